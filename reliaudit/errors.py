@@ -1,0 +1,37 @@
+"""The errors and warnings that reliaudit raises on purpose."""
+
+import difflib
+from collections.abc import Iterable
+
+_MOST_NAMES_LISTED = 12
+
+
+class ReliauditError(Exception):
+    """A failure with a message meant for the user. The command line exits with 3."""
+
+
+class InputError(ReliauditError, ValueError):
+    """A file, array, setting or name that cannot be used. The command line exits with 2."""
+
+
+class NotAvailable(InputError):
+    """A figure or score that these inputs cannot give. An audit reports the reason and goes on."""
+
+
+class ThinDataWarning(UserWarning):
+    """Too few rows for a method to do what was asked of it."""
+
+
+def listing(names: Iterable[object]) -> str:
+    """Join names for a message, cut short where there are many."""
+    texts = [str(name) for name in names]
+    hidden = len(texts) - _MOST_NAMES_LISTED
+    return ", ".join(texts[:_MOST_NAMES_LISTED]) + (f" and {hidden} more" if hidden > 0 else "")
+
+
+def unknown_name(kind: str, name: object, known: Iterable[object]) -> InputError:
+    """Build the error for a name that is not among ``known``, with its near matches."""
+    by_folded = {str(candidate).casefold(): str(candidate) for candidate in known}
+    near = difflib.get_close_matches(str(name).casefold(), by_folded, n=3)
+    hint = f" Did you mean {' or '.join(repr(by_folded[match]) for match in near)}?" if near else ""
+    return InputError(f"Unknown {kind} {name!r}.{hint} Known: {listing(by_folded.values()) or 'none'}.")
