@@ -1,0 +1,68 @@
+"""Can I trust this classifier on a new device, site or population, and if not, what is the cheapest fix?"""
+
+import importlib
+from typing import TYPE_CHECKING, Any
+
+from reliaudit.version import __version__
+
+if TYPE_CHECKING:
+    from reliaudit import metrics as metrics
+    from reliaudit.auditing import audit as audit
+    from reliaudit.calibration import ClassTemperatureScaling as ClassTemperatureScaling
+    from reliaudit.calibration import TemperatureScaling as TemperatureScaling
+    from reliaudit.cases import Cases as Cases
+    from reliaudit.cases import Classifier as Classifier
+    from reliaudit.cases import Context as Context
+    from reliaudit.cases import Dataset as Dataset
+    from reliaudit.conformal import SplitConformal as SplitConformal
+    from reliaudit.errors import InputError as InputError
+    from reliaudit.errors import NotAvailable as NotAvailable
+    from reliaudit.errors import ReliauditError as ReliauditError
+    from reliaudit.errors import ThinDataWarning as ThinDataWarning
+    from reliaudit.metrics.intervals import bootstrap as bootstrap
+    from reliaudit.plugins import Registry as Registry
+    from reliaudit.plugins import hookimpl as hookimpl
+    from reliaudit.policy import Policy as Policy
+    from reliaudit.predictions import Predictions as Predictions
+    from reliaudit.result import Result as Result
+
+# Each name is imported on first use, so that a script which only calibrates never waits for pandas.
+_HOMES = {
+    "Cases": "cases",
+    "ClassTemperatureScaling": "calibration",
+    "Classifier": "cases",
+    "Context": "cases",
+    "Dataset": "cases",
+    "InputError": "errors",
+    "NotAvailable": "errors",
+    "Policy": "policy",
+    "Predictions": "predictions",
+    "Registry": "plugins",
+    "ReliauditError": "errors",
+    "Result": "result",
+    "SplitConformal": "conformal",
+    "TemperatureScaling": "calibration",
+    "ThinDataWarning": "errors",
+    "audit": "auditing",
+    "bootstrap": "metrics.intervals",
+    "hookimpl": "plugins",
+}
+_PACKAGES = (
+    *("calibration", "conformal", "explanations", "io", "limits", "metrics", "ood", "plugins"),
+    *("protocol", "report", "selective", "shift", "testing", "uncertainty"),
+)
+
+__all__ = ["__version__", "metrics"]
+__all__ += list(_HOMES)
+
+
+def __getattr__(name: str) -> Any:
+    if name in _PACKAGES:
+        return importlib.import_module(f"reliaudit.{name}")
+    if name in _HOMES:
+        return getattr(importlib.import_module(f"reliaudit.{_HOMES[name]}"), name)
+    raise AttributeError(f"module 'reliaudit' has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return sorted({*__all__, *_PACKAGES})

@@ -7,7 +7,7 @@ from typing import Any, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-from reliaudit.errors import InputError
+from reliaudit.errors import InputError, RowError
 
 Array: TypeAlias = NDArray[Any]
 
@@ -44,9 +44,7 @@ def as_floats(values: Any, name: str, *, ndim: int) -> Array:
         raise InputError(f"{name} must be a non-empty array with {ndim} axes; got shape {array.shape}.")
     if not (np.isfinite(array.min()) and np.isfinite(array.max())):
         where = np.argwhere(~np.isfinite(array))[0]
-        raise InputError(
-            f"{name} has {array[tuple(where)]} in row {where[0]} (counting from 0). Every value must be finite."
-        )
+        raise RowError(f"{name} has {array[tuple(where)]}, but every value must be finite.", where[0])
     return array
 
 
@@ -69,9 +67,10 @@ def as_probabilities(values: Any, name: str = "probs") -> Array:
     sums = row_sums(probs)
     worst = int(np.abs(sums - 1).argmax())
     if abs(sums[worst] - 1) > SUM_TOLERANCE + 1e-6:
-        raise InputError(
-            f"Row {worst} of {name} (counting from 0) sums to {sums[worst]:g}, not 1. "
-            "If these are logits, apply softmax first; otherwise look for a missing or extra column."
+        raise RowError(
+            f"{name} sum to {sums[worst]:g}, not 1. "
+            "If these are logits, apply softmax first; otherwise look for a missing or extra column.",
+            worst,
         )
     return probs
 
@@ -102,6 +101,8 @@ def as_flags(values: Any, rows: int, name: str) -> Array:
 def as_column(values: Any, rows: int, name: str) -> Array:
     """Return one value of any type for each of ``rows`` rows."""
     column = as_array(values, name)
+    if column.dtype.kind == "U" and not isinstance(values, np.ndarray):
+        column = np.asarray(values, dtype=object)  # or a NaN among names would become the name "nan"
     if column.shape != (rows,):
         raise InputError(f"{name} needs one value for each of the {rows:,} rows; got shape {column.shape}.")
     return column
@@ -111,7 +112,9 @@ def checked_number(
     name: str, value: Any, low: float, high: float, *, inclusive: bool = False, whole: bool = False
 ) -> Any:
     """Return a setting unchanged if it lies between ``low`` and ``high``."""
-    right_type = isinstance(value, numbers.Integral if whole else numbers.Real) and not isinstance(value, bool)
+    right_type = isinstance(value, numbers.Integral if whole else numbers.Real) and not isinstance(
+        value, bool
+    )
     if not (right_type and (low <= value <= high if inclusive else low < value < high)):
         span = f"from {low:g} to {high:g}" if inclusive else f"above {low:g} and below {high:g}"
         raise InputError(f"{name} must be a {'whole ' if whole else ''}number {span}; got {value!r}.")

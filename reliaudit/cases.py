@@ -77,7 +77,9 @@ class Cases:
     def subset(self, rows: Any) -> "Cases":
         """Keep the rows that a mask or a list of positions selects."""
         positions: Array = np.arange(len(self))[rows]
-        columns = {name: getattr(self, name)[positions] for name in _COLUMNS if getattr(self, name) is not None}
+        columns = {
+            name: getattr(self, name)[positions] for name in _COLUMNS if getattr(self, name) is not None
+        }
         return dataclasses.replace(
             self,
             inputs=getattr(self.inputs, "iloc", self.inputs)[positions],

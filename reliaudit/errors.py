@@ -14,6 +14,18 @@ class InputError(ReliauditError, ValueError):
     """A file, array, setting or name that cannot be used. The command line exits with 2."""
 
 
+class RowError(InputError):
+    """A fault in particular rows. A file reader words it again with the file's own line numbers."""
+
+    def __init__(self, problem: str, *rows: int) -> None:
+        super().__init__(problem, *rows)
+        self.problem = problem
+        self.rows = tuple(int(row) for row in rows)
+
+    def __str__(self) -> str:
+        return f"Row {' and row '.join(map(str, self.rows))} (counting from 0): {self.problem}"
+
+
 class NotAvailable(InputError):
     """A figure or score that these inputs cannot give. An audit reports the reason and goes on."""
 

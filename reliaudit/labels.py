@@ -1,0 +1,87 @@
+"""Matching labels to classes, and reading any other column of names."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from reliaudit import limits
+from reliaudit.arrays import Array
+from reliaudit.errors import InputError, listing
+
+UNLABELLED = -1
+OUTSIDE = -2
+
+
+def as_text(value: Any) -> str:
+    """Spell a name the same way whether it came as 2, 2.0, b"2" or " 2"."""
+    if isinstance(value, bytes):
+        value = value.decode(errors="replace")
+    if isinstance(value, float | np.floating) and float(value).is_integer():
+        value = int(value)
+    return str(value).strip()
+
+
+def as_names(column: Array) -> Array:
+    """Spell a column as text, with "" for a missing value."""
+    try:
+        codes, values = pd.factorize(column.astype(np.float32) if column.dtype == np.float16 else column)
+    except TypeError as error:
+        raise InputError(f"Names must be plain text or numbers: {error}") from None
+    names: Array = np.array([*map(as_text, values.tolist()), ""], dtype=object)[codes]
+    return names
+
+
+def class_names(classes: Any, count: int) -> tuple[str, ...]:
+    """Check the names of ``count`` classes. Without any, the classes are numbered from 0."""
+    limits.enforce("Classes", count, limits.CLASSES, "Are rows and columns swapped?")
+    if classes is None:
+        return tuple(str(index) for index in range(count))
+    if isinstance(classes, str | set | frozenset):
+        raise InputError(f"classes must be a list of names, in the order of the scores; got {classes!r}.")
+    names = tuple(as_text(name) for name in (classes.tolist() if hasattr(classes, "tolist") else classes))
+    if len(names) != count:
+        raise InputError(f"There are {count} score columns but {len(names)} classes: {listing(names)}.")
+    if "" in names or len(set(names)) < count:
+        raise InputError(f"Each class needs a name of its own; got {listing(map(repr, names))}.")
+    return names
+
+
+def match_labels(column: Array, classes: Sequence[str]) -> tuple[Array, Array]:
+    """Return each row's class index (or `UNLABELLED`, or `OUTSIDE`) and its label's name.
+
+    A label is a class's name in any letter case or, where the classes have no numbers for names, its index.
+    """
+    codes, values = pd.factorize(as_names(column))
+    seen = [str(value) for value in values]
+    index = {name.casefold(): position for position, name in enumerate(classes)}
+    if len(index) < len(classes):
+        index = {}  # classes that differ only in letter case must be named exactly
+    index |= {name: position for position, name in enumerate(classes)}
+    numbered = [str(position) for position in range(len(classes))]
+    if not any(map(_is_whole_number, classes)) or list(classes) == numbered:
+        _refuse_counting_from_one(seen, len(classes))
+        truth = {"false": 0, "true": 1} if len(classes) == 2 else {}
+        index = truth | {number: int(number) for number in numbered} | index
+    index[""] = UNLABELLED
+    matched = np.array([index.get(name, index.get(name.casefold(), OUTSIDE)) for name in seen], dtype=np.intp)
+    names = [classes[code] if code >= 0 else name for code, name in zip(matched, seen, strict=True)]
+    return matched[codes], np.array(names, dtype=object)[codes]
+
+
+def _is_whole_number(text: str) -> bool:
+    return text.removeprefix("-").isdecimal()
+
+
+def _refuse_counting_from_one(seen: list[str], classes: int) -> None:
+    numbers = {int(name) for name in seen if _is_whole_number(name)}
+    if len(numbers) > 1 and min(numbers) >= 1 and max(numbers) == classes:
+        raise InputError(
+            f"The labels run from {min(numbers)} to {classes}, but the {classes} classes count from 0. If the "
+            f"labels count from 1, subtract 1, or name the classes 1 to {classes}."
+        )
+    if classes == 2 and numbers == {-1, 1}:
+        raise InputError(
+            "The labels are -1 and 1, but the 2 classes count from 0. Name the classes -1 and 1."
+        )

@@ -1,0 +1,55 @@
+"""The core's own components, offered through the same hooks as anyone else's."""
+
+import pkgutil
+
+from reliaudit.plugins.hookspecs import Register, hookimpl
+
+
+def _offer(register: Register, table: str) -> None:
+    for name, component in pkgutil.resolve_name(f"reliaudit.{table}").items():
+        register(name, component)
+
+
+@hookimpl
+def register_calibrators(register: Register) -> None:
+    _offer(register, "calibration:BUILTINS")
+
+
+@hookimpl
+def register_conformal_predictors(register: Register) -> None:
+    _offer(register, "conformal:BUILTINS")
+
+
+@hookimpl
+def register_uncertainty_scorers(register: Register) -> None:
+    _offer(register, "uncertainty:BUILTINS")
+
+
+@hookimpl
+def register_gates(register: Register) -> None:
+    _offer(register, "selective:BUILTINS")
+
+
+@hookimpl
+def register_ood_scorers(register: Register) -> None:
+    _offer(register, "ood:BUILTINS")
+
+
+@hookimpl
+def register_perturbations(register: Register) -> None:
+    _offer(register, "explanations:PERTURBATIONS")
+
+
+@hookimpl
+def register_stability_metrics(register: Register) -> None:
+    _offer(register, "explanations:STABILITY_METRICS")
+
+
+@hookimpl
+def register_datasets(register: Register) -> None:
+    _offer(register, "protocol.builtins:DATASETS")
+
+
+@hookimpl
+def register_classifiers(register: Register) -> None:
+    _offer(register, "protocol.builtins:CLASSIFIERS")

@@ -1,0 +1,109 @@
+"""Dividing source rows into partitions that share no group."""
+
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+import pandas as pd
+
+from reliaudit.arrays import Array
+from reliaudit.errors import InputError, listing, unknown_name
+from reliaudit.labels import as_names
+from reliaudit.predictions import Predictions
+
+FITTING = ("calibration", "conformal", "threshold")
+PARTITIONS = ("train", "validation", *FITTING, "test")
+_SHORT_FORMS = {"training": "train", "val": "validation", "valid": "validation", "cal": "calibration"}
+
+
+def split_groups(
+    groups: Array,
+    shares: Mapping[str, float],
+    *,
+    strata: Sequence[Array] = (),
+    refine: Sequence[Array] = (),
+    seed: int,
+) -> Array:
+    """Name each row's partition, keeping groups whole. The row order has no effect.
+
+    Parameters
+    ----------
+    groups : array of shape (n,)
+    shares : mapping of partition name to its share of the groups
+    strata : columns of shape (n,)
+        Each combination, such as domain and class, is divided in those shares. A group with mixed values
+        counts under the rarest, so that rare classes are spread evenly.
+    refine : columns of shape (n,)
+        Further columns, such as sex, that are balanced within a stratum as far as its size allows.
+    """
+    units = pd.factorize(groups, sort=True)[0]
+    rng = np.random.default_rng(seed)
+    keys = [_rarest_per_unit(column, units) for column in (*strata, *refine)]
+    order = np.lexsort([rng.permutation(units.max() + 1), *reversed(keys)])
+    dealt = np.empty(len(order), dtype=np.intp)
+    dealt[order] = _even_deal(len(order), np.array(list(shares.values()), dtype=float), rng)
+    partitions: Array = np.array(list(shares), dtype=object)[dealt[units]]
+    return partitions
+
+
+def source_partitions(source: Predictions, seed: int) -> tuple[dict[str, Predictions], list[str]]:
+    """Return the calibration, conformal, threshold and test rows, and notes on how they were made."""
+    if not source.known.any():
+        found = f" Its labels, {listing(source.outside_labels)}, match none." if source.outside.any() else ""
+        raise InputError(f"The source needs rows labelled with one of {listing(source.classes)}.{found}")
+    if source.partitions is None:
+        names = _split_evenly(source, (*FITTING, "test"), seed)
+        unit = "row" if source.groups is None else "group"
+        notes = [
+            f"The source was split by {unit} into four equal parts (seed {seed}); its figures are the test part's."
+        ]
+    else:
+        names, notes = _completed(source, seed)
+    parts = {name: source.subset(names == name) for name in (*FITTING, "test")}
+    for name, part in parts.items():
+        if not part.known.any():
+            raise InputError(
+                f"The source's {name} partition has no labelled row, of {source.known.sum():,} in all. "
+                "An audit needs some in each of calibration, conformal, threshold and test."
+            )
+    return parts, notes
+
+
+def _completed(source: Predictions, seed: int) -> tuple[Array, list[str]]:
+    """Take the partitions as given; where the three for fitting are not all there, divide what is."""
+    codes, given = pd.factorize(source.partitions)
+    present = [_SHORT_FORMS.get(name, name) for name in given]
+    for name in set(present) - set(PARTITIONS):
+        raise unknown_name("partition", name, PARTITIONS)
+    names = np.array(present, dtype=object)[codes]
+    held_out = [name for name in PARTITIONS[1:-1] if name in present]
+    if set(FITTING) <= set(present) or not held_out:
+        return names, []
+    rows = pd.Series(names).isin(held_out).to_numpy()
+    names[rows] = _split_evenly(source.subset(rows), FITTING, seed)
+    return names, [
+        f"The source's {listing(held_out)} rows were split evenly into {listing(FITTING)} (seed {seed})."
+    ]
+
+
+def _split_evenly(source: Predictions, names: Sequence[str], seed: int) -> Array:
+    strata = [source.known, source.label_names, *([] if source.domains is None else [source.domains])]
+    return split_groups(source.units, dict.fromkeys(names, 1.0), strata=strata, seed=seed)
+
+
+def _rarest_per_unit(column: Array, units: Array) -> Array:
+    codes = pd.factorize(as_names(np.asarray(column)), sort=True)[0]
+    rarity = np.argsort(np.argsort(np.bincount(codes), kind="stable"))
+    rarest = np.full(units.max() + 1, len(rarity))
+    np.minimum.at(rarest, units, rarity[codes])
+    return rarest
+
+
+def _even_deal(count: int, shares: Array, rng: np.random.Generator) -> Array:
+    """Order ``count`` turns so that any run of them gives each partition its share, to within about one."""
+    shares = shares / shares.sum()
+    dealt_to = np.flatnonzero(shares > 0)
+    due = [(np.arange(int(count * shares[index]) + 2) + 0.5) / shares[index] for index in dealt_to]
+    owners = np.repeat(dealt_to, [len(times) for times in due])
+    ties = rng.permutation(len(shares))[owners]
+    turns: Array = owners[np.lexsort([ties, np.concatenate(due)])][:count]
+    return turns

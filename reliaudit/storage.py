@@ -1,0 +1,178 @@
+"""Writing files so that a crash, a full disk or a second run never damages what is there."""
+
+import contextlib
+import hashlib
+import json
+import os
+import shutil
+import uuid
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any, Self
+
+from filelock import FileLock, Timeout
+
+from reliaudit import limits
+from reliaudit.errors import InputError, ReliauditError
+
+_STATE = ".reliaudit"
+_EARLIER = "earlier"
+_ALWAYS_WRITTEN = ("results.json", "metrics.csv", "report.html", "policy.json")
+
+
+@contextlib.contextmanager
+def atomic_path(path: Path) -> Iterator[Path]:
+    """Yield a temporary path that becomes ``path`` once the block has written it whole."""
+    partial = path.with_name(f".{uuid.uuid4().hex[:12]}.partial{path.suffix}")
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        yield partial
+        _flush(partial)
+        partial.replace(path)
+    except OSError as error:
+        raise _write_failure(path, error) from error
+    finally:
+        with contextlib.suppress(OSError):
+            partial.unlink()
+
+
+def write_json(path: Path, content: Any) -> None:
+    """Write standard JSON atomically."""
+    with atomic_path(path) as partial:
+        partial.write_text(json.dumps(content, indent=1, allow_nan=False) + "\n", encoding="utf-8")
+
+
+def read_versioned_json(path: Path, form: str, newest: int) -> dict[str, Any]:
+    """Read one of our own JSON files, refusing any other and any of a format version that is too new."""
+    try:
+        limits.enforce(f"Bytes in {path}", path.stat().st_size, limits.POLICY_BYTES)
+        content = json.loads(path.read_bytes())
+    except OSError as error:
+        raise InputError(f"Cannot read {path}: {error.strerror}.") from None
+    except InputError:
+        raise
+    except (ValueError, RecursionError) as error:
+        raise InputError(f"{path} is not valid JSON: {error}") from None
+    if not isinstance(content, dict) or content.get("format") != form:
+        raise InputError(f'{path} is not a {form} file: it lacks "format": "{form}".')
+    version = content.get("format_version")
+    if type(version) is not int or version < 1:
+        raise InputError(f"{path} has format_version {version!r}; it must be a whole number from 1.")
+    if version > newest:
+        raise InputError(
+            f"{path} has format version {version}, newer than this release reads ({newest}). Upgrade reliaudit."
+        )
+    return content
+
+
+def file_hash(path: Path) -> str:
+    """Compute a file's SHA-256."""
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+class OutputFolder:
+    """A results folder, held by one run at a time.
+
+    Entering locks the folder and checks that nobody else's file is in the way, so do that before the work.
+    Files written inside `publishing` appear together; the results they replace move to ``earlier/<n>/``.
+    """
+
+    def __init__(self, path: str | os.PathLike[str]) -> None:
+        self.path = Path(path)
+        self._manifest = self.path / _STATE / "files.json"
+        self._lock = FileLock(self.path / _STATE / "lock", timeout=0)
+
+    def __enter__(self) -> Self:
+        try:
+            self._manifest.parent.mkdir(parents=True, exist_ok=True)
+            self._lock.acquire()
+        except Timeout:
+            raise InputError(
+                f"Another run is writing to {self.path}. Wait, or choose another folder."
+            ) from None
+        except OSError as error:
+            raise _write_failure(self.path, error) from error
+        try:
+            self._refuse_foreign(_ALWAYS_WRITTEN, self._own_files())
+        except BaseException:
+            self._lock.release()
+            raise
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self._lock.release()
+
+    @contextlib.contextmanager
+    def publishing(self) -> Iterator[Path]:
+        """Yield an empty folder to write into. Its files are published only if the block succeeds."""
+        staging = self.path / _STATE / "staging"
+        with self:
+            try:
+                shutil.rmtree(staging, ignore_errors=True)  # left by a run that was killed
+                (staging / "new").mkdir(parents=True)
+                yield staging / "new"
+                self._publish(staging / "new", staging / "old")
+            except OSError as error:
+                raise _write_failure(self.path, error) from error
+            finally:
+                shutil.rmtree(staging, ignore_errors=True)
+
+    def _publish(self, staged: Path, spare: Path) -> None:
+        files = sorted(path for path in staged.rglob("*") if path.is_file())
+        new = {path.relative_to(staged).as_posix(): file_hash(path) for path in files}
+        old = self._own_files()
+        self._refuse_foreign(tuple(new), old)
+        for name in new:
+            _flush(staged / name)
+        if old:
+            self._archive(old, spare)
+        # Both sets count as ours until the last file is in place, so a run killed here blocks no later one.
+        write_json(self._manifest, [*old.items(), *new.items()])
+        for name in sorted(old, key=lambda name: name != "results.json"):
+            (self.path / name).unlink()
+        for name in sorted(new, key=lambda name: name == "results.json"):
+            (self.path / name).parent.mkdir(parents=True, exist_ok=True)
+            (staged / name).replace(self.path / name)
+        write_json(self._manifest, list(new.items()))
+
+    def _archive(self, files: dict[str, str], spare: Path) -> None:
+        for name in files:
+            (spare / name).parent.mkdir(parents=True, exist_ok=True)
+            shutil.copy2(self.path / name, spare / name)
+        archive = self.path / _EARLIER
+        archive.mkdir(exist_ok=True)
+        taken = [int(entry.name) for entry in archive.iterdir() if entry.name.isdecimal()]
+        spare.rename(archive / str(max(taken, default=0) + 1))
+
+    def _own_files(self) -> dict[str, str]:
+        """Find the files that a run wrote here and that nobody has changed since."""
+        try:
+            listed = {(str(name), str(digest)) for name, digest in json.loads(self._manifest.read_bytes())}
+        except (OSError, ValueError, TypeError):
+            return {}
+        inside = self.path.resolve()
+        return {
+            name: digest
+            for name, digest in sorted(listed)
+            if (path := self.path / name).is_file()
+            and path.resolve().is_relative_to(inside)
+            and file_hash(path) == digest
+        }
+
+    def _refuse_foreign(self, names: tuple[str, ...], own: dict[str, str]) -> None:
+        for name in names:
+            if name not in own and os.path.lexists(self.path / name):
+                raise InputError(
+                    f"{self.path / name} was not written by reliaudit, or was changed since, so it is not "
+                    "overwritten. Move it, or choose another output folder."
+                )
+
+
+def _flush(path: Path) -> None:
+    with path.open("rb+") as file:
+        os.fsync(file.fileno())
+
+
+def _write_failure(path: Path, error: OSError) -> ReliauditError:
+    return ReliauditError(f"Cannot write {path}: {error.strerror or error}. Earlier results are kept.")
