@@ -1,0 +1,52 @@
+"""Audit any PyTorch, timm or Hugging Face classifier with reliaudit."""
+
+import importlib
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from reliaudit_torch.classifiers import HuggingFaceClassifier, TimmClassifier, TorchClassifier
+    from reliaudit_torch.devices import autocast, best_device, has_fast_bfloat16
+    from reliaudit_torch.explained import TorchModel, explainable
+    from reliaudit_torch.explainers import GradCamPlusPlus, IntegratedGradients
+    from reliaudit_torch.folders import ImageFolder
+    from reliaudit_torch.images import read_image
+    from reliaudit_torch.inference import predict
+
+__all__ = [
+    "GradCamPlusPlus",
+    "HuggingFaceClassifier",
+    "ImageFolder",
+    "IntegratedGradients",
+    "TimmClassifier",
+    "TorchClassifier",
+    "TorchModel",
+    "autocast",
+    "best_device",
+    "explainable",
+    "has_fast_bfloat16",
+    "predict",
+    "read_image",
+]
+
+# Imported on first use, so that reliaudit can list this plugin without waiting for torch.
+_MODULES = {
+    "GradCamPlusPlus": "explainers",
+    "HuggingFaceClassifier": "classifiers",
+    "ImageFolder": "folders",
+    "IntegratedGradients": "explainers",
+    "TimmClassifier": "classifiers",
+    "TorchClassifier": "classifiers",
+    "TorchModel": "explained",
+    "autocast": "devices",
+    "best_device": "devices",
+    "explainable": "explained",
+    "has_fast_bfloat16": "devices",
+    "predict": "inference",
+    "read_image": "images",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _MODULES:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(importlib.import_module(f"{__name__}.{_MODULES[name]}"), name)

@@ -1,0 +1,142 @@
+"""A torch model as the explanation audit sees it."""
+
+import copy
+import dataclasses
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import Any, TypeAlias
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from torch import Tensor, nn
+
+from reliaudit import InputError
+from reliaudit.explanations import Explainable
+from reliaudit_torch.checks import checked_count
+from reliaudit_torch.devices import Device, best_device, seeded
+from reliaudit_torch.models import borrowed, checked_module, fitted_to, scores_of, submodule
+
+Array: TypeAlias = NDArray[Any]
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class TorchModel:
+    """What `explainable` hands to explainers as ``model``. Calling it gives rows x classes scores."""
+
+    module: nn.Module
+    transform: Callable[[Tensor], Tensor] | None
+    metadata: Sequence[Tensor]
+    layer: nn.Module | None
+    columns: Sequence[int] | None
+    device: torch.device
+    batch_size: int
+
+    def __call__(self, inputs: Tensor, *metadata: Tensor) -> Tensor:
+        scores = scores_of(self.module(inputs, *metadata))
+        if scores.shape[1] == 1:  # the evidence for the first of two classes is that against the second
+            scores = torch.cat([-scores, scores], dim=1) / 2
+        return scores if self.columns is None else scores[:, list(self.columns)]
+
+    @contextmanager
+    def batches(self, images: Array, rows: Array) -> Iterator[Iterator[tuple[slice, list[Tensor]]]]:
+        """Within this context the module is in eval mode on the device, and gradients are on.
+
+        Each batch is its positions in ``images`` and the arguments to call this model with.
+        """
+        parts = (slice(start, start + self.batch_size) for start in range(0, len(images), self.batch_size))
+        with borrowed(self.module, self.device), torch.enable_grad():
+            yield ((part, self._arguments(images[part], rows[part])) for part in parts)
+
+    def logits(self, images: Array, rows: Array) -> Array:
+        """Score uint8 (n, height, width, 3) images, each with the metadata of its row."""
+        with self.batches(images, rows) as batches, torch.no_grad():
+            return np.concatenate([as_numpy(self(*arguments)) for _, arguments in batches])
+
+    def randomised(self, seed: int) -> "TorchModel":
+        """Copy the model as it might be before training.
+
+        Layers that can initialise themselves do. Any other parameter is drawn with its own mean and SD.
+        """
+        module, layer = copy.deepcopy((self.module, self.layer))
+        cpu = torch.device("cpu")
+        with seeded(seed, cpu), torch.no_grad():
+            for weights in module.to(cpu).parameters():
+                if weights.is_floating_point():
+                    weights.copy_(torch.randn(weights.shape) * weights.std(correction=0) + weights.mean())
+            for part in module.modules():
+                if callable(reset := getattr(part, "reset_parameters", None)):
+                    reset()
+        return dataclasses.replace(self, module=module, layer=layer)
+
+    def _arguments(self, images: Array, rows: Array) -> list[Tensor]:
+        pixels = torch.tensor(images, device=self.device).permute(0, 3, 1, 2).contiguous() / 255
+        inputs = pixels if self.transform is None else self.transform(pixels)
+        metadata = [values[rows.tolist()] for values in self.metadata]
+        return list(fitted_to(self.module, [inputs, *metadata], self.device))
+
+
+def as_numpy(values: Tensor) -> Array:
+    """Bring a tensor to the CPU as float64."""
+    return values.detach().cpu().double().numpy()
+
+
+def explainable(
+    model: nn.Module,
+    images: Any,
+    *,
+    transform: Callable[[Tensor], Tensor] | None = None,
+    metadata: Sequence[Any] = (),
+    layer: str | nn.Module | None = None,
+    masks: Any = None,
+    boxes: Any = None,
+    columns: Sequence[int] | None = None,
+    device: Device = None,
+    batch_size: int = 16,
+) -> Explainable:
+    """Pair a torch image classifier with images, for `reliaudit.explanations`.
+
+    Parameters
+    ----------
+    model : torch.nn.Module
+        Differentiable from pixels to scores. Its modes, hooks and gradients are left as they were found.
+    images : uint8 array of shape (n, height, width, 3)
+        At the model's size, not normalised.
+    transform : callable, optional
+        Turns a (batch, 3, height, width) tensor of values from 0 to 1 into the model's input, moving no pixel.
+    metadata : sequence of tensors with n rows, optional
+        The model's further arguments. They are held fixed.
+    layer : str or torch.nn.Module, optional
+        Where Grad-CAM++ looks. Unless given, the last feature map, or in a timm or Hugging Face vision
+        transformer the first norm of the last block.
+    masks, boxes : optional
+        As in `reliaudit.explanations.Explainable`.
+    columns : sequence of int, optional
+        The model's output for each class, where the two are not in the same order.
+    device : str or torch.device, optional
+    batch_size : int
+
+    Examples
+    --------
+    >>> model = nn.Sequential(nn.Conv2d(3, 4, 3), nn.AdaptiveAvgPool2d(1), nn.Flatten(), nn.Linear(4, 2))
+    >>> subject = explainable(model, np.zeros((5, 8, 8, 3), np.uint8))
+    >>> subject.model.logits(subject.images, np.arange(5)).shape
+    (5, 2)
+    """
+    checked_module(model)
+    arguments = [metadata] if isinstance(metadata, Tensor | np.ndarray) else metadata
+    tensors = [torch.as_tensor(values).detach() for values in arguments]
+    if any(values.shape[:1] != (len(images),) for values in tensors):
+        shapes = [tuple(values.shape) for values in tensors]
+        raise InputError(f"metadata needs a row for each of the {len(images)} images; got shapes {shapes}.")
+    adapted = TorchModel(
+        module=model,
+        transform=transform,
+        metadata=tensors,
+        layer=None if layer is None else submodule(model, layer),
+        columns=columns,
+        device=best_device(device),
+        batch_size=checked_count("batch_size", batch_size),
+    )
+    return Explainable(model=adapted, images=images, masks=masks, boxes=boxes)

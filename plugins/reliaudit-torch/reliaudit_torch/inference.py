@@ -1,0 +1,160 @@
+"""From a model and its data to `reliaudit.Predictions`."""
+
+import os
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+from torch.utils.data import DataLoader, Dataset, Subset
+
+from reliaudit import InputError, Predictions
+from reliaudit_torch.batches import Batches
+from reliaudit_torch.checks import checked_count
+from reliaudit_torch.devices import Device
+from reliaudit_torch.folders import image_files, subfolders
+from reliaudit_torch.hubs import Transform, own_classes, own_transform
+from reliaudit_torch.models import checked_module
+from reliaudit_torch.running import Progress, Runner
+
+
+def predict(
+    model: nn.Module,
+    data: Any,
+    *,
+    classes: Sequence[str] | None = None,
+    labelled: bool = True,
+    transform: Transform | None = None,
+    kind: str = "logits",
+    features: bool | str = True,
+    passes: int = 0,
+    seed: int = 0,
+    batch_size: int = 32,
+    device: Device = None,
+    mixed_precision: bool = False,
+    progress: Progress | None = None,
+) -> Predictions:
+    """Run a classifier over data, and gather its scores, features and dropout passes for an audit.
+
+    The model's modes, hooks, gradients and device, and torch's random generators, are left as they were
+    found, also after an error.
+
+    Parameters
+    ----------
+    model : torch.nn.Module
+        Returns scores of shape (rows, classes): alone, as ``logits``, or first in a tuple. One output is the
+        second of two classes.
+    data : DataLoader, iterable of batches, Dataset, tensor, or path of an image folder
+        A batch is ``inputs``, ``(inputs, labels)``, ``(inputs, metadata, ..., labels)``, or a dict of the
+        model's keyword arguments and ``labels``. A folder has a subfolder for each class.
+    classes : sequence of str, optional
+        The names of the model's outputs, in their order. Unless given: the names that the model carries, or
+        else the data's. Where the data names its classes, labels are matched to outputs by name.
+    labelled : bool
+        False where the last item of a batch is one more input of the model.
+    transform : callable, optional
+        Turns a folder's PIL image into a tensor. timm and Hugging Face models bring their own.
+    kind : {"logits", "probabilities"}
+        What the model returns.
+    features : bool or str
+        Whether to keep the input of the last linear or convolutional layer, or the name of a layer whose
+        output to keep. Maps and tokens are averaged.
+    passes : int
+        Further runs with dropout on and all else in eval mode, for mutual information. A model without
+        dropout gives none, with a warning. The same ``seed`` and batches give the same passes.
+    seed : int
+    batch_size : int
+        For a Dataset, tensor or folder.
+    device : str or torch.device, optional
+        The best there is, unless given.
+    mixed_precision : bool
+        Whether to compute in bfloat16 where that is faster. It rounds logits to about three digits.
+    progress : callable, optional
+        Takes a task's name, the batches done and their number.
+
+    Examples
+    --------
+    >>> model = nn.Sequential(nn.Linear(4, 8), nn.ReLU(), nn.Dropout(0.2), nn.Linear(8, 2))
+    >>> batches = [(torch.ones(3, 4), torch.tensor([0, 1, 1]))]
+    >>> predictions = predict(model, batches, classes=["cat", "dog"], passes=5)
+    >>> predictions.features.shape, predictions.passes.shape
+    ((3, 8), (3, 5, 2))
+    """
+    checked_module(model)
+    checked_count("batch_size", batch_size)
+    runner = Runner(
+        kind=kind, features=features, passes=passes, device=device, mixed_precision=mixed_precision
+    )
+    labels: list[Any]
+    if isinstance(data, str | os.PathLike):
+        ids = image_files(Path(data))
+        batches = Batches([Path(data, file) for file in ids], batch_size, _transform_for(model, transform))
+        outputs = runner.run(model, batches, labelled=False, seed=seed, progress=progress)
+        labels = subfolders(ids)
+        data_classes = sorted(set(filter(None, labels))) or None
+    else:
+        if transform is not None:
+            raise InputError("transform is for an image folder. Give it to your Dataset instead.")
+        outputs = runner.run(
+            model, _batches(data, batch_size), labelled=labelled, seed=seed, progress=progress
+        )
+        ids, data_classes = None, _dataset_classes(data)
+        labels = _named(outputs.labels, data_classes)
+    names = own_classes(model) if classes is None else list(classes)
+    names = _agreed_classes(names, data_classes, outputs.width)
+    return outputs.predictions(kind, classes=names, labels=labels or None, ids=ids)
+
+
+def _transform_for(model: nn.Module, transform: Transform | None) -> Transform:
+    if (found := transform or own_transform(model)) is None:
+        raise InputError(
+            "This model does not say how its images are resized and normalised. "
+            "Give transform=, the function from a PIL image to a tensor that it was evaluated with."
+        )
+    return found
+
+
+def _batches(data: Any, batch_size: int) -> Iterable[Any]:
+    if isinstance(data, Tensor | np.ndarray):
+        return Batches(data if isinstance(data, Tensor) else torch.tensor(data), batch_size)
+    if isinstance(data, Dataset):
+        return DataLoader(data, batch_size)
+    if not isinstance(data, Iterable):
+        raise InputError(
+            f"data must be a DataLoader, batches, a Dataset, a tensor or a folder; got {type(data).__name__}."
+        )
+    return data
+
+
+def _dataset_classes(data: Any) -> list[str] | None:
+    """Find the names behind a dataset's label numbers, where torchvision's datasets keep them."""
+    while isinstance(data, DataLoader | Subset):
+        data = data.dataset
+    names = getattr(data, "classes", None)
+    return None if names is None else [str(name) for name in names]
+
+
+def _named(labels: list[Any], names: list[str] | None) -> list[Any]:
+    by_number = dict(enumerate(names or ()))
+    return [by_number.get(label, label) for label in labels]
+
+
+def _agreed_classes(of_model: list[str] | None, of_data: list[str] | None, width: int) -> list[str] | None:
+    names = of_data if of_model is None else of_model
+    if names is not None and len(names) != width:
+        raise InputError(
+            f"The model scores {width} classes, but {'the data has' if of_model is None else 'it is given'} "
+            f"{len(names)} names, starting {names[:5]}. Give classes=, the name of each output in order."
+        )
+    if (
+        of_model
+        and of_data
+        and {str(name).casefold() for name in of_model}.isdisjoint(map(str.casefold, of_data))
+    ):
+        raise InputError(
+            f"No class of the data, which start {of_data[:5]}, is among the model's, which start "
+            f"{of_model[:5]}. Classes are matched by name: give classes=, the data's name for each output."
+        )
+    return names

@@ -1,0 +1,90 @@
+"""Calling somebody else's module, and leaving it as it was."""
+
+import itertools
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+
+from reliaudit import InputError
+from reliaudit.errors import unknown_name
+
+
+@contextmanager
+def borrowed(model: nn.Module, device: torch.device) -> Iterator[None]:
+    """Hold the model in eval mode on ``device``; then give it back its place and each layer's mode."""
+    modes = [(module, module.training) for module in model.modules()]
+    homes = {tensor.device for tensor in itertools.chain(model.parameters(), model.buffers())}
+    if len(homes) > 1:
+        raise InputError(f"The model is spread over {sorted(map(str, homes))}. Move it to one device first.")
+    try:
+        model.to(device).eval()
+        yield
+    finally:
+        model.to(next(iter(homes), device)).train(modes[0][1])
+        for module, training in modes:
+            module.training = training
+
+
+def checked_module(model: object) -> nn.Module:
+    """Return ``model`` if it is a torch module."""
+    if not isinstance(model, nn.Module):
+        raise InputError(
+            f"The model must be a torch.nn.Module; got {type(model).__name__}. "
+            "If this is a state dict, load it into its architecture first."
+        )
+    return model
+
+
+def submodule(model: nn.Module, layer: str | nn.Module) -> nn.Module:
+    """Find a layer by its dotted name."""
+    if isinstance(layer, nn.Module):
+        return layer
+    layers = dict(model.named_modules(remove_duplicate=False))
+    if layer not in layers:
+        raise unknown_name("layer", layer, filter(None, layers))
+    return layers[layer]
+
+
+def fitted_to(model: nn.Module, value: Any, device: torch.device) -> Any:
+    """Move the tensors in ``value`` to the device, and give floats the model's own precision."""
+    if isinstance(value, Mapping):
+        return {key: fitted_to(model, item, device) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [fitted_to(model, item, device) for item in value]
+    if not isinstance(value, Tensor):
+        return value
+    precision = next((weights.dtype for weights in model.parameters() if weights.is_floating_point()), None)
+    return value.to(device, precision if value.is_floating_point() else None)
+
+
+def first_tensor(output: Any, key: str) -> Tensor:
+    """Take the tensor that a module returns alone, under ``key``, or first in a sequence."""
+    found = output.get(key) if isinstance(output, Mapping) else getattr(output, key, output)
+    if isinstance(found, list | tuple) and found:
+        found = found[0]
+    if not isinstance(found, Tensor):
+        raise InputError(
+            f"Expected a tensor, something with `{key}`, or a tuple that starts with a tensor; "
+            f"got {type(output).__name__}."
+        )
+    return found
+
+
+def scores_of(output: Any) -> Tensor:
+    """Take rows x outputs scores from whatever a classifier returned."""
+    scores = first_tensor(output, "logits")
+    if scores.ndim not in (1, 2):
+        raise InputError(
+            f"A classifier returns rows x classes scores; this model gave shape {tuple(scores.shape)}."
+        )
+    return scores.reshape(len(scores), -1)
+
+
+def with_both_classes(scores: Tensor, kind: str = "logits") -> Tensor:
+    """Give a binary model's single output, which is for the second class, a column for the first."""
+    if scores.shape[-1] > 1:
+        return scores
+    return torch.cat([torch.zeros_like(scores) if kind == "logits" else 1 - scores, scores], dim=-1)

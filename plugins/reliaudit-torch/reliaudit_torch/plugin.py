@@ -1,0 +1,21 @@
+"""What this distribution offers to reliaudit. Nothing here imports torch."""
+
+from reliaudit.plugins import Register, hookimpl
+
+
+@hookimpl
+def register_classifiers(register: Register) -> None:
+    register("torch", "reliaudit_torch.classifiers:TorchClassifier")
+    register("timm", "reliaudit_torch.classifiers:TimmClassifier")
+    register("huggingface", "reliaudit_torch.classifiers:HuggingFaceClassifier")
+
+
+@hookimpl
+def register_datasets(register: Register) -> None:
+    register("image_folder", "reliaudit_torch.folders:ImageFolder")
+
+
+@hookimpl
+def register_explainers(register: Register) -> None:
+    register("grad_cam_pp", "reliaudit_torch.explainers:GradCamPlusPlus")
+    register("integrated_gradients", "reliaudit_torch.explainers:IntegratedGradients")
