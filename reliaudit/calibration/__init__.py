@@ -1,0 +1,29 @@
+"""Calibrators turn logits into probabilities that mean what they say."""
+
+from reliaudit.calibration.class_temperature import ClassTemperatureScaling
+from reliaudit.calibration.interface import BaseCalibrator, Calibrator
+from reliaudit.calibration.isotonic import IsotonicCalibration
+from reliaudit.calibration.none import NoCalibration
+from reliaudit.calibration.temperature import TemperatureScaling
+from reliaudit.calibration.temperature_bias import TemperatureBiasScaling
+from reliaudit.calibration.vector import VectorScaling
+
+__all__ = [
+    "BaseCalibrator",
+    "Calibrator",
+    "ClassTemperatureScaling",
+    "IsotonicCalibration",
+    "NoCalibration",
+    "TemperatureBiasScaling",
+    "TemperatureScaling",
+    "VectorScaling",
+]
+
+BUILTINS = {
+    "none": "reliaudit.calibration:NoCalibration",
+    "temperature": "reliaudit.calibration:TemperatureScaling",
+    "class_temperature": "reliaudit.calibration:ClassTemperatureScaling",
+    "temperature_bias": "reliaudit.calibration:TemperatureBiasScaling",
+    "vector": "reliaudit.calibration:VectorScaling",
+    "isotonic": "reliaudit.calibration:IsotonicCalibration",
+}

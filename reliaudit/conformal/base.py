@@ -1,0 +1,63 @@
+"""What the built-in conformal predictors share: a score, and a threshold on it for each class."""
+
+import math
+from typing import Any
+
+import numpy as np
+
+from reliaudit.arrays import Array, as_labels, checked_number
+from reliaudit.conformal.rows import as_table, checked_blocks
+from reliaudit.conformal.scores import Adaptive, LeastAmbiguous
+from reliaudit.errors import InputError, unknown_name
+
+_SCORES = ("lac", "aps", "raps")
+
+
+class ThresholdSets:
+    """Puts a class in a row's set where its score is at most that class's entry in ``thresholds_``."""
+
+    thresholds_: Array
+
+    def __init__(
+        self, *, alpha: float, score: str, randomised: bool, penalty: float, free_ranks: int, seed: int
+    ) -> None:
+        if score not in _SCORES:
+            raise unknown_name("conformal score", score, _SCORES)
+        if not isinstance(randomised, bool):
+            raise InputError(f"randomised must be true or false; got {randomised!r}.")
+        if randomised and score == "lac":
+            raise InputError("The lac score has no randomised form. Use aps or raps, or drop randomised.")
+        self.alpha: float = checked_number("alpha", alpha, 0, 1)
+        self.score = score
+        self.randomised = randomised
+        self.penalty = checked_number("penalty", penalty, 0, 100, inclusive=True)
+        self.free_ranks = checked_number("free_ranks", free_ranks, 0, 10**6, inclusive=True, whole=True)
+        self.seed = checked_number("seed", seed, 0, math.inf, inclusive=True, whole=True)
+
+    def predict_set(self, probs: Any) -> Array:
+        """Return booleans of shape (n, k): which classes are in each row's set. A set can be empty."""
+        name = type(self).__name__
+        if not hasattr(self, "thresholds_"):
+            raise InputError(f"This {name} is not fitted. Call fit(probs, labels) first.")
+        probs = as_table(probs)
+        if probs.shape[1] != len(self.thresholds_):
+            raise InputError(
+                f"probs has {probs.shape[1]} columns, but this {name} was fitted on {len(self.thresholds_)}."
+            )
+        scorer, sets = self._scorer(), np.empty(probs.shape, bool)
+        for rows, block in checked_blocks(probs):
+            sets[rows] = scorer.within(block, self.thresholds_)
+        return sets
+
+    def _score_labels(self, probs: Any, labels: Any) -> tuple[Array, Array, Array]:
+        """Return the checked probabilities and labels, and each label's score."""
+        probs = as_table(probs)
+        labels, scorer = as_labels(labels, *probs.shape), self._scorer()
+        scores = [scorer.of_labels(block, labels[rows]) for rows, block in checked_blocks(probs)]
+        return probs, labels, np.concatenate(scores)
+
+    def _scorer(self) -> LeastAmbiguous | Adaptive:
+        if self.score == "lac":
+            return LeastAmbiguous()
+        penalty = self.penalty if self.score == "raps" else 0.0
+        return Adaptive(penalty, self.free_ranks, self.seed if self.randomised else None)

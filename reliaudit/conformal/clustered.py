@@ -1,0 +1,113 @@
+"""Clustered conformal prediction (Ding et al. 2023), for many classes with few rows each."""
+
+import math
+from typing import Any, Self
+
+import numpy as np
+
+from reliaudit.arrays import Array, checked_number, row_blocks
+from reliaudit.conformal.base import ThresholdSets
+from reliaudit.conformal.quantile import conformal_quantile, rows_needed, warn_if_infinite
+from reliaudit.conformal.rows import as_codes, row_keys, rows_of_each, uniform_draws
+
+_PROFILE_QUANTILES = (0.5, 0.6, 0.7, 0.8, 0.9)
+# With 100 scores, a cluster's coverage has a standard deviation of 0.03 at alpha 0.1.
+_ROWS_PER_CLUSTER = 100
+_MOST_CLUSTERS = 20
+_UNCLUSTERED = -1
+
+
+class ClusteredConformal(ThresholdSets):
+    """Sets in which classes with like scores share a threshold.
+
+    One part of the rows sorts the classes into clusters, by Ward's method on quantiles of their scores. The
+    other part gives each cluster its conformal quantile. Classes too rare to place form one more cluster. A
+    cluster with too few rows takes the quantile of all rows, and has no promise of its own.
+
+    Each cluster is covered with probability at least ``1 - alpha``, assuming exchangeable rows. A class is
+    covered only as far as it is like the rest of its cluster. Domains are not told apart.
+
+    Parameters
+    ----------
+    alpha, score, randomised, penalty, free_ranks
+        As in `SplitConformal`.
+    clusters : int, optional
+        The most clusters to form. By default, one for each 100 rows of the second part, up to 20.
+    clustering_share : float
+        The share of rows that sorts the classes. With groups, it is made of whole groups.
+    seed : int
+        Drives that split, and randomised scores.
+
+    Attributes
+    ----------
+    thresholds_ : ndarray of shape (k,)
+    cluster_of_ : ndarray of shape (k,)
+        Each class's cluster, or -1 for one too rare to place.
+
+    Examples
+    --------
+    >>> rng = np.random.default_rng(0)
+    >>> labels = np.arange(4000) % 20
+    >>> weights = rng.random((4000, 20))
+    >>> weights[np.arange(4000), labels] += np.where(labels < 10, 50, 2)  # Ten easy classes, ten hard ones.
+    >>> probs = weights / weights.sum(axis=1, keepdims=True)
+    >>> ClusteredConformal(clusters=2).fit(probs, labels).thresholds_.round(1)[[0, 9, 10, 19]]
+    array([0.2, 0.2, 0.8, 0.8])
+    """
+
+    def __init__(
+        self,
+        *,
+        alpha: float = 0.1,
+        score: str = "lac",
+        clusters: int | None = None,
+        clustering_share: float = 0.5,
+        randomised: bool = False,
+        penalty: float = 0.01,
+        free_ranks: int = 1,
+        seed: int = 0,
+    ) -> None:
+        super().__init__(
+            alpha=alpha, score=score, randomised=randomised, penalty=penalty, free_ranks=free_ranks, seed=seed
+        )
+        if clusters is not None:
+            checked_number("clusters", clusters, 1, math.inf, inclusive=True, whole=True)
+        self.clusters = clusters
+        self.clustering_share = checked_number("clustering_share", clustering_share, 0, 1)
+
+    def fit(self, probs: Any, labels: Any, domains: Any = None, groups: Any = None) -> Self:
+        """Cluster the classes and set the thresholds, from probabilities (n, k) and class indices (n,)."""
+        probs, labels, scores = self._score_labels(probs, labels)
+        count, classes = probs.shape
+        if groups is None:
+            keys = np.concatenate([row_keys(probs[rows]) for rows in row_blocks(probs)])
+        else:
+            keys = as_codes(groups, count, "groups")
+        # Another seed than a randomised score's, or the split would depend on the scores.
+        first = uniform_draws(keys, self.seed + 1) < self.clustering_share
+        most = self.clusters or min(max(int((~first).sum()) // _ROWS_PER_CLUSTER, 1), _MOST_CLUSTERS)
+        self.cluster_of_ = _cluster_classes(scores[first], labels[first], classes, most)
+
+        self.thresholds_ = np.full(classes, conformal_quantile(scores, self.alpha))
+        clusters = np.unique(self.cluster_of_)
+        for cluster in clusters if len(clusters) > 1 else ():
+            members = self.cluster_of_ == cluster
+            held_out = scores[~first & members[labels]]
+            if len(held_out) >= rows_needed(self.alpha):
+                self.thresholds_[members] = conformal_quantile(held_out, self.alpha)
+        warn_if_infinite(self.thresholds_, self.alpha, "rows", "in all")
+        return self
+
+
+def _cluster_classes(scores: Array, labels: Array, classes: int, most: int) -> Array:
+    from scipy.cluster.hierarchy import fcluster, linkage
+
+    rows_of = rows_of_each(labels, classes)
+    placed = [index for index, rows in enumerate(rows_of) if len(rows) >= len(_PROFILE_QUANTILES)]
+    cluster_of = np.full(classes, _UNCLUSTERED)
+    if len(placed) > 1:
+        profiles = np.array([np.quantile(scores[rows_of[index]], _PROFILE_QUANTILES) for index in placed])
+        order = np.lexsort(profiles.T)  # Ties between distances then break alike in any class order.
+        tree = linkage(profiles[order], "ward")
+        cluster_of[np.array(placed)[order]] = fcluster(tree, most, "maxclust") - 1
+    return cluster_of
