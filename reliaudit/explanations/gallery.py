@@ -29,7 +29,7 @@ class GalleryCase:
     confidence, entropy : float
         Of the raw probabilities; entropy in nats.
     ess : float or None
-        Combined over the methods. None if it was not asked for, or a map was constant.
+        Combined over the methods. None where a method's maps were constant.
     image : str
         A base64 PNG of the picture without its padding, at most 160 pixels a side.
     maps : dict of method to str

@@ -49,7 +49,7 @@ class Explainer(Protocol):
     """
 
     def explain(self, model: Any, images: Array, rows: Array, targets: Array) -> Array:
-        """Return (n, h, w) maps, of any resolution and sign, of the evidence for each image's target class."""
+        """Return (n, h, w) maps, of any resolution and sign, of the evidence for each target class."""
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -128,13 +128,13 @@ def _checked_boxes(values: Array, images: Array) -> Array:
     boxes = as_array(values, "boxes")
     if boxes.shape != (len(images), 4) or boxes.dtype.kind not in "iu":
         raise InputError(
-            f"boxes must be whole numbers of shape ({len(images)}, 4); got {boxes.dtype} of shape {boxes.shape}."
+            f"boxes must be whole numbers of shape ({len(images)}, 4); got {boxes.dtype} {boxes.shape}."
         )
     height, width = images.shape[1:3]
     for row, (left, top, right, bottom) in enumerate(boxes.tolist()):
         if not (0 <= left < right <= width and 0 <= top < bottom <= height):
             raise InputError(
-                f"Box {row} is {boxes[row].tolist()}, which is not left, top, right and bottom within an image "
-                f"{width} wide and {height} high."
+                f"Box {row} is {boxes[row].tolist()}, which is not left, top, right and bottom within an "
+                f"image {width} wide and {height} high."
             )
     return boxes

@@ -25,7 +25,7 @@ Maps: TypeAlias = Sequence[Array | None]
 
 @dataclass(frozen=True, kw_only=True, eq=False)
 class Stability:
-    """One explainer's maps of n images. Each is without its padding and has unit mass, or is None if constant.
+    """One explainer's maps of n images. Each lacks its padding and has unit mass, or is None if constant.
 
     Every score is an array of shape (n,) that is NaN where a map that it needs is constant.
 
@@ -179,7 +179,7 @@ def _perturbed(subject: Explainable, name: str, perturbation: Perturbation) -> A
         changed = as_array(perturbation.apply(picture.copy()), name)
         if changed.shape != picture.shape or changed.dtype != np.uint8:
             raise InputError(
-                f"The perturbation {name!r} must return uint8 of the shape that it was given, {picture.shape}; "
+                f"The perturbation {name!r} must return uint8 of the shape it was given, {picture.shape}; "
                 f"got {changed.dtype} of shape {changed.shape}."
             )
         picture[...] = changed

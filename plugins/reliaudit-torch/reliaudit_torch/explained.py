@@ -104,7 +104,8 @@ def explainable(
     images : uint8 array of shape (n, height, width, 3)
         At the model's size, not normalised.
     transform : callable, optional
-        Turns a (batch, 3, height, width) tensor of values from 0 to 1 into the model's input, moving no pixel.
+        Turns a (batch, 3, height, width) tensor of values from 0 to 1 into the model's input.
+        It must not move or crop pixels.
     metadata : sequence of tensors with n rows, optional
         The model's further arguments. They are held fixed.
     layer : str or torch.nn.Module, optional

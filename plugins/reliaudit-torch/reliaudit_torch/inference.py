@@ -101,10 +101,12 @@ def predict(
             model, _batches(data, batch_size), labelled=labelled, seed=seed, progress=progress
         )
         ids, data_classes = None, _dataset_classes(data)
-        labels = _named(outputs.labels, data_classes)
+        labels = outputs.labels
     names = own_classes(model) if classes is None else list(classes)
     names = _agreed_classes(names, data_classes, outputs.width)
-    return outputs.predictions(kind, classes=names, labels=labels or None, ids=ids)
+    return outputs.predictions(
+        kind, classes=names, labels=_named(labels, data_classes or names) or None, ids=ids
+    )
 
 
 def _transform_for(model: nn.Module, transform: Transform | None) -> Transform:
@@ -137,7 +139,10 @@ def _dataset_classes(data: Any) -> list[str] | None:
 
 
 def _named(labels: list[Any], names: list[str] | None) -> list[Any]:
+    """Read label numbers as indices, even where the classes' names are numbers too."""
     by_number = dict(enumerate(names or ()))
+    if len(by_number) in labels and 0 not in labels:
+        return labels  # they may count from 1, which Predictions looks into
     return [by_number.get(label, label) for label in labels]
 
 

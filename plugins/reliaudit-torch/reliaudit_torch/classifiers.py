@@ -1,0 +1,273 @@
+"""Torch, timm and Hugging Face models as a protocol's classifier."""
+
+import copy
+import dataclasses
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, Self
+
+import torch
+from torch import nn
+
+from reliaudit import Cases, Context, InputError, Predictions
+from reliaudit.explanations import Explainable
+from reliaudit_torch import loading
+from reliaudit_torch.batches import Batches
+from reliaudit_torch.checks import checked_choice, checked_count
+from reliaudit_torch.devices import best_device, seeded
+from reliaudit_torch.explained import explainable
+from reliaudit_torch.folders import content_hash
+from reliaudit_torch.heads import columns_of, replace_head
+from reliaudit_torch.hubs import Transform, own_classes, own_transform
+from reliaudit_torch.inputs import images_of, masks_of, metadata_of, numbers_of
+from reliaudit_torch.models import submodule
+from reliaudit_torch.pixels import Normalisation, resize_and_normalise
+from reliaudit_torch.running import Outputs, Runner
+
+_CPU = torch.device("cpu")
+
+
+@dataclass(kw_only=True, eq=False)
+class TorchClassifier:
+    """Any trained ``torch.nn.Module``, over image files, arrays of pixels, or arrays of numbers.
+
+    Parameters
+    ----------
+    model : str, callable or torch.nn.Module
+        ``my_module:build``, a function that returns the module, or the module.
+    options : mapping
+        Keyword arguments for that function.
+    weights : str, optional
+        A safetensors file to load into the module.
+    classes : sequence of str, optional
+        The names of the model's outputs in their order, which are matched to the protocol's by name. Needed
+        unless the model carries names, or the protocol's classes are in sorted order and so are the outputs.
+    head : {"keep", "fit"}
+        "fit" replaces the last linear layer by a logistic regression on the train partition's features.
+    size, mean, std : optional
+        Stretch images to ``size`` pixels, or [height, width], scale them to 0..1 and normalise them.
+    transform : str or callable, optional
+        In place of those, ``my_module:transform``: a function from a PIL image to a tensor.
+    metadata : sequence of str
+        Numeric columns of the inputs, handed to the model as a second argument of shape (rows, columns).
+    layer : str, optional
+        Where Grad-CAM++ looks: see `explainable`.
+    kind, features, passes, batch_size, device, mixed_precision
+        As in `predict`.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> classifier = TorchClassifier(model=nn.Linear(4, 2), classes=["dog", "cat"])
+    >>> cases = Cases(inputs=np.ones((3, 4)))
+    >>> context = Context(classes=("cat", "dog"), seed=0, folder=Path(), shared_folder=Path())
+    >>> classifier.fit(cases, cases, context).predict(cases)
+    <Predictions: 3 rows of logits, classes cat, dog>
+    """
+
+    model: Any
+    options: Mapping[str, Any] = field(default_factory=dict)
+    weights: str | None = None
+    classes: Sequence[str] | None = None
+    head: str = "keep"
+    size: int | Sequence[int] | None = None
+    mean: Sequence[float] | None = None
+    std: Sequence[float] | None = None
+    transform: Any = None
+    metadata: Sequence[str] = ()
+    layer: str | None = None
+    kind: str = "logits"
+    features: bool | str = True
+    passes: int = 0
+    batch_size: int = 32
+    device: str | None = None
+    mixed_precision: bool = False
+
+    def __post_init__(self) -> None:
+        checked_choice("head", self.head, "keep", "fit")
+        checked_count("batch_size", self.batch_size)
+        for name in ("classes", "metadata"):
+            if isinstance(value := getattr(self, name), str):
+                raise InputError(f"{name} must be a list of names; got {value!r}.")
+        plain = [setting is not None for setting in (self.size, self.mean, self.std)]
+        if any(plain) and (not all(plain) or self.transform is not None):
+            raise InputError("Give size, mean and std together, or else transform.")
+        if self.head == "fit" and self.kind != "logits":
+            raise InputError("head: fit needs a model that ends in its linear layer, so kind must be logits.")
+        self._runner = Runner(
+            kind=self.kind,
+            features=self.features,
+            passes=self.passes,
+            device=self.device,
+            mixed_precision=self.mixed_precision,
+        )
+
+    def check(self) -> None:
+        """Raise `InputError` if the device, the model, its weights or a named layer cannot be had."""
+        best_device(self.device)
+        self._transform_for(self._built(seed=0))
+
+    def fingerprint(self) -> str:
+        """Hash the files that the settings name, so that a job's cache notices when one changes."""
+        return content_hash([path for path in self._files() if path is not None])
+
+    def fit(self, train: Cases, validation: Cases, context: Context) -> Self:
+        """Build the model, and either match its outputs to the classes or give it a new head."""
+        self.module_, self.context_ = self._built(context.seed), context
+        self.transform_ = self._transform_for(self.module_)
+        self.columns_ = self._replace_head(train, validation) if self.head == "fit" else self._matched()
+        return self
+
+    def predict(self, cases: Cases) -> Predictions:
+        """Score the cases, with the columns in the order of the protocol's classes."""
+        outputs = self._run(self._runner, cases)
+        if outputs.width != self._width:
+            raise InputError(
+                f"The model scores {outputs.width} classes, but {self._width} are named. "
+                "Set classes to the name of each output in order, or set head: fit."
+            )
+        if outputs.width > len(self.columns_):
+            outputs.notes.append(
+                f"The model scores {outputs.width:,} classes, and is audited on {len(self.columns_)} of them."
+            )
+        return outputs.predictions(self.kind, self.columns_, classes=self.context_.classes)
+
+    def explainable(self, cases: Cases) -> Explainable:
+        """Give the model with the cases' images as it sees them, and their masks if they have any."""
+        images = images_of(cases)
+        if images is None:
+            raise InputError("Explanations need images: file paths, or uint8 arrays of pixels.")
+        transform = self._image_transform()
+        normalisation = Normalisation.of(transform)
+        return explainable(
+            self.module_,
+            normalisation.pixels(images, transform),
+            transform=normalisation,
+            metadata=metadata_of(cases, self.metadata),
+            layer=self.layer,
+            masks=masks_of(cases, lambda mask: normalisation.pixels([mask], transform)[0]),
+            columns=self.columns_,
+            device=self.device,
+            batch_size=self.batch_size,
+        )
+
+    def _create(self) -> nn.Module:
+        module = loading.build_module(self.model, self.options)
+        return copy.deepcopy(module) if self.weights or self.head == "fit" else module
+
+    def _files(self) -> list[Path | None]:
+        weights = Path(self.weights) if self.weights else None
+        return [weights, loading.source_file("transform", self.transform), *self._model_files()]
+
+    def _model_files(self) -> Sequence[Path | None]:
+        return [loading.source_file("model", self.model)]
+
+    def _built(self, seed: int) -> nn.Module:
+        with seeded(seed, _CPU):
+            module = self._create()
+        if self.weights is not None:
+            loading.load_weights(module, Path(self.weights))
+        for layer in (self.layer, self.features):
+            if isinstance(layer, str):
+                submodule(module, layer)
+        return module
+
+    def _transform_for(self, module: nn.Module) -> Transform | None:
+        if self.size is not None and self.mean is not None and self.std is not None:
+            return resize_and_normalise(self.size, self.mean, self.std)
+        return (
+            own_transform(module) if self.transform is None else loading.resolved("transform", self.transform)
+        )
+
+    def _image_transform(self) -> Transform:
+        if self.transform_ is None:
+            raise InputError(
+                "This model does not say how its images are resized and normalised. Set size, mean and std "
+                "(for ImageNet: 224, [0.485, 0.456, 0.406], [0.229, 0.224, 0.225]), or transform."
+            )
+        return self.transform_
+
+    def _run(self, runner: Runner, cases: Cases) -> Outputs:
+        metadata, images = metadata_of(cases, self.metadata), images_of(cases)
+        if images is None:
+            batches = Batches(numbers_of(cases, self.metadata), self.batch_size, None, metadata)
+        else:
+            batches = Batches(images, self.batch_size, self._image_transform(), metadata)
+        context = self.context_
+        return runner.run(self.module_, batches, labelled=False, seed=context.seed, progress=context.progress)
+
+    def _matched(self) -> list[int]:
+        names = own_classes(self.module_) if self.classes is None else [str(name) for name in self.classes]
+        self._width = len(names or self.context_.classes)
+        return columns_of(self.context_.classes, names)
+
+    def _replace_head(self, train: Cases, validation: Cases) -> list[int]:
+        if not (len(train) and len(validation)):
+            raise InputError("head: fit needs cases in both the train and the validation partition.")
+        runner, classes = dataclasses.replace(self._runner, features=True, passes=0), self.context_.classes
+        replace_head(
+            self.module_, [(self._run(runner, cases), cases) for cases in (train, validation)], classes
+        )
+        self._width = len(classes)
+        return list(range(len(classes)))
+
+
+@dataclass(kw_only=True, eq=False)
+class TimmClassifier(TorchClassifier):
+    """A timm model by name, with its own preprocessing. The settings are those of `TorchClassifier`.
+
+    ``options`` go to ``timm.create_model``. The model is pretrained unless ``weights`` is given.
+    ImageNet classes are named by their WordNet ids, such as n01440764.
+
+    Examples
+    --------
+    >>> TimmClassifier(model="resnet18.a1_in1k", head="fit", options={"drop_rate": 0.2}, passes=8).passes
+    8
+    """
+
+    def _create(self) -> nn.Module:
+        options = {"pretrained": self.weights is None, **self.options}
+        module = loading.build_timm(self.model, options)
+        published = getattr(module, "pretrained_cfg", {}).get("num_classes")
+        if options["pretrained"] and (published == 0 or published != module.num_classes):
+            _refuse_untrained(self, "its head")
+        return module
+
+    def _model_files(self) -> Sequence[Path | None]:
+        return _saved_files(self.model.removeprefix("local-dir:"))
+
+
+@dataclass(kw_only=True, eq=False)
+class HuggingFaceClassifier(TorchClassifier):
+    """A Hugging Face image classifier by name or folder, with its own preprocessing and class names.
+
+    The settings are those of `TorchClassifier`. ``options`` go to ``from_pretrained``, which loads
+    safetensors only and runs no code from the hub.
+
+    Examples
+    --------
+    >>> HuggingFaceClassifier(model="microsoft/resnet-50", head="fit").head
+    'fit'
+    """
+
+    def _create(self) -> nn.Module:
+        module, untrained = loading.build_huggingface(self.model, self.options)
+        if untrained:
+            _refuse_untrained(self, ", ".join(untrained[:4]))
+        return module
+
+    def _model_files(self) -> Sequence[Path | None]:
+        return _saved_files(self.model)
+
+
+def _refuse_untrained(classifier: TorchClassifier, what: str) -> None:
+    if classifier.head == "keep" and classifier.weights is None:
+        raise InputError(
+            f"{classifier.model} has no trained weights for {what}, so its scores would be random. "
+            "Set head: fit, or give weights."
+        )
+
+
+def _saved_files(folder: str) -> list[Path]:
+    return sorted(path for path in Path(folder).glob("*") if path.suffix in (".json", ".safetensors"))

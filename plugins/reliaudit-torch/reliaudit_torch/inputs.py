@@ -1,0 +1,67 @@
+"""Finding a model's arguments in `reliaudit.Cases`."""
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import torch
+from torch import Tensor
+
+from reliaudit import Cases, InputError
+from reliaudit.errors import unknown_name
+from reliaudit_torch.explained import Array
+from reliaudit_torch.images import read_image
+
+
+def images_of(cases: Cases) -> list[Any] | None:
+    """Give the file paths or uint8 images that the cases hold, or None if they hold plain numbers."""
+    if isinstance(cases.inputs, pd.DataFrame):
+        return list(cases.inputs["path"]) if "path" in cases.inputs else None
+    inputs = np.asarray(cases.inputs)
+    if inputs.dtype == np.uint8 and inputs.ndim == 4 and inputs.shape[3] not in (3, 4):
+        raise InputError(
+            f"uint8 images must have shape (n, height, width, 3), or no last axis; got {inputs.shape}."
+        )
+    pixels = inputs.dtype == np.uint8 and inputs.ndim in (3, 4)
+    return list(inputs) if pixels or (inputs.ndim == 1 and inputs.dtype.kind in "OU") else None
+
+
+def numbers_of(cases: Cases, metadata: Sequence[str]) -> Tensor:
+    """Give inputs that the model takes as they are: an array, or a table's columns but for the metadata."""
+    if isinstance(cases.inputs, pd.DataFrame):
+        return _columns(cases.inputs, [name for name in cases.inputs if name not in metadata])
+    return torch.tensor(np.asarray(cases.inputs))
+
+
+def metadata_of(cases: Cases, names: Sequence[str]) -> list[Tensor]:
+    """Give the model's further arguments: none, or one tensor of the named columns."""
+    if not names:
+        return []
+    table = cases.inputs if isinstance(cases.inputs, pd.DataFrame) else pd.DataFrame(dict(cases.attributes))
+    for name in names:
+        if name not in table:
+            raise unknown_name("metadata column", name, table.columns)
+    return [_columns(table, list(names))]
+
+
+def masks_of(cases: Cases, sized: Callable[[Array], Array]) -> list[Array | None] | None:
+    """Read the masks in the column ``mask_path``, and size each as its image is sized."""
+    if not (isinstance(cases.inputs, pd.DataFrame) and "mask_path" in cases.inputs):
+        return None
+    masks: list[Array | None] = []
+    for path in cases.inputs["mask_path"]:
+        if pd.isna(path):
+            masks.append(None)
+            continue
+        levels = np.asarray(read_image(path)).max(axis=2)
+        inside = np.uint8(255) * (levels > levels.max() / 2)  # masks are saved as 0 and 1, or as 0 and 255
+        masks.append(sized(inside)[..., 0] > 127)
+    return masks
+
+
+def _columns(table: pd.DataFrame, names: list[Any]) -> Tensor:
+    try:
+        return torch.tensor(table[names].to_numpy(dtype=np.float64, na_value=np.nan))
+    except (TypeError, ValueError) as error:
+        raise InputError(f"The columns {names} must hold numbers for the model: {error}") from None

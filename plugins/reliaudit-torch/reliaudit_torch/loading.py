@@ -1,0 +1,89 @@
+"""Building the model that a protocol names."""
+
+import inspect
+import pkgutil
+from collections.abc import Callable, Mapping
+from pathlib import Path
+from typing import Any
+
+import safetensors.torch
+from torch import nn
+
+from reliaudit import InputError
+from reliaudit.errors import unknown_name
+from reliaudit_torch.models import checked_module
+
+
+def resolved(setting: str, value: Any) -> Callable[..., Any]:
+    """Import ``my_module:name``, or take a function as it is."""
+    try:
+        found: Callable[..., Any] = pkgutil.resolve_name(value) if isinstance(value, str) else value
+    except (ImportError, AttributeError, ValueError) as error:
+        raise InputError(
+            f"Cannot import the {setting} {value!r}: {error}. Write it as my_module:name, with my_module.py "
+            "beside the protocol."
+        ) from None
+    if not callable(found):
+        raise InputError(f"The {setting} must be a function, or my_module:name of one; got {value!r}.")
+    return found
+
+
+def source_file(setting: str, value: Any) -> Path | None:
+    """Find the file of the module in ``my_module:name``."""
+    if not isinstance(value, str):
+        return None
+    resolved(setting, value)
+    return Path(inspect.getfile(pkgutil.resolve_name(value.partition(":")[0])))
+
+
+def build_module(builder: Any, options: Mapping[str, Any]) -> nn.Module:
+    """Call a user's builder, or take a module that is already built."""
+    found = resolved("model", builder)
+    if isinstance(found, nn.Module):
+        return found
+    try:
+        inspect.signature(found).bind(**options)
+    except TypeError as error:
+        raise InputError(
+            f"The model {builder!r} cannot be called with the options {options}: {error}."
+        ) from None
+    return checked_module(found(**options))
+
+
+def build_timm(name: str, options: Mapping[str, Any]) -> nn.Module:
+    """Create a timm model."""
+    import timm
+
+    if ":" not in name and not timm.is_model(name):
+        raise unknown_name("timm model", name, timm.list_models())
+    try:
+        return timm.create_model(name, **options)
+    except (OSError, RuntimeError, TypeError, ValueError) as error:
+        raise InputError(f"Cannot create the timm model {name!r} with {options}: {error}") from None
+
+
+def build_huggingface(name: str, options: Mapping[str, Any]) -> tuple[nn.Module, list[str]]:
+    """Load a Hugging Face image classifier, and list the weights that its files lacked."""
+    try:
+        from transformers import AutoModelForImageClassification
+    except ImportError:
+        raise InputError("Hugging Face models need: pip install 'reliaudit-torch[huggingface]'") from None
+    fixed = {"use_safetensors": True, "trust_remote_code": False, "output_loading_info": True}
+    try:
+        model, report = AutoModelForImageClassification.from_pretrained(name, **{**options, **fixed})
+    except (OSError, RuntimeError, TypeError, ValueError) as error:
+        raise InputError(f"Cannot load the Hugging Face image classifier {name!r}: {error}") from None
+    return model, sorted([*report["missing_keys"], *(key for key, *_ in report["mismatched_keys"])])
+
+
+def load_weights(module: nn.Module, path: Path) -> None:
+    """Load a safetensors file, which must hold exactly the model's weights."""
+    if path.suffix != ".safetensors":
+        raise InputError(
+            f"weights must be a .safetensors file, since other formats are pickles; got {path}. "
+            "Save one with safetensors.torch.save_model, or load the weights in your own builder."
+        )
+    try:
+        safetensors.torch.load_model(module, path)
+    except (OSError, RuntimeError, safetensors.SafetensorError) as error:
+        raise InputError(f"Cannot load the weights {path.resolve()}: {str(error)[:600]}") from None

@@ -1,0 +1,79 @@
+"""Splitting an image transform into its resize and its normalisation: perturbations act between them."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import torch
+from PIL import Image
+from torch import Tensor
+
+from reliaudit import InputError
+from reliaudit_torch.batches import stacked
+from reliaudit_torch.explained import Array
+from reliaudit_torch.hubs import Transform
+
+_PROBE_SIZE = (64, 64)
+_SLACK = 0.01
+
+
+@dataclass(frozen=True)
+class Normalisation:
+    """What a transform does to colours, learned from what it makes of plain black, white and red images."""
+
+    black: Tensor
+    white: Tensor
+    blue_first: bool
+
+    @classmethod
+    def of(cls, transform: Transform) -> "Normalisation":
+        """Probe a transform."""
+        black, white, red = (_centre(transform, colour) for colour in ("black", "white", "red"))
+        redness = ((red - black) / (white - black)).flatten()
+        return cls(black, white, blue_first=bool(redness[-1] > redness[0] + 0.5))
+
+    def __call__(self, pixels: Tensor) -> Tensor:
+        """Turn (batch, 3, height, width) values from 0 to 1 into the model's input."""
+        if len(self.black) == 1:
+            pixels = pixels.mean(dim=1, keepdim=True)
+        pixels = pixels.flip(1) if self.blue_first else pixels
+        return self.black.to(pixels) + pixels * (self.white - self.black).to(pixels)
+
+    def pixels(self, items: Sequence[Any], transform: Transform) -> Array:
+        """Give the images as the transform sizes them, not normalised: uint8 (n, height, width, 3)."""
+        values = (stacked(items, transform) - self.black) / (self.white - self.black)
+        if values.shape[1] not in (1, 3) or not ((values > -_SLACK) & (values < 1 + _SLACK)).all():
+            raise InputError(
+                "Explanations need a transform that gives 1 or 3 channels, each scaled and shifted alike in "
+                "every image. Move any other step, such as per-image standardisation, into the model."
+            )
+        values = (values.flip(1) if self.blue_first else values).expand(-1, 3, -1, -1)
+        return (values.clamp(0, 1) * 255).round().to(torch.uint8).permute(0, 2, 3, 1).contiguous().numpy()
+
+
+def resize_and_normalise(size: int | Sequence[int], mean: Sequence[float], std: Sequence[float]) -> Transform:
+    """Build a transform that stretches to ``size``, scales to 0..1 and normalises. One mean makes it grey."""
+    from torchvision import transforms
+
+    sides = [size, size] if isinstance(size, int) else size
+    if not (_are_numbers(sides, int, 2) and min(sides) > 0):
+        raise InputError(f"size must be a whole number of pixels, or [height, width]; got {size!r}.")
+    if not any(_are_numbers(mean, float, n) and _are_numbers(std, float, n) for n in (1, 3)) or min(std) <= 0:
+        raise InputError(
+            "mean and std must each list 3 numbers, or 1 for grey images, with std above 0; "
+            f"got {mean!r} and {std!r}. For no normalisation, give [0, 0, 0] and [1, 1, 1]."
+        )
+    grey = [transforms.Grayscale()] if len(mean) == 1 else []
+    steps = [transforms.Resize(tuple(sides)), transforms.ToTensor(), transforms.Normalize(mean, std)]
+    transform: Transform = transforms.Compose([*grey, *steps])
+    return transform
+
+
+def _centre(transform: Transform, colour: str) -> Tensor:
+    image = transform(Image.new("RGB", _PROBE_SIZE, colour)).float()
+    return image[:, image.shape[1] // 2, image.shape[2] // 2].reshape(-1, 1, 1)
+
+
+def _are_numbers(values: object, kind: type, count: int) -> bool:
+    listed = values if isinstance(values, list | tuple) else ()
+    return len(listed) == count and all(isinstance(value, (int, kind)) for value in listed)
