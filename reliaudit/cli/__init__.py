@@ -1,0 +1,1 @@
+"""The command line. Each command imports the heavy parts itself, so that ``--help`` answers at once."""

@@ -1,0 +1,91 @@
+"""The commands, and the one place where failures become messages and exit codes."""
+
+import errno
+import os
+import sys
+import traceback
+from collections.abc import Sequence
+from typing import Annotated, Any, NoReturn
+
+import typer
+from typer.core import TyperGroup
+
+from reliaudit.cli.run import run
+from reliaudit.errors import InputError, ReliauditError
+from reliaudit.version import __version__
+
+BAD_INPUT = 2
+FAILURE = 3
+
+
+class _Commands(TyperGroup):
+    """Left to itself, typer exits with 1 on a failure, which here means that a requirement did not pass."""
+
+    def invoke(self, ctx: Any) -> Any:
+        try:
+            return super().invoke(ctx)
+        except InputError as error:
+            _fail(f"Error: {error}", BAD_INPUT)
+        except ReliauditError as error:
+            _fail(f"Error: {error}", FAILURE)
+        except KeyboardInterrupt:
+            _fail(
+                "Interrupted. Earlier results and finished jobs are kept; the same command resumes.", FAILURE
+            )
+        except MemoryError:
+            _fail("Error: out of memory. Earlier results are kept.", FAILURE)
+        except BrokenPipeError:  # as in `reliaudit apply ... | head`
+            os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+            raise typer.Exit(FAILURE) from None
+        except OSError as error:
+            fix = " Free some space and run the same command again." if error.errno == errno.ENOSPC else ""
+            _fail(f"Error: {error}. Earlier results are kept.{fix}", FAILURE)
+
+
+def _fail(message: str, code: int) -> NoReturn:
+    typer.secho(message, fg="red", err=True)
+    raise typer.Exit(code)
+
+
+def _show_version(wanted: bool) -> None:
+    if wanted:
+        typer.echo(f"reliaudit {__version__}")
+        raise typer.Exit
+
+
+app = typer.Typer(
+    cls=_Commands,
+    name="reliaudit",
+    no_args_is_help=True,
+    add_completion=False,
+    rich_markup_mode=None,
+    pretty_exceptions_enable=False,
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
+)
+
+
+@app.callback()
+def _reliaudit(
+    version: Annotated[
+        bool,
+        typer.Option("--version", callback=_show_version, is_eager=True, help="Show the version and exit."),
+    ] = False,
+) -> None:
+    """Can I trust this classifier on a new device, site or population, and if not, what is the cheapest fix?
+
+    Exit codes: 0 done; 1 a requirement did not pass; 2 bad input; 3 any other failure.
+    """
+
+
+for _command in (run,):
+    app.command()(_command)
+
+
+def main(arguments: Sequence[str] | None = None) -> None:
+    """Run the command line, and exit."""
+    try:
+        app(args=arguments, prog_name="reliaudit")
+    except Exception:
+        traceback.print_exc()
+        typer.secho("This is a fault in reliaudit or in a plugin. Please report the lines above.", err=True)
+        sys.exit(FAILURE)

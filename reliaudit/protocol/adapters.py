@@ -1,0 +1,134 @@
+"""scikit-learn estimators and plain functions as classifiers."""
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+
+from reliaudit.arrays import SUM_TOLERANCE, as_array, as_floats
+from reliaudit.cases import Cases, Classifier, Context
+from reliaudit.errors import InputError, listing
+from reliaudit.labels import match_labels
+from reliaudit.predictions import Predictions
+
+
+def as_classifier(model: Any) -> Classifier:
+    """Wrap a scikit-learn estimator or a plain function as a `Classifier`, which is itself returned as it is.
+
+    Parameters
+    ----------
+    model
+        An estimator with ``predict_proba`` or ``decision_function``; one that is fitted already is not
+        trained again. Or a function from n inputs to `Predictions`, or to scores of shape (n, k).
+
+    Examples
+    --------
+    >>> from pathlib import Path
+    >>> from sklearn.naive_bayes import GaussianNB
+    >>> cases = Cases(inputs=[[0.0], [0.1], [1.0], [1.1]], labels=["pear", "pear", "apple", "apple"])
+    >>> classifier = as_classifier(GaussianNB())
+    >>> context = Context(classes=("pear", "apple"), seed=0, folder=Path(), shared_folder=Path())
+    >>> classifier.fit(cases, cases, context)
+    >>> classifier.predict(cases).predicted.tolist()
+    [0, 0, 1, 1]
+    """
+    name = type(model).__name__
+    if hasattr(model, "predict_proba") or hasattr(model, "decision_function"):
+        return EstimatorClassifier(model)
+    if hasattr(model, "get_params"):
+        raise InputError(f"{name} has neither predict_proba nor decision_function, so it gives no scores.")
+    if isinstance(model, Classifier):
+        return model
+    if hasattr(model, "state_dict"):
+        raise InputError(
+            f"{name} is a torch module. Install reliaudit-torch, and write "
+            "`classifier: {name: torch, model: my_module:build}`."
+        )
+    if callable(model):
+        return FunctionClassifier(model)
+    raise InputError(
+        f"A classifier is a scikit-learn estimator, a function from inputs to scores, or an object with "
+        f"fit(train, validation, context) and predict(cases); got a {name}."
+    )
+
+
+class EstimatorClassifier:
+    """A scikit-learn estimator. It is never saved, since that would take pickle: its predictions are."""
+
+    def __init__(self, estimator: Any) -> None:
+        self.estimator = estimator
+        self.trains = not hasattr(estimator, "classes_")
+
+    def fit(self, train: Cases, validation: Cases, context: Context) -> None:
+        """Train a copy, with the job's seed wherever ``random_state`` is unset."""
+        from sklearn.base import clone
+
+        self.classes_, self.model_ = context.classes, self.estimator
+        if not self.trains:
+            return
+        self.model_ = clone(self.estimator, safe=False)
+        if hasattr(self.model_, "get_params"):
+            unset = [key for key, value in self.model_.get_params().items() if value is None]
+            self.model_.set_params(**{key: context.seed for key in unset if key.endswith("random_state")})
+        # Labels that were numbers go back as numbers, which settings such as class_weight refer to.
+        numbered = all(
+            name.removeprefix("-").isdecimal() and str(int(name)) == name for name in self.classes_
+        )
+        self.model_.fit(train.inputs, train.labels.astype(int if numbered else str))
+
+    def predict(self, cases: Cases) -> Predictions:
+        """Score the cases, matching the estimator's own order of classes by name."""
+        own = match_labels(np.asarray(self.model_.classes_), self.classes_)[1].tolist()
+        if sorted(own) != sorted(self.classes_):
+            raise InputError(
+                f"The estimator was fitted on the classes {listing(own)}, but the protocol's are "
+                f"{listing(self.classes_)}. Each class needs rows to train on."
+            )
+        seen = "The estimator came fitted. The figures hold only if it never saw the audited rows."
+        notes = () if self.trains else (seen,)
+        if hasattr(self.model_, "predict_proba"):
+            scores = {"probabilities": self.model_.predict_proba(cases.inputs)}
+        else:
+            parameters = self.model_.get_params() if hasattr(self.model_, "get_params") else {}
+            if any(key.endswith("function_shape") and parameters[key] == "ovo" for key in parameters):
+                raise InputError("decision_function_shape='ovo' scores pairs, not classes. Use 'ovr'.")
+            scores = {"logits": self.model_.decision_function(cases.inputs)}
+        return Predictions(classes=own, notes=notes, **scores).in_class_order(self.classes_)
+
+
+class FunctionClassifier:
+    """A function from inputs to scores: a model that was trained elsewhere."""
+
+    trains = False
+
+    def __init__(self, function: Callable[[Any], Any]) -> None:
+        self.function = function
+
+    def fit(self, train: Cases, validation: Cases, context: Context) -> None:
+        """Note the classes. There is nothing to train."""
+        self.classes_ = context.classes
+
+    def predict(self, cases: Cases) -> Predictions:
+        """Call the function, and say in a note how its scores were read."""
+        output = self.function(cases.inputs)
+        if isinstance(output, Predictions):
+            return output
+        return _read_scores(output, list(getattr(output, "columns", self.classes_)))
+
+
+def _read_scores(output: Any, classes: Sequence[Any]) -> Predictions:
+    name = "The function's output"
+    array = as_array(output, name)
+    scores = as_floats(array, name, ndim=1 if array.ndim == 1 else 2)
+    one_column = scores.shape[1:] in ((), (1,))
+    if one_column and (len(classes) != 2 or array.dtype.kind != "f"):
+        raise InputError(f"{name} looks like predicted classes. Return a score for each class instead.")
+    kind = "probabilities" if scores.min() >= 0 and scores.max() <= 1 + 1e-6 else "logits"
+    if kind == "probabilities" and not one_column and np.abs(scores.sum(axis=1) - 1).max() > SUM_TOLERANCE:
+        raise InputError(
+            f"{name} lies between 0 and 1, but its rows do not sum to 1. To say what it is, return "
+            "reliaudit.Predictions(logits=...) or reliaudit.Predictions(probabilities=...)."
+        )
+    note = f"{name} was read as {kind} of {listing(classes[1:] if one_column else classes)}."
+    given: dict[str, Any] = {kind: scores}
+    return Predictions(classes=classes, notes=[note], **given)

@@ -1,0 +1,7 @@
+"""The datasets and classifiers that come with the core, named without importing them."""
+
+DATASETS: dict[str, str] = {}
+CLASSIFIERS = {
+    "logistic_regression": "reliaudit.protocol.baselines:logistic_regression",
+    "random_forest": "reliaudit.protocol.baselines:random_forest",
+}

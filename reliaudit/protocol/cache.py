@@ -1,0 +1,112 @@
+"""One training's place in the cache: its checkpoints, and everything that was computed from it."""
+
+import contextlib
+import json
+import time
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from filelock import FileLock, Timeout
+
+from reliaudit.arrays import Array
+from reliaudit.cases import Progress
+from reliaudit.protocol.hashing import digest
+from reliaudit.storage import atomic_path, write_json
+
+_KEY_LENGTH = 24
+_SECONDS_BETWEEN_REPORTS = 0.5
+
+
+@dataclass(frozen=True)
+class Entry:
+    """What is cached: plain JSON values, and arrays of numbers."""
+
+    content: Any
+    arrays: dict[str, Array]
+
+
+class JobCache:
+    """The folder ``jobs/<key>`` of a cache. Entries are written atomically and carry a checksum."""
+
+    def __init__(self, root: Path, key: str) -> None:
+        self.folder = root / "jobs" / key[:_KEY_LENGTH]
+        self.model_folder = self.folder / "model"
+        self.shared_folder = root / "shared"
+        self.error_log = self.folder / "error.log"
+        self._results = self.folder / "results"
+        self._status = self.folder / "progress.json"
+
+    @contextlib.contextmanager
+    def locked(self, progress: Progress) -> Iterator[None]:
+        """Hold the folder, waiting for any other run that does. A killed run's lock is freed by the system."""
+        for folder in (self.model_folder, self.shared_folder, self._results):
+            folder.mkdir(parents=True, exist_ok=True)
+        lock = FileLock(self.folder / "lock")
+        try:
+            lock.acquire(timeout=0)
+        except Timeout:
+            progress("Waiting for another run of the same job", 0, 0)
+            lock.acquire(poll_interval=0.5)
+        try:
+            yield
+        finally:
+            self._status.unlink(missing_ok=True)
+            lock.release()
+
+    def read(self, key: str, warn: Callable[[str], None]) -> Entry | None:
+        """Return an entry, or None if it is absent or damaged."""
+        path = self._path(key)
+        if not path.is_file():
+            return None
+        try:
+            with path.open("rb") as file, np.load(file, allow_pickle=False) as stored:
+                arrays = dict(stored)
+            checksum = arrays.pop("checksum").item()
+            if checksum == digest(key, arrays):
+                return Entry(json.loads(arrays.pop("content").tobytes()), arrays)
+        except Exception:  # damage to a zip file surfaces as almost any error
+            pass
+        warn(f"The cache entry {path} is damaged, so it is computed again.")
+        return None
+
+    def write(self, key: str, entry: Entry) -> None:
+        """Store an entry whole, or not at all."""
+        text = np.frombuffer(json.dumps(entry.content).encode(), dtype=np.uint8)
+        arrays: dict[str, Any] = {**entry.arrays, "content": text}
+        with atomic_path(self._path(key)) as partial:
+            np.savez(partial, checksum=digest(key, arrays), **arrays)
+
+    def discard_entries(self) -> int:
+        """Remove all that was computed from the model, and count it."""
+        entries = list(self._results.glob("*.npz"))
+        for path in entries:
+            path.unlink()
+        return len(entries)
+
+    def describe(self, description: dict[str, Any]) -> None:
+        """Leave a note of what the folder holds, for whoever browses the cache."""
+        write_json(self.folder / "job.json", description)
+
+    def reporter(self) -> Progress:
+        """Make the callback by which a job in another process, or on another machine, shows its progress."""
+        latest = ("", 0.0)
+
+        def report(task: str, done: int, total: int) -> None:
+            nonlocal latest
+            if task != latest[0] or time.monotonic() - latest[1] > _SECONDS_BETWEEN_REPORTS:
+                latest = (task, time.monotonic())
+                with contextlib.suppress(OSError):  # not worth failing a job for
+                    self._status.write_text(json.dumps([task, int(done), int(total)]))
+
+        return report
+
+    def relay(self, progress: Progress) -> None:
+        """Pass on what `reporter` last said, if it can be read just now."""
+        with contextlib.suppress(OSError, ValueError, TypeError):
+            progress(*json.loads(self._status.read_bytes()))
+
+    def _path(self, key: str) -> Path:
+        return self._results / f"{key[:_KEY_LENGTH]}.npz"

@@ -1,0 +1,278 @@
+"""One job: train a variant on one seed's split, then predict, probe and explain. Each step is cached."""
+
+import contextlib
+import dataclasses
+import traceback
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass, field
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from reliaudit.analyses.explanations import ExplanationSettings, audit_explanations
+from reliaudit.arrays import Array
+from reliaudit.cases import Cases, Context, Progress
+from reliaudit.errors import InputError, ReliauditError
+from reliaudit.plugins import Registry
+from reliaudit.plugins.state import decode, encode
+from reliaudit.predictions import Predictions
+from reliaudit.protocol.cache import Entry, JobCache
+from reliaudit.protocol.components import build_classifier, described
+from reliaudit.protocol.data import Data, Rows
+from reliaudit.protocol.hashing import digest
+from reliaudit.protocol.local_code import LocalCode
+from reliaudit.protocol.schema import SOURCE
+from reliaudit.settings import Choice
+from reliaudit.table import Row
+
+_SAMPLE_ROWS = 16
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class Job:
+    """All that a worker needs, but for the data."""
+
+    variant: str
+    seed: int
+    classifier: Choice
+    partitions: Array
+    probes: bool
+    explanations: ExplanationSettings | None
+    key: str
+    """The hash of everything that changes the training."""
+    code: LocalCode
+    code_hash: str
+    cache_root: Path
+    registry: Registry
+
+    def __str__(self) -> str:
+        return f"{self.variant}, seed {self.seed}"
+
+    @property
+    def cache(self) -> JobCache:
+        """The job's own folder in the cache."""
+        return JobCache(self.cache_root, self.key)
+
+
+@dataclass
+class Outcome:
+    """What a job gave, by dataset. With ``predictions`` it can be audited, even if a later step failed."""
+
+    predictions: dict[str, Predictions] = field(default_factory=dict)
+    probes: dict[str, dict[str, Predictions]] = field(default_factory=dict)
+    explanation_rows: list[Row] = field(default_factory=list)
+    gallery: list[dict[str, Any]] = field(default_factory=list)
+    messages: list[str] = field(default_factory=list)
+    failures: list[ReliauditError] = field(default_factory=list)
+
+
+def recall(job: Job, data: Data, warn: Callable[[str], None]) -> Outcome | None:
+    """Return the job's outcome if all of it is in the cache."""
+    with contextlib.suppress(_NotCached):
+        return _Steps(job, data, warn, progress=None).run()
+    return None
+
+
+def perform(job: Job, data: Data, progress: Progress | None = None) -> Outcome:
+    """Compute what the cache lacks. A failure is part of the outcome, so that it stops no other job."""
+    steps = _Steps(job, data, warn=None, progress=progress or job.cache.reporter())
+    with steps.guarded("The job"), job.code.importable(), job.cache.locked(steps.report):
+        if job.code.fingerprint() != job.code_hash:
+            raise ReliauditError(
+                f"The code in {job.code.folder} has changed since the run began. Run it again."
+            )
+        steps.run()
+    return steps.outcome
+
+
+def scores_of(model: Any, cases: Cases, classes: tuple[str, ...]) -> Predictions:
+    """Run a fitted classifier, and check what it gives."""
+    return _checked(model.predict(cases), cases, classes)
+
+
+def sample_of(rows: Rows) -> Cases:
+    """Pick a few cases on which two models can be told apart."""
+    count = len(rows.cases)
+    return rows.cases.subset(np.linspace(0, count - 1, min(count, _SAMPLE_ROWS)).astype(int))
+
+
+class _NotCached(Exception):
+    pass
+
+
+class _Steps:
+    """A job's steps. Without ``progress`` they only read the cache, and stop at the first gap in it."""
+
+    def __init__(
+        self, job: Job, data: Data, warn: Callable[[str], None] | None, progress: Progress | None
+    ) -> None:
+        self.job, self.data, self.progress = job, data, progress
+        self.outcome = Outcome()
+        self.warn = warn or self.outcome.messages.append
+        self.cache, self.classes = job.cache, data.source.facts.classes
+
+    def run(self) -> Outcome:
+        job, source = self.job, self.data.source
+        if self.progress is not None and recall(job, self.data, lambda message: None) is None:
+            self.model  # noqa: B018 - before any entry is read, since training may show them to be stale
+        held_out = {SOURCE: source.subset(job.partitions != "train"), **self.data.targets}
+        predictions = {name: self._predictions(name, rows) for name, rows in held_out.items()}
+        predictions[SOURCE] = predictions[SOURCE].replace(
+            partitions=job.partitions[job.partitions != "train"]
+        )
+        self.outcome.predictions = predictions
+        if job.probes or job.explanations is not None:
+            audited = held_out | {SOURCE: source.subset(job.partitions == "test")}
+            predictions = predictions | {
+                SOURCE: predictions[SOURCE].subset(predictions[SOURCE].partitions == "test")
+            }
+            for name, rows in audited.items():
+                if job.probes:
+                    with self.guarded(f"Probing {name}"):
+                        self._probe(name, rows)
+                if job.explanations is not None:
+                    with self.guarded(f"The explanation audit of {name}"):
+                        self._explain(name, rows, predictions[name], job.explanations)
+        return self.outcome
+
+    def report(self, task: str, done: int, total: int) -> None:
+        if self.progress is not None:
+            self.progress(task, done, total)
+
+    @contextlib.contextmanager
+    def guarded(self, step: str) -> Iterator[None]:
+        try:
+            yield
+        except _NotCached:
+            raise
+        except (Exception, SystemExit) as error:
+            message = f"{self.job}: {step} failed. {described(error)}"
+            if not isinstance(error, ReliauditError):
+                with contextlib.suppress(OSError):
+                    self.cache.error_log.write_text(traceback.format_exc(), encoding="utf-8")
+                    message += f" The traceback is in {self.cache.error_log}."
+            self.outcome.failures.append(
+                (InputError if isinstance(error, InputError) else ReliauditError)(message)
+            )
+
+    @cached_property
+    def model(self) -> Any:
+        job, source, cache = self.job, self.data.source, self.cache
+        self.report("Training", 0, 0)
+        cache.describe({"variant": job.variant, "seed": job.seed, "classifier": str(job.classifier)})
+        model = build_classifier(job.classifier, job.registry)
+        train, validation = (
+            source.subset((job.partitions == name) & source.facts.known).labelled()
+            for name in ("train", "validation")
+        )
+        context = Context(
+            classes=self.classes,
+            seed=job.seed,
+            folder=cache.model_folder,
+            shared_folder=cache.shared_folder,
+            progress=self.report,
+        )
+        model.fit(train, validation, context)
+        self._discard_if_different(scores_of(model, sample_of(source), self.classes).scores)
+        return model
+
+    def _discard_if_different(self, scores: Array) -> None:
+        """Never set one model's cached source predictions beside another model's on a new target."""
+        key = digest("sample")
+        before = self.cache.read(key, self.warn)
+        if before and before.arrays["scores"].shape == scores.shape:
+            if np.allclose(before.arrays["scores"], scores, rtol=1e-3, atol=1e-4):
+                return
+        if self.cache.discard_entries() and before:
+            self.warn(
+                f"{self.job}: the model differs from the cached one, so all its results are computed again."
+            )
+        self.cache.write(key, Entry(None, {"scores": scores}))
+
+    def _cached(self, key: str, compute: Callable[[], Entry]) -> Entry:
+        entry = self.cache.read(key, self.warn)
+        if entry is None:
+            if self.progress is None:
+                raise _NotCached
+            entry = compute()
+            self.cache.write(key, entry)
+        return entry
+
+    def _predictions(self, name: str, rows: Rows) -> Predictions:
+        def compute() -> Entry:
+            self.report(f"Predicting {name}", 0, 0)
+            return _packed({"": scores_of(self.model, rows.cases, self.classes)})
+
+        return rows.described(
+            _unpacked(self._cached(digest("predictions", rows.key), compute), self.classes)[""]
+        )
+
+    def _probe(self, name: str, rows: Rows) -> None:
+        def compute() -> Entry:
+            self.report(f"Probing {name}", 0, 0)
+            probes = self.model.probe(rows.cases)
+            return _packed({probe: _checked(probes[probe], rows.cases, self.classes) for probe in probes})
+
+        probes = _unpacked(self._cached(digest("probes", rows.key), compute), self.classes)
+        self.outcome.probes[name] = {probe: rows.described(scores) for probe, scores in probes.items()}
+
+    def _explain(
+        self, name: str, rows: Rows, predictions: Predictions, settings: ExplanationSettings
+    ) -> None:
+        job = self.job
+
+        def compute() -> Entry:
+            figures, gallery = audit_explanations(
+                self.model, rows.labelled(), predictions, name, settings, job.registry, job.seed, self.report
+            )
+            return Entry(
+                encode([[dataclasses.asdict(row) for row in figures], [case.to_dict() for case in gallery]]),
+                {},
+            )
+
+        stated = settings.model_dump(mode="json")
+        code = LocalCode.named_in(stated, job.code.folder).fingerprint()
+        key = digest("explanations", name, rows.key, rows.facts.label_names, stated, code)
+        figures, gallery = decode(self._cached(key, compute).content)
+        self.outcome.explanation_rows += [Row(**row) for row in figures]
+        self.outcome.gallery += gallery
+
+
+def _checked(scores: Any, cases: Cases, classes: tuple[str, ...]) -> Predictions:
+    if not isinstance(scores, Predictions):
+        raise InputError(f"The classifier must return reliaudit.Predictions; got a {type(scores).__name__}.")
+    if len(scores) != len(cases):
+        raise InputError(f"The classifier gave {len(scores):,} rows of scores for {len(cases):,} cases.")
+    unnamed = tuple(str(index) for index in range(len(classes)))
+    if scores.classes == unnamed and set(classes) != set(unnamed) and scores.kind != "top1":
+        return scores.replace(classes=classes, labels=None)
+    return scores.in_class_order(classes)
+
+
+def _packed(named: Mapping[str, Predictions]) -> Entry:
+    content, arrays = [], {}
+    for index, (name, scores) in enumerate(named.items()):
+        own = {scores.kind: scores.scores, "features": scores.features, "passes": scores.passes}
+        if scores.kind == "top1":
+            own = {"confidence": scores.scores, "predicted": np.array(scores.classes)[scores.predicted]}
+        arrays |= {f"{index}.{part}": array for part, array in own.items() if array is not None}
+        content.append({"name": name, "notes": scores.notes, "synthetic": scores.synthetic})
+    return Entry(content, arrays)
+
+
+def _unpacked(entry: Entry, classes: tuple[str, ...]) -> dict[str, Predictions]:
+    return {
+        about["name"]: Predictions(
+            classes=classes,
+            notes=about["notes"],
+            synthetic=about["synthetic"],
+            **{
+                part.partition(".")[2]: array
+                for part, array in entry.arrays.items()
+                if part.startswith(f"{index}.")
+            },
+        )
+        for index, about in enumerate(entry.content)
+    }

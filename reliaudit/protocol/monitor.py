@@ -1,0 +1,74 @@
+"""Progress bars in a terminal, and occasional lines in a log."""
+
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Self
+
+from rich import progress as bars
+from rich.console import Console
+
+from reliaudit.cases import Progress
+
+_SECONDS_BETWEEN_LOG_LINES = 30
+
+
+class Monitor:
+    """Shows what a run is doing. Text is never read as markup. Without a console it shows nothing."""
+
+    def __init__(self, console: Console | None) -> None:
+        self._console = console or Console(quiet=True)
+        self._bars = bars.Progress(
+            bars.SpinnerColumn(),
+            bars.TextColumn("{task.description}", markup=False),
+            bars.BarColumn(),
+            bars.TaskProgressColumn(),
+            bars.TimeRemainingColumn(),
+            console=self._console,
+            transient=True,
+            refresh_per_second=4,
+            disable=console is None or not (console.is_interactive or console.is_jupyter),
+        )
+        self._said: set[str] = set()
+
+    def __enter__(self) -> Self:
+        self._bars.start()
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self._bars.stop()
+
+    def say(self, text: str, style: str = "") -> None:
+        """Print a line above the bars."""
+        self._console.print(text, style=style, markup=False, highlight=False, emoji=False, soft_wrap=True)
+
+    def warn(self, text: str) -> None:
+        """Print a warning, once."""
+        if text not in self._said:
+            self._said.add(text)
+            self.say(text, "yellow")
+
+    @contextmanager
+    def task(self, label: str) -> Iterator[Progress]:
+        """Show a bar while the block runs, once it has something to show. A total of 0 means unknown."""
+        bar: bars.TaskID | None = None
+        current, logged = "", time.monotonic()
+
+        def update(task: str, done: int, total: int) -> None:
+            nonlocal bar, current, logged
+            text = f"{label}: {task}" if label else task
+            if bar is None or task != current:
+                if bar is not None:
+                    self._bars.remove_task(bar)
+                bar, current = self._bars.add_task(text, total=None), task
+            self._bars.update(bar, completed=done, total=total or None)
+            waiting = task.startswith("Waiting")
+            if self._bars.disable and (waiting or time.monotonic() - logged > _SECONDS_BETWEEN_LOG_LINES):
+                logged = time.monotonic()
+                (self.warn if waiting else self.say)(f"{text} ({done:,} of {total:,})" if total else text)
+
+        try:
+            yield update
+        finally:
+            if bar is not None:
+                self._bars.remove_task(bar)

@@ -1,0 +1,100 @@
+"""Turning a protocol and its data into jobs, each with the key that it is cached under."""
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from reliaudit.arrays import Array
+from reliaudit.cases import Context
+from reliaudit.errors import InputError
+from reliaudit.plugins import Registry
+from reliaudit.protocol.adapters import EstimatorClassifier, FunctionClassifier
+from reliaudit.protocol.checks import located
+from reliaudit.protocol.components import blamed_on, build_classifier
+from reliaudit.protocol.data import Data
+from reliaudit.protocol.hashing import digest
+from reliaudit.protocol.jobs import Job, sample_of, scores_of
+from reliaudit.protocol.local_code import LocalCode
+from reliaudit.protocol.partitioning import partitioned
+from reliaudit.protocol.schema import Protocol
+from reliaudit.settings import Choice
+from reliaudit.storage import file_hash
+
+
+def plan(protocol: Protocol, data: Data, folder: Path, cache: Path, registry: Registry) -> list[Job]:
+    """List the jobs by variant, then seed. Every classifier is built and checked before any is trained."""
+    variants, trains = {}, False
+    for name, variant in protocol.variants.items():
+        choice = protocol.classifier_of(name)
+        assert choice is not None
+        explanations = protocol.explanations if variant.explain else None
+        code = LocalCode.named_in([choice.model_dump(), explanations and explanations.model_dump()], folder)
+        where = "classifier" if len(protocol.variants) == 1 else f"variants.{name}"
+        with located(where), code.importable(), blamed_on(choice.name):
+            model = build_classifier(choice, registry)
+            if hasattr(model, "check"):
+                model.check()
+            if explanations is not None and not hasattr(model, "explainable"):
+                raise InputError(
+                    f"{choice.name} has no method `explainable`, which the explanation audit needs. "
+                    "Remove `explanations:`, or give the variant `explain: false`."
+                )
+            trains |= getattr(model, "trains", True)
+            probes = protocol.probes and hasattr(model, "probe")
+            shared = {"classifier": choice, "probes": probes, "explanations": explanations, "code": code}
+            variants[name] = (
+                _identity(model, choice, data, folder),
+                shared | {"code_hash": code.fingerprint()},
+            )
+    splits = {seed: partitioned(data.source.facts, protocol, seed, trains=trains) for seed in protocol.seeds}
+    return [
+        Job(
+            variant=name,
+            seed=seed,
+            partitions=splits[seed],
+            key=_training_key(identity, data, splits[seed], seed),
+            cache_root=cache,
+            registry=registry,
+            **shared,
+        )
+        for name, (identity, shared) in variants.items()
+        for seed in protocol.seeds_of(name)
+    ]
+
+
+def _training_key(identity: str, data: Data, partitions: Array, seed: int) -> str:
+    """Hash what `fit` is given, and nothing else. A change here orphans every cache: a test holds it still."""
+    facts = data.source.facts
+    train, validation = ((partitions == name) & facts.known for name in ("train", "validation"))
+    labels = np.where(train | validation, facts.label_names, "")
+    return digest("training", identity, seed, facts.classes, data.source.key, train, validation, labels)
+
+
+def _identity(model: Any, choice: Choice, data: Data, folder: Path) -> str:
+    """Hash a classifier's name, settings, own code and weights."""
+    fingerprint = model.fingerprint() if hasattr(model, "fingerprint") else None
+    if isinstance(model, EstimatorClassifier | FunctionClassifier) and not model.trains:
+        # Nothing says where a ready-made model's weights came from, but new weights change its scores.
+        sample, classes = sample_of(data.source), data.source.facts.classes
+        model.fit(sample, sample, Context(classes=classes, seed=0, folder=folder, shared_folder=folder))
+        fingerprint = scores_of(model, sample, classes).scores
+    code = LocalCode.named_in(choice.model_dump(), folder).fingerprint()
+    return digest(choice.name, _with_file_contents(choice.settings, folder), code, fingerprint)
+
+
+def _with_file_contents(setting: Any, folder: Path) -> Any:
+    """Let a file that a setting names, such as weights, count by its content and not by its path."""
+    if isinstance(setting, Mapping):
+        return {key: _with_file_contents(value, folder) for key, value in setting.items()}
+    if isinstance(setting, list | tuple):
+        return [_with_file_contents(value, folder) for value in setting]
+    try:
+        return (
+            file_hash(folder / setting)
+            if isinstance(setting, str) and (folder / setting).is_file()
+            else setting
+        )
+    except OSError:  # text too long to be a file's name
+        return setting

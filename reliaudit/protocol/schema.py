@@ -1,0 +1,161 @@
+"""What a protocol may say. The protocol reference in the manual is generated from these classes."""
+
+from collections import Counter
+from collections.abc import Mapping
+from typing import Annotated, Any, Self, TypeVar
+
+from pydantic import AfterValidator, BeforeValidator, Field, model_validator
+
+from reliaudit import limits
+from reliaudit.analyses.explanations import ExplanationSettings
+from reliaudit.errors import listing, unknown_name
+from reliaudit.protocol.document import changed
+from reliaudit.settings import AnalysisSettings, Choice, PolicySettings, Settings, validated
+
+SOURCE = "source"
+_Item = TypeVar("_Item")
+
+
+def _listed(given: Any) -> Any:
+    return given if isinstance(given, list | tuple) else [given]
+
+
+def _distinct(items: tuple[Any, ...]) -> tuple[Any, ...]:
+    if repeated := [item for item, count in Counter(items).items() if count > 1]:
+        raise ValueError(f"{listing(repeated)} is listed twice")
+    return items
+
+
+def _not_boolean(given: Any) -> Any:
+    if isinstance(given, bool):
+        raise ValueError(
+            "YAML reads yes, no, on, off, true and false as truth values: put the name in quotes"
+        )
+    return given
+
+
+def _empty_if_null(given: Any) -> Any:
+    return {} if given is None else given
+
+
+def _named_after_itself(given: Any) -> Any:
+    """Let a lone dataset stand without a name of its own."""
+    if isinstance(given, str) or (isinstance(given, Mapping) and "name" in given):
+        return {SOURCE: given}
+    return given
+
+
+Several = Annotated[tuple[_Item, ...], BeforeValidator(_listed), AfterValidator(_distinct)]
+Name = Annotated[str, Field(min_length=1), BeforeValidator(_not_boolean)]
+Seed = Annotated[int, Field(ge=0, lt=2**32, strict=True)]
+# A variant's name becomes a folder's.
+VariantName = Annotated[str, Field(pattern=r"^\w[\w.+-]*$", max_length=64)]
+
+
+class Partitions(Settings):
+    """The share of the source's groups that each partition gets. They sum to 1."""
+
+    train: float = Field(default=0.6, ge=0)
+    """Trains the classifier."""
+    validation: float = Field(default=0.1, ge=0)
+    """Is handed to the classifier, for early stopping and the like."""
+    calibration: float = Field(default=0.05, gt=0)
+    """Fits the calibrator."""
+    conformal: float = Field(default=0.05, gt=0)
+    """Sets the conformal thresholds."""
+    threshold: float = Field(default=0.1, gt=0)
+    """Fits the gate."""
+    test: float = Field(default=0.1, gt=0)
+    """Gives the source's figures."""
+
+    @model_validator(mode="after")
+    def _whole(self) -> Self:
+        shares = self.model_dump()
+        if abs(sum(shares.values()) - 1) > 1e-6:
+            given = listing(f"{name} {share:g}" for name, share in shares.items())
+            raise ValueError(f"the shares must sum to 1, not {sum(shares.values()):g} ({given})")
+        return self
+
+
+class Variant(Settings):
+    """One version of the classifier. All are trained on the same partitions."""
+
+    classifier: dict[str, Any] | str = {}
+    """The settings that differ from the protocol's classifier, or another classifier altogether."""
+    seeds: Several[Seed] | None = None
+    """Run on only these of the protocol's seeds."""
+    baseline: str | None = None
+    """The variant that its paired differences are taken against. By default the first."""
+    explain: bool = True
+    """Whether it takes part in the explanation audit."""
+
+
+class Protocol(Settings):
+    """An experiment, with its profile and overrides applied. Relative paths start at the protocol's folder."""
+
+    name: Name = "audit"
+    """The title of the report. By default the name of the protocol's folder."""
+    data: str = "."
+    """The folder that datasets are read from. The environment variable `RELIAUDIT_DATA` overrides it."""
+    cache: str = ".reliaudit-cache"
+    """The folder that finished jobs and checkpoints are kept in."""
+    seeds: Annotated[Several[Seed], Field(min_length=1)] = (0,)
+    """Each drives one split of the source and one training."""
+    classes: Annotated[Several[Name], Field(min_length=2, max_length=limits.CLASSES)] | None = None
+    """By default the source's labels, sorted. Any other label marks an out-of-distribution case."""
+    source: Annotated[dict[Name, Choice], Field(min_length=1), BeforeValidator(_named_after_itself)]
+    """One dataset, or several by name. They are pooled, and called `source` in the results."""
+    targets: Annotated[dict[Name, Choice], BeforeValidator(_empty_if_null)] = {}
+    """The datasets to audit on, by name. Nothing is ever fitted on them."""
+    partitions: Partitions | None = None
+    """How the source is split, by group. Without a classifier to train, the default is four equal parts:
+    calibration, conformal, threshold and test. Partitions that a dataset brings are kept."""
+    stratify: Several[Name] = ()
+    """Attributes to balance over the partitions, beyond domain and class, where there are enough groups."""
+    classifier: Choice | None = None
+    """A registered name or `my_module:build`. Leave it out where the datasets are predictions already."""
+    variants: dict[VariantName, Annotated[Variant, BeforeValidator(_empty_if_null)]] = Field(
+        default={"main": Variant()}, min_length=1
+    )
+    """Versions of the classifier to compare. The first is the main one, and gives the verdict."""
+    probes: bool = True
+    """Whether to run the classifier's probes, such as masking its metadata, if it has any."""
+    policy: PolicySettings = PolicySettings()
+    """How calibrator, conformal sets and gate are fitted."""
+    analysis: AnalysisSettings = AnalysisSettings()
+    """What is measured."""
+    explanations: ExplanationSettings | None = None
+    """The explanation audit of an image classifier. `{}` runs it with the defaults."""
+    require: Several[str] = ()
+    """Requirements such as `accuracy>=0.8`. Unless all pass, the exit code is 1."""
+    repair: dict[str, Any] | None = None
+    """Try the ladder of repairs on each labelled target. `{}` runs it with the defaults."""
+    closing_note: str = ""
+    """Printed as the very last line."""
+
+    @model_validator(mode="after")
+    def _consistent(self) -> Self:
+        if SOURCE in self.targets:
+            raise ValueError(f"targets: the name {SOURCE!r} is taken by the source; choose another")
+        for name, variant in self.variants.items():
+            if variant.baseline is not None and variant.baseline not in self.variants:
+                fault = unknown_name("variant", variant.baseline, self.variants)
+                raise ValueError(f"variants.{name}.baseline: {fault}")
+        trained = [self.classifier_of(name) is not None for name in self.variants]
+        if not all(trained) and (len(trained) > 1 or self.explanations is not None):
+            raise ValueError("variants and explanations need a classifier: add `classifier:`")
+        main = next(iter(self.variants))
+        if not self.seeds_of(main):
+            raise ValueError(f"variants.{main}.seeds: none is among the protocol's, {listing(self.seeds)}")
+        return self
+
+    def classifier_of(self, variant: str) -> Choice | None:
+        """Give the protocol's classifier with a variant's changes."""
+        base = {} if self.classifier is None else self.classifier.model_dump()
+        classifier = changed(base, self.variants[variant].classifier)
+        return validated(Choice, classifier, f"variants.{variant}.classifier") if classifier else None
+
+    def seeds_of(self, variant: str) -> tuple[int, ...]:
+        """Give those of the protocol's seeds that a variant runs on."""
+        wanted = self.variants[variant].seeds
+        return tuple(seed for seed in self.seeds if wanted is None or seed in wanted)

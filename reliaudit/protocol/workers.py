@@ -1,0 +1,171 @@
+"""Running jobs: one after another, in worker processes, or on a Dask cluster."""
+
+import contextlib
+import os
+import signal
+import threading
+import time
+from collections import deque
+from collections.abc import Generator, Mapping, Sequence
+from typing import Any
+
+import joblib
+from joblib.externals import loky
+
+from reliaudit.errors import InputError, ReliauditError
+from reliaudit.protocol.data import Data
+from reliaudit.protocol.jobs import Job, Outcome, perform, recall
+from reliaudit.protocol.monitor import Monitor
+
+Finished = Generator[tuple[Job, Outcome], None, None]
+_THREAD_SETTINGS = ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS")
+_POLL_SECONDS = 0.2
+_CONNECT_SECONDS = 10
+
+
+def complete(
+    jobs: Sequence[Job], data: Data, monitor: Monitor, processes: int, scheduler: str | None
+) -> dict[Job, Outcome]:
+    """Get every job's outcome, from the cache or by running it."""
+    outcomes = {job: outcome for job in jobs if (outcome := recall(job, data, monitor.warn))}
+    remaining = [job for job in jobs if job not in outcomes]
+    monitor.say(f"Jobs: {len(remaining)} to run, {len(outcomes)} found in the cache {jobs[0].cache_root}")
+    if not remaining:
+        return outcomes
+    if scheduler is not None:
+        finished = on_cluster(remaining, data, monitor, scheduler)
+    elif processes > 1:
+        finished = in_processes(remaining, data, monitor, processes)
+    else:
+        finished = in_turn(remaining, data, monitor)
+    with contextlib.closing(finished), monitor.task("") as progress:
+        progress("Jobs", len(outcomes), len(jobs))
+        for job, outcome in finished:
+            outcomes[job] = outcome
+            for message in outcome.messages:
+                monitor.warn(message)
+            verb, style = ("Failed", "red") if outcome.failures else ("Finished", "")
+            monitor.say(f"{verb}: {job} ({len(outcomes)} of {len(jobs)})", style)
+            if len(outcomes) < len(jobs):  # the run's end lists them all, but may be hours away
+                for failure in outcome.failures:
+                    monitor.say(str(failure), "red")
+            progress("Jobs", len(outcomes), len(jobs))
+    return {job: outcomes[job] for job in jobs}
+
+
+def in_turn(jobs: Sequence[Job], data: Data, monitor: Monitor) -> Finished:
+    """Run the jobs in this process."""
+    for job in jobs:
+        with monitor.task(str(job)) as progress:
+            outcome = perform(job, data, progress)
+        yield job, outcome
+
+
+def in_processes(jobs: Sequence[Job], data: Data, monitor: Monitor, count: int) -> Finished:
+    """Run ``count`` jobs at a time. Each worker is a pool of its own, so that its death breaks no other."""
+    count = min(count, len(jobs))
+    environment = thread_settings(os.environ, joblib.cpu_count(), count)
+    waiting, idle, pools = deque(jobs), list[Any](), {}
+    with _Running(monitor) as running, contextlib.ExitStack() as cleanup:
+        while waiting or running.futures:
+            while waiting and len(running.futures) < count:
+                if not idle:
+                    pool = loky.ProcessPoolExecutor(
+                        1, env=environment, initializer=_follow, initargs=(os.getpid(),)
+                    )
+                    cleanup.callback(pool.shutdown, kill_workers=True)
+                    idle.append(pool)
+                job = waiting.popleft()
+                pools[job] = idle.pop()
+                running.add(job, pools[job].submit(perform, job, data))
+            for job, outcome in running.finished():
+                if not outcome.failures:
+                    idle.append(pools[job])
+                else:
+                    pools[job].shutdown(kill_workers=True)
+                yield job, outcome
+
+
+def on_cluster(jobs: Sequence[Job], data: Data, monitor: Monitor, address: str) -> Finished:
+    """Run the jobs on a Dask cluster, which hands a lost worker's job to another."""
+    with _client(address) as client, _Running(monitor) as running:
+        # A task and not `scatter`, so that the data outlives the worker that held it.
+        shared = client.submit(_identity, data, pure=False)
+        for position, job in enumerate(jobs):
+            running.add(job, client.submit(perform, job, shared, pure=False, priority=-position))
+        while running.futures:
+            if client.status == "running" and not client.nthreads():
+                monitor.warn(f"The scheduler at {address} has no workers. Waiting for one.")
+            yield from running.finished()
+
+
+def thread_settings(environment: Mapping[str, str], cores: int, workers: int) -> dict[str, str]:
+    """Divide the cores among the workers, unless the user has said how many threads each gets."""
+    threads = environment.get("OMP_NUM_THREADS") or str(max(1, cores // workers))
+    return {name: environment.get(name) or threads for name in _THREAD_SETTINGS}
+
+
+class _Running(contextlib.ExitStack):
+    """The jobs that were handed to workers, each with its progress bar."""
+
+    def __init__(self, monitor: Monitor) -> None:
+        super().__init__()
+        self.monitor = monitor
+        self.futures: dict[Job, Any] = {}
+        self.bars: dict[Job, Any] = {}
+
+    def add(self, job: Job, future: Any) -> None:
+        bar = self.enter_context(contextlib.ExitStack())
+        self.futures[job] = future
+        self.bars[job] = (bar, bar.enter_context(self.monitor.task(str(job))))
+
+    def finished(self) -> Finished:
+        time.sleep(_POLL_SECONDS)
+        for job, future in list(self.futures.items()):
+            bar, progress = self.bars[job]
+            if not future.done():
+                job.cache.relay(progress)
+                continue
+            bar.close()
+            del self.futures[job]
+            try:
+                outcome = future.result()
+            except Exception as error:
+                outcome = Outcome(failures=[_lost(job, error)])
+            yield job, outcome
+
+
+def _lost(job: Job, error: Exception) -> ReliauditError:
+    reason = " ".join(str(error).split())
+    return ReliauditError(f"{job}: its worker was lost. {type(error).__name__}: {reason}")
+
+
+def _follow(parent: int) -> None:
+    """Leave Ctrl-C to the parent, and stop when it is gone: an orphan would go on holding its job's lock."""
+
+    def watch() -> None:
+        while os.getppid() == parent:
+            time.sleep(1)
+        os._exit(1)
+
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    threading.Thread(target=watch, daemon=True).start()
+
+
+def _identity(data: Data) -> Data:
+    return data
+
+
+def _client(address: str) -> Any:
+    try:
+        from distributed import Client
+    except ImportError:
+        raise InputError("A scheduler needs Dask: pip install 'reliaudit[dask]'.") from None
+    try:
+        return Client(address, timeout=_CONNECT_SECONDS, set_as_default=False)  # type: ignore[no-untyped-call]
+    except ValueError as error:
+        raise InputError(
+            f"{address!r} is not a scheduler's address, such as tcp://host:8786: {error}"
+        ) from None
+    except OSError as error:
+        raise ReliauditError(f"No Dask scheduler answers at {address}: {error}") from None
