@@ -1,0 +1,137 @@
+"""NPY and NPZ files. Nothing in them is ever unpickled."""
+
+import math
+import zipfile
+from collections.abc import Sequence
+from pathlib import Path
+from typing import IO
+
+import numpy as np
+import pyarrow as pa
+from numpy.lib import format as npy
+
+from reliaudit.arrays import Array
+from reliaudit.errors import InputError, listing
+from reliaudit.io import cells
+from reliaudit.io.sheet import Sheet, enforce_size
+from reliaudit.io.spelling import fold, is_whole, numbered, words
+
+_CLASS_NAMES = ("classes", "classnames", "labelnames", "targetnames")
+_PLACE = "index"
+
+
+def parse_npy(path: Path, expect: Sequence[str]) -> Sheet:
+    """Read one array: of scores, of labels, or of both side by side, like a table with no header."""
+    with path.open("rb") as file:
+        array = _read_array(file, path.stat().st_size, "The array")
+    if not (array.ndim and array.size):
+        raise InputError(f"The array has the shape {array.shape}, and no rows of data.")
+    form = f"NPY, {array.dtype.name} of shape {array.shape}"
+    if array.dtype.names:
+        arrays = {name: array[name] for name in array.dtype.names}
+    elif array.ndim == 2 and (any(map(is_whole, expect)) or _has_label_column(array)):
+        enforce_size(*array.shape)
+        arrays = dict(zip(numbered(array.shape[1]), array.T, strict=True))
+        form += " (its columns are called 0, 1, ...)"
+    else:
+        arrays = {"array": array}
+    columns = ((name, _as_column(name, values)) for name, values in arrays.items())
+    sheet = Sheet.of(path, columns, np.arange(len(array)), _PLACE, [form])
+    sheet.has_header = bool(array.dtype.names)
+    return sheet
+
+
+def parse_npz(path: Path, archive: zipfile.ZipFile, expect: Sequence[str]) -> Sheet:
+    """Read the arrays that have a row for each case as columns, and ``classes`` as the class names."""
+    arrays = {}
+    for member in archive.infolist():
+        if (name := member.filename.removesuffix(".npy")) != member.filename:
+            with archive.open(member) as file:
+                arrays[name] = _read_array(file, member.file_size, f"The array {name!r}")
+    arrays = {name: array for name, array in arrays.items() if array.ndim and array.size}
+    classes = [
+        arrays.pop(name).ravel() for name in list(arrays) if fold(name) in _CLASS_NAMES and name not in expect
+    ]
+    if not arrays:
+        raise InputError("It has no rows of data.")
+    asked = [name for wanted in expect for name in arrays if fold(name) == fold(wanted)]
+    widest = max(
+        arrays, key=lambda name: ("ood" not in words(name), arrays[name].ndim == 2, len(arrays[name]))
+    )
+    main = asked[0] if asked else widest
+    rows, remarks = len(arrays[main]), ["NPZ"]
+    outside = None if widest in asked else _outside_scores(arrays, widest, asked)
+    extra = None if outside is None else arrays.pop(outside)
+    if uneven := [f"{name} ({len(array):,})" for name, array in arrays.items() if len(array) != rows]:
+        problem = f"{listing(uneven)}, whose length is not that of {main} ({rows:,})"
+        if any(
+            len(arrays[name]) != rows
+            for name in [*asked, *(name for name in arrays if fold(name) in ("label", "labels"))]
+        ):
+            raise InputError(f"Each array needs one row a case, but it has {problem}.")
+        remarks.append(f"left out: {problem}")
+    columns = {name: _as_column(name, array) for name, array in arrays.items() if len(array) == rows}
+    if extra is not None and widest in columns:
+        remarks.append(
+            f"the {len(extra):,} rows of {outside} follow those of {widest}, as out of distribution"
+        )
+        columns = {
+            name: pa.concat_arrays([column, pa.nulls(len(extra), column.type)])
+            for name, column in columns.items()
+            if isinstance(column, pa.Array)
+        } | {widest: np.concatenate([arrays[widest], extra])}
+    total = len(next(iter(columns.values())))
+    sheet = Sheet.of(path, columns.items(), np.arange(total), _PLACE, remarks)
+    sheet.outside_rows = total - rows
+    if classes:
+        sheet.classes = tuple(cells.as_names(cells.tidy(_as_column("classes", classes[0]))).to_pylist())
+    return sheet
+
+
+def _read_array(file: IO[bytes], size: int, what: str) -> Array:
+    """Read an array only if the file is as long as its header claims."""
+    old = npy.read_magic(file) == (1, 0)
+    shape, _, dtype = (npy.read_array_header_1_0 if old else npy.read_array_header_2_0)(file)
+    if dtype.hasobject:
+        raise InputError(
+            f"{what} holds Python objects, which only pickle can load, and pickle can run code. "
+            "Save it as plain numbers or text, with astype(float) or astype(str)."
+        )
+    if (claimed := math.prod(shape) * max(dtype.itemsize, 1)) > size - file.tell():
+        raise InputError(
+            f"{what} claims the shape {shape}, or {claimed:,} bytes, but has {size - file.tell():,}. "
+            "The file is cut short or damaged: save it again."
+        )
+    file.seek(0)
+    array: Array = npy.read_array(file, allow_pickle=False)
+    return array.astype(dtype.newbyteorder("="), copy=False)
+
+
+def _as_column(name: str, array: Array) -> pa.Array | Array:
+    if array.shape[1:] == (1,):
+        array = array[:, 0]
+    if array.dtype.kind not in ("biuf" if array.ndim > 1 else "biufUSM"):
+        raise InputError(f"The array {name!r} holds {array.dtype} of shape {array.shape}, not real numbers.")
+    if array.ndim > 1:
+        return (
+            array
+            if array.dtype in (np.float32, np.float64)
+            else array.astype(np.result_type(array, np.float32))
+        )
+    return pa.array(array.astype(np.float64) if array.dtype == np.longdouble else array)
+
+
+def _has_label_column(array: Array) -> bool:
+    """Tell whether whole numbers stand at one end of otherwise fractional rows, as `numpy.column_stack` leaves them."""
+    if array.dtype.kind != "f":
+        return array.dtype.kind in "US"
+    whole = (array[:1000] == np.floor(array[:1000])).all(axis=0) & (array[:1000] != array[0]).any(axis=0)
+    return bool(len(array) > 10 and whole.sum() == 1 and (whole[0] or whole[-1]))
+
+
+def _outside_scores(arrays: dict[str, Array], scores: str, asked: Sequence[str]) -> str | None:
+    """Find the one array, such as ``ood_probs``, that scores out-of-distribution cases."""
+    if arrays[scores].ndim != 2:
+        return None
+    alike = [name for name in arrays if name != scores and arrays[name].shape[1:] == arrays[scores].shape[1:]]
+    return alike[0] if len(alike) == 1 and "ood" in words(alike[0]) and alike[0] not in asked else None

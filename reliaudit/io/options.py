@@ -1,0 +1,73 @@
+"""What a user can say about a predictions file, and the account of how it was then read."""
+
+import dataclasses
+from typing import Annotated, Any, Literal
+
+from pydantic import BeforeValidator
+
+from reliaudit.settings import Settings
+
+
+def _listed(given: Any) -> Any:
+    if isinstance(given, str):
+        return [part.strip() for part in given.split(",") if part.strip()]
+    if hasattr(given, "tolist"):
+        return given.tolist()
+    return [given] if isinstance(given, int) else given
+
+
+def _as_text(given: Any) -> Any:
+    return str(given) if hasattr(given, "__fspath__") else given
+
+
+Names = Annotated[tuple[str, ...], BeforeValidator(_listed)]
+
+
+class ReadOptions(Settings):
+    """How to read a predictions file. Each is also a command-line flag; what is not given is looked for by name."""
+
+    label: Names = ()
+    """The column of true classes, or several one-hot columns (names or a glob)."""
+    scores: Names = ()
+    """The score columns (names or a glob): one a class, one that holds lists, or one for a binary task."""
+    kind: Literal["logits", "probabilities"] | None = None
+    """What the scores are. Log-probabilities are logits, and percentages are probabilities."""
+    classes: Names = ()
+    """The class names, in the order of the scores. One score column is the second class's."""
+    id: str | None = None
+    """The column that names each row."""
+    group: str | None = None
+    """The column of the patient, or other unit whose rows belong together."""
+    domain: str | None = None
+    """The column of the site or device."""
+    partition: str | None = None
+    """The column that assigns each row to calibration, conformal, threshold or test."""
+    by: Names = ()
+    """The columns to audit subgroups on. By default, the leftover columns that look like attributes."""
+    labels_file: Annotated[str | None, BeforeValidator(_as_text)] = None
+    """A second file that holds the labels, joined by id."""
+    predicted: str | None = None
+    """The column of the predicted class, where the only score is that class's confidence."""
+    sheet: str | None = None
+    """The sheet of a workbook."""
+    drop_unscored: bool = False
+    """Leave out, and count, the rows that have no score at all."""
+
+
+@dataclasses.dataclass
+class Account:
+    """How a file is being read: every choice made, and the caveats among them that the report must carry."""
+
+    lines: list[str] = dataclasses.field(default_factory=list)
+    notes: list[str] = dataclasses.field(default_factory=list)
+    used: set[str] = dataclasses.field(default_factory=set)
+    """The columns that have been given a role."""
+
+    def say(self, line: str) -> None:
+        """Record a choice."""
+        self.lines.append(line)
+
+    def warn(self, caveat: str) -> None:
+        """Record something that bears on how far the figures can be trusted."""
+        self.lines.append(f"Note: {caveat}")
+        self.notes.append(caveat)

@@ -1,0 +1,176 @@
+"""A file's columns, whatever its format, and where in the file each row came from."""
+
+import contextlib
+import dataclasses
+import fnmatch
+from collections.abc import Iterable, Iterator, Sequence
+from functools import cached_property
+from pathlib import Path
+from typing import Self
+
+import numpy as np
+import pyarrow as pa
+
+from reliaudit import limits
+from reliaudit.arrays import Array
+from reliaudit.errors import InputError, RowError, listing, unknown_name
+from reliaudit.io import cells
+from reliaudit.io.spelling import fold
+
+UNNAMED = "unnamed "
+
+
+class FileError(InputError):
+    """An error that already names its file."""
+
+
+def enforce_size(rows: int, columns: int) -> None:
+    """Refuse a table that is small on disk but would not be in memory."""
+    limits.enforce("Columns", columns, 4 * limits.CLASSES, "Are rows and columns swapped?")
+    limits.enforce("Bytes once unpacked", 8 * rows * columns, limits.UNPACKED_BYTES)
+
+
+@dataclasses.dataclass
+class Sheet:
+    """Named columns of equal length. Each is an Arrow array, or a numpy array with several numbers a row."""
+
+    path: Path
+    columns: dict[str, pa.Array | Array]
+    places: Array
+    """Each row's number as the user would find it: its line, in a text file."""
+    place_name: str
+    remarks: list[str]
+    """The format, then whatever else a user should know of how the file was taken apart."""
+    has_header: bool = True
+    decimal_comma: bool = False
+    repeated: frozenset[str] = frozenset()
+    classes: tuple[str, ...] | None = None
+    outside_rows: int = 0
+    """How many of the last rows the file itself marks as out of distribution."""
+
+    def __len__(self) -> int:
+        return len(self.places)
+
+    @classmethod
+    def of(
+        cls,
+        path: Path,
+        columns: Iterable[tuple[str, pa.Array | Array]],
+        places: Array,
+        place_name: str,
+        remarks: list[str],
+    ) -> Self:
+        """Tidy the names and cells of what a parser found."""
+        named: dict[str, pa.Array | Array] = {}
+        repeated = set()
+        for position, (name, column) in enumerate(columns):
+            name = " ".join(name.split()) or f"{UNNAMED}{position}"
+            if name in named:
+                repeated.add(name)
+            named[name] = column if isinstance(column, np.ndarray) else cells.tidy(column)
+        return cls(path, named, places, place_name, remarks, repeated=frozenset(repeated))
+
+    def find(self, name: str) -> str | None:
+        """Find the column of this name, in whatever letter case and spacing."""
+        if name in self.columns:
+            return name
+        same = self._by_fold.get(fold(name), [])
+        if len(same) > 1:
+            raise InputError(f"{name!r} could be any of the columns {listing(same)}. Spell it exactly.")
+        return same[0] if same else None
+
+    def select(self, patterns: Sequence[str]) -> list[str]:
+        """Find the columns that names or globs stand for, each of which must match."""
+        selected: list[str] = []
+        for pattern in patterns:
+            if not (matches := self.matching(pattern)):
+                raise unknown_name("column", pattern, self.columns)
+            selected += matches
+        return list(dict.fromkeys(selected))
+
+    def matching(self, pattern: str) -> list[str]:
+        """Find the columns that one name or glob stands for."""
+        if (name := self.find(pattern)) is not None:
+            return [name]
+        glob = pattern.casefold().replace(" ", "_")
+        return [name for name in self.columns if fnmatch.fnmatchcase(name.casefold().replace(" ", "_"), glob)]
+
+    def is_list(self, name: str) -> bool:
+        """Tell whether a column has several numbers a row."""
+        column = self.columns[name]
+        return isinstance(column, np.ndarray) or cells.is_list(column)
+
+    def numbers(self, name: str) -> Array:
+        """Read a column as floats, with NaN for what is missing."""
+        with self._reading(name) as column:
+            if isinstance(column, np.ndarray):
+                return column
+            return cells.as_numbers(column, decimal_comma=self.decimal_comma)
+
+    def numbers_if_any(self, name: str) -> Array | None:
+        """Read a column as one float a row, or give None if it holds anything else, or nothing."""
+        if self.is_list(name):
+            return None
+        try:
+            cells.as_numbers(self.columns[name][:100], decimal_comma=self.decimal_comma)  # a quick no
+            numbers = self.numbers(name)
+        except InputError:
+            return None
+        return None if np.isnan(numbers).all() else numbers
+
+    def levels(self, name: str) -> tuple[Array, list[str]]:
+        """Read a column as text: each row's code, and the text of each code, "" for an empty cell."""
+        encoded = self._text(name).dictionary_encode()
+        return encoded.indices.to_numpy(), encoded.dictionary.to_pylist()
+
+    def names(self, name: str) -> Array:
+        """Read a column as text, with "" for an empty cell."""
+        names: Array = self._text(name).to_numpy(zero_copy_only=False)
+        return names
+
+    def take(self, rows: Array) -> Self:
+        """Keep the rows at these positions."""
+        columns = {name: column.take(rows, axis=0) if isinstance(column, np.ndarray) else column.take(rows)
+                   for name, column in self.columns.items()}  # fmt: skip
+        outside = int((rows >= len(self) - self.outside_rows).sum())
+        return dataclasses.replace(self, columns=columns, places=self.places[rows], outside_rows=outside)
+
+    def where(self, *rows: int) -> str:
+        """Say where rows are in the file."""
+        return " and ".join(f"{self.place_name} {self.places[row]}" for row in rows)
+
+    @contextlib.contextmanager
+    def blamed(self) -> Iterator[None]:
+        """Word any input error of the block with this file's name and its own line numbers."""
+        try:
+            yield
+        except FileError:
+            raise
+        except RowError as error:
+            raise FileError(f"{self.path}, {self.where(*error.rows)}: {error.problem}") from None
+        except InputError as error:
+            raise FileError(f"{self.path}: {error}") from None
+
+    @cached_property
+    def _by_fold(self) -> dict[str, list[str]]:
+        by_fold: dict[str, list[str]] = {}
+        for name in self.columns:
+            by_fold.setdefault(fold(name), []).append(name)
+        return by_fold
+
+    def _text(self, name: str) -> pa.Array:
+        with self._reading(name) as column:
+            if isinstance(column, np.ndarray):
+                raise InputError(f"it has the shape {column.shape}, not one value a row.")
+            return cells.as_names(column)
+
+    @contextlib.contextmanager
+    def _reading(self, name: str) -> Iterator[pa.Array | Array]:
+        if name in self.repeated:
+            raise InputError(f"Two columns are named {name!r}. Rename or remove one.")
+        try:
+            yield self.columns[name]
+        except RowError as error:
+            raise RowError(f"in column {name!r}, {error.problem}", *error.rows) from None
+        except InputError as error:
+            raise InputError(f"Cannot use column {name!r}: {error}") from None

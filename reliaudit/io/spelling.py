@@ -1,0 +1,44 @@
+"""When two spellings are the same name."""
+
+import re
+import unicodedata
+from collections.abc import Iterable, Sequence
+
+# What R, pandas, databases and spreadsheets write in place of a value.
+NO_VALUE = frozenset({"", "na", "n/a", "#n/a", "<na>", "nan", "null", "none"})
+
+
+def fold(name: str) -> str:
+    """Drop what does not tell names apart: letter case, Unicode form, spaces, underscores, a hyphen in a word."""
+    name = unicodedata.normalize("NFKC", name).casefold().strip()
+    name = re.sub(r"^(-?\d+)\.0+$", r"\1", name)
+    return re.sub(r"[\s_]+|(?<=[^\W\d])-(?=[^\W\d])", "", name) or name
+
+
+def words(name: str) -> list[str]:
+    """Split ``patientID_2`` into patient, id and 2."""
+    spaced = re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name)
+    return re.findall(r"[^\W\d_]+|\d+", spaced.casefold())
+
+
+def respell(names: Iterable[str], known: Sequence[str]) -> list[str]:
+    """Give each name the spelling that it has in ``known``, where just one name there is the same."""
+    spellings: dict[str, list[str]] = {}
+    for name in known:
+        spellings.setdefault(fold(name), []).append(name)
+    return [same[0] if len(same := spellings.get(fold(name), [])) == 1 else name for name in names]
+
+
+def is_whole(name: str) -> bool:
+    """Tell whether a name is a plain whole number."""
+    return re.fullmatch(r"-?(0|[1-9][0-9]{0,17})", name) is not None
+
+
+def numbered(count: int, start: int = 0) -> list[str]:
+    """Name ``count`` things by their positions."""
+    return [str(position) for position in range(start, start + count)]
+
+
+def counted(count: int, noun: str) -> str:
+    """Write "1 row" or "2,000 rows"."""
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
