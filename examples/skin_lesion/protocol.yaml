@@ -1,0 +1,138 @@
+# Does a skin-lesion classifier trained on dermoscopy stay reliable on phone photographs?
+#
+# The top level is the paper's experiment. "ours" marks a value that the paper does not give.
+# The profiles at the end say only what they change.
+
+name: skin-lesion
+default_profile: demo
+data: data  # holds ham10000/, derm7pt/, pad_ufes_20/ and ddi/; RELIAUDIT_DATA overrides it
+
+seeds: [17, 29, 41, 53, 71]  # each drives one split and one initialisation
+classes: [BCC, MEL, NEV, BK]  # any other diagnosis is out of distribution
+
+source:
+  ham10000: {name: ham10000}
+  derm7pt: {name: derm7pt}
+targets:  # nothing is fitted or chosen on these
+  pad_ufes_20: {name: pad_ufes_20}
+  ddi: {name: ddi}  # the paper reads only its OOD and explanation results
+
+# By lesion or case. Ours: the paper's one 10% part is halved for calibration and conformal sets.
+partitions: {train: 0.6, validation: 0.1, calibration: 0.05, conformal: 0.05, threshold: 0.1, test: 0.1}
+stratify: [sex]
+
+classifier:
+  name: skin_fusion
+  backbone: tf_efficientnetv2_s.in1k
+  image_size: 224
+  head:
+    width: 256
+    blocks: 2
+    heads: 8
+    dropout: 0.1
+    grid: 4  # ours
+  loss:
+    group_weight: 0.1
+    group_temperature: 0.1
+    gamma: 2  # ours
+    class_weight_power: 0.5  # ours
+  augmentation:
+    rotation: 20
+    tone: 0.15  # ours
+    degrade: 0.15  # ours
+  training:
+    weight_decay: 1.0e-4
+    domain_balance: 1
+    epochs: 30  # ours, as are the four below
+    patience: 7
+    batch_size: 32
+    backbone_rate: 1.0e-4
+    head_rate: 3.0e-4
+
+variants:
+  full: {}
+  no_transformer: {explain: false, classifier: {head: {transformer: false}}}
+  no_metadata: {explain: false, classifier: {head: {fusion: none}}}
+  mean_fusion: {explain: false, classifier: {head: {fusion: mean}}}
+  cnn_only: {explain: false, classifier: {head: {transformer: false, fusion: none}}}
+  aligned: {explain: false, seeds: [17], classifier: {loss: {alignment_weight: 0.1}}}  # the weight is ours
+
+policy:
+  alpha: 0.1
+  calibrator: class_temperature
+  conformal: {name: lac, by: class}
+  signals: {confidence: 0.30, entropy: 0.20, mutual_information: 0.20, energy: 0.15, set_size: 0.15}
+  gate: {name: quantile, accept: 0.35, review: 0.80}
+  triage: {MEL: urgent, BCC: priority, NEV: routine, BK: routine}
+
+analysis:
+  bands: {age: [40, 60]}
+
+explanations:
+  methods: [grad_cam_pp, integrated_gradients]
+  images: 16
+
+profiles:
+  paper: {}
+
+  # The two open datasets on two cores. Its settings were chosen on the source validation rows of seed 17.
+  cpu:
+    source:
+      ham10000: {places_as_domains: true}
+      derm7pt: null
+    targets:
+      pad_ufes_20: {allow_missing_images: true}  # any that are missing are counted beside the results
+      ddi: null
+    classifier:
+      backbone: resnet18.a1_in1k
+      image_size: [96, 128]  # the shape of HAM10000's images, so that no work goes into padding
+      frozen_levels: 1
+      head: {width: 128, grid: 2}
+      loss: {class_weight_power: 0}  # the batches even out the classes instead
+      augmentation: {views: 8, vertical_flip: true}
+      training:
+        epochs: 6
+        draws: 4096
+        batch_size: 64
+        class_balance: 0.5
+        domain_balance: 0.5
+        backbone_rate: 1.0e-3
+        head_rate: 1.0e-3
+        warmup: 0.1
+    # The ablations train only the head, on a frozen backbone, and are compared with the full model trained so.
+    variants:
+      no_transformer: &frozen
+        seeds: [17, 29, 41]
+        baseline: full_frozen
+        explain: false
+        classifier: &frozen_backbone {frozen_levels: 3, augmentation: {views: 1}}
+      no_metadata: *frozen
+      mean_fusion: *frozen
+      cnn_only: *frozen
+      aligned: *frozen
+      full_frozen: {seeds: [17, 29, 41], explain: false, classifier: *frozen_backbone}
+    explanations:
+      methods: [grad_cam_pp, {name: integrated_gradients, steps: 8}]
+
+  # The whole experiment in miniature, with no download, on lesions that the package draws.
+  demo:
+    name: skin-lesion demo on synthetic data
+    seeds: [17, 29]
+    source:
+      ham10000: {drawn: 1200}
+      derm7pt: {drawn: 400}
+    targets:
+      pad_ufes_20: {drawn: 400}
+      ddi: {drawn: 250}
+    classifier:
+      backbone: test_resnet  # timm's smallest ResNet
+      pretrained: false
+      image_size: [48, 64]
+      head: {width: 32, heads: 4, grid: 2}
+      training: {epochs: 4, backbone_rate: 3.0e-3, head_rate: 3.0e-3}
+    explanations:
+      methods: [grad_cam_pp, {name: integrated_gradients, steps: 8}]
+    closing_note: >-
+      These lesions are synthetic. For real data:
+      reliaudit-skin-download --data data &&
+      RELIAUDIT_DATA=data reliaudit run examples/skin_lesion/protocol.yaml --profile cpu

@@ -1,0 +1,1 @@
+"""A skin-lesion classifier and four datasets, offered to reliaudit through its plugin hooks."""

@@ -1,0 +1,183 @@
+"""The ``reliaudit-skin-download`` command, for the two datasets that are open."""
+
+import shutil
+import stat
+import tempfile
+import zipfile
+import zlib
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path, PureWindowsPath
+from typing import Annotated
+
+import pooch
+import typer
+
+from reliaudit import InputError, ReliauditError, limits
+from reliaudit_skin_lesion.datasets.ddi import Ddi
+from reliaudit_skin_lesion.datasets.derm7pt import Derm7pt
+from reliaudit_skin_lesion.names import hint
+
+_MOST_MEMBERS = 100_000
+_DATAVERSE = "https://dataverse.harvard.edu/api/access/datafile/{}"
+_MENDELEY = "https://data.mendeley.com/public-files/datasets/zr7vgbcyr2/files/{}/file_downloaded"
+
+
+@dataclass(frozen=True)
+class Remote:
+    name: str
+    url: str
+    checksum: str
+
+
+@dataclass(frozen=True)
+class Release:
+    terms: str
+    files: Sequence[Remote]
+
+
+OPEN = {
+    "ham10000": Release(
+        "Tschandl, Rosendahl and Kittler 2018; masks by Tschandl et al. 2020. CC BY-NC 4.0.",
+        [
+            Remote(
+                "HAM10000_metadata.csv",
+                _DATAVERSE.format("4338392?format=original"),
+                "sha256:de17ec44cb25ea9c3f6378ba18d69224c740afd62e86ec2edc6a894d6aa663d3",
+            ),
+            Remote(
+                "HAM10000_images_part_1.zip",
+                _DATAVERSE.format(3172585),
+                "md5:4639bfa73ab251610530a97c898e6e46",
+            ),
+            Remote(
+                "HAM10000_images_part_2.zip",
+                _DATAVERSE.format(3172584),
+                "md5:da43d6cc50f6613013be07e8986b384b",
+            ),
+            Remote(
+                "HAM10000_segmentations_lesion_tschandl.zip",
+                _DATAVERSE.format(3838943),
+                "md5:6e8d252e09cfdb0189199f15985a5b84",
+            ),
+        ],
+    ),
+    "pad_ufes_20": Release(
+        "Pacheco et al. 2020. CC BY 4.0.",
+        [
+            Remote(
+                "metadata.csv",
+                _MENDELEY.format("fa850265-57da-48f0-ba3e-998b3e44b1f6"),
+                "sha256:14d145235cedb022548257acb0d84dcd949e2c916f65d2baa7c38ed5339e9527",
+            ),
+            Remote(
+                "imgs_part_1.zip",
+                _MENDELEY.format("1cc2f71f-20a2-412d-b746-a9b9bc20c966"),
+                "sha256:0ab44f60938bf57445e12f518a8878954cc734e6b0aec6d01194e2d26b4b2dca",
+            ),
+            Remote(
+                "imgs_part_2.zip",
+                _MENDELEY.format("559a60ed-5504-475d-996c-6a8bc253b5e7"),
+                "sha256:e2d9a3cbd58e823f5ae33163c48643e7d1b54ae3f9e145f01f8e9f16a363a60b",
+            ),
+            Remote(
+                "imgs_part_3.zip",
+                _MENDELEY.format("34dcdf8e-e5f1-4b35-aa0b-5135051ff852"),
+                "sha256:ecc4ef10143a43e1d01cb736773148607a78b530417eb76f2c38ad24bf5d0d2c",
+            ),
+        ],
+    ),
+}
+ON_REQUEST = {dataset.NAME: dataset.HOW_TO_GET for dataset in (Derm7pt, Ddi)}
+
+
+def fetch(remote: Remote, folder: Path) -> None:
+    """Download one file into ``folder`` and unpack it if it is an archive. What is there is never replaced."""
+    path = folder / remote.name
+    unpacked = path.with_suffix("") if path.suffix == ".zip" else None
+    if unpacked and unpacked.is_dir():
+        return
+    if not path.exists():
+        _retrieve(remote, folder)
+    elif not pooch.hashes.hash_matches(path, remote.checksum):
+        raise InputError(
+            f"{path} is not the published file ({remote.checksum}). Move it away to download that."
+        )
+    if unpacked:
+        unpack(path, unpacked)
+
+
+def _retrieve(remote: Remote, folder: Path) -> None:
+    try:
+        pooch.retrieve(remote.url, remote.checksum, fname=remote.name, path=folder, progressbar=True)
+    except (OSError, ValueError) as error:
+        raise ReliauditError(
+            f"Cannot download {remote.name} from {remote.url}: {error}\n"
+            f"Run the command again to go on from this file, or save it into {folder} yourself."
+        ) from error
+
+
+def unpack(archive: Path, folder: Path) -> None:
+    """Unpack a zip file into the new ``folder``, wholly or not at all."""
+    try:
+        with (
+            zipfile.ZipFile(archive) as zipped,
+            tempfile.TemporaryDirectory(dir=folder.parent, prefix=".") as draft,
+        ):
+            _check_members(zipped.infolist(), archive)
+            zipped.extractall(Path(draft, folder.name))
+            Path(draft, folder.name).rename(folder)
+    except (OSError, zipfile.BadZipFile, zlib.error) as error:
+        raise ReliauditError(f"Cannot unpack {archive}: {error}") from error
+
+
+def _check_members(members: Sequence[zipfile.ZipInfo], archive: Path) -> None:
+    size = sum(member.file_size for member in members)  # zipfile reads no further than a member declares
+    limits.enforce(f"Files in {archive}", len(members), _MOST_MEMBERS)
+    limits.enforce(f"Unpacked bytes of {archive}", size, limits.UNPACKED_BYTES)
+    if size > (free := shutil.disk_usage(archive.parent).free):
+        raise ReliauditError(f"Unpacking {archive} takes {size:,} bytes, and {free:,} are free.")
+    for member in members:
+        name = PureWindowsPath(member.filename)  # which knows both kinds of slash
+        if name.anchor or ".." in name.parts or stat.S_ISLNK(member.external_attr >> 16):
+            raise InputError(
+                f"{archive} is not unpacked: {member.filename!r} is a link or leads out of the folder."
+            )
+
+
+def download(names: Sequence[str], data: Path, releases: Mapping[str, Release]) -> None:
+    """Fetch the datasets named into their folders under ``data``."""
+    for name in names:
+        if name in ON_REQUEST:
+            raise InputError(ON_REQUEST[name].format(data=data))
+        if name not in releases:
+            raise InputError(f"Unknown dataset {name!r}.{hint(name, [*releases, *ON_REQUEST])}")
+    for name in names:
+        typer.echo(f"{name}: {releases[name].terms}")
+        for remote in releases[name].files:
+            fetch(remote, data / name)
+            typer.echo(f"  {remote.name} is in place")
+    typer.echo(f"To use them, set RELIAUDIT_DATA={data.resolve()}")
+
+
+app = typer.Typer(add_completion=False)
+
+
+@app.command()
+def command(
+    datasets: Annotated[
+        list[str] | None, typer.Argument(help="ham10000, pad_ufes_20; by default both.")
+    ] = None,
+    data: Annotated[Path, typer.Option(envvar="RELIAUDIT_DATA", help="The folder to put them in.")] = Path(
+        "data"
+    ),
+) -> None:
+    """Download, verify and unpack HAM10000 (2.8 GB) and PAD-UFES-20 (3.6 GB)."""
+    try:
+        download(datasets or list(OPEN), data, OPEN)
+    except ReliauditError as error:
+        typer.echo(f"Error: {error}", err=True)
+        raise typer.Exit(2 if isinstance(error, InputError) else 3) from None
+    if not datasets:
+        for how in ON_REQUEST.values():
+            typer.echo(how.format(data=data))

@@ -1,0 +1,139 @@
+"""From a table of image files and metadata to the tensors that the trained part of the network takes."""
+
+import hashlib
+import itertools
+from collections.abc import Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+import torch
+from numpy.typing import NDArray
+from PIL import Image
+from torch import Tensor
+
+import reliaudit_torch
+from reliaudit_skin_lesion import pictures, store
+from reliaudit_skin_lesion.backbone import Stages
+from reliaudit_skin_lesion.metadata import MetadataEncoder
+from reliaudit_skin_lesion.settings import Model
+
+_PREDICTION_BATCH = 64
+_FROZEN_BATCH = 16
+
+
+class View(NamedTuple):
+    """One rendering of an image file. Number 0 is unchanged; any other number seeds the augmentation."""
+
+    path: str
+    digest: str
+    number: int = 0
+
+
+class Images:
+    """Decodes each file once, and keeps the frozen stages' maps of each view that does not change."""
+
+    def __init__(self, settings: Model, frozen: Stages, device: torch.device, folder: Path) -> None:
+        self.size = settings.image_size
+        self.augmentation = settings.augmentation
+        self.frozen = frozen
+        self.device = device
+        self.pictures_folder = folder / "pictures-{}x{}".format(*self.size)
+        self.maps_folder = folder / f"maps-{self._maps_key(settings)}"
+
+    def _maps_key(self, settings: Model) -> str:
+        recipe = self.augmentation.model_dump(exclude={"views"})
+        key = hashlib.sha256(repr((settings.backbone, self.size, recipe, self.device.type)).encode())
+        for weights in self.frozen.state_dict().values():
+            key.update(weights.cpu().numpy().tobytes())
+        return key.hexdigest()[:16]
+
+    def picture(self, view: View) -> Image.Image:
+        """The file's picture at the network's size, not yet changed or padded."""
+        if kept := store.kept(self.pictures_folder / view.digest):
+            return Image.fromarray(kept[0])
+        picture = pictures.fit(reliaudit_torch.read_image(view.path), self.size)
+        store.keep(self.pictures_folder / view.digest, [np.asarray(picture)])
+        return picture
+
+    def pixels(self, view: View) -> NDArray[Any]:
+        """The view as (height, width, 3) bytes."""
+        if view.number == 0:
+            return np.asarray(pictures.pad(self.picture(view), self.size))
+        rng = np.random.default_rng([view.number, int(view.digest, 16)])
+        return np.asarray(pictures.augment(self.picture(view), self.size, self.augmentation, rng))
+
+    def inputs(self, batches: Sequence[Sequence[View]]) -> Iterator[list[Tensor]]:
+        """What the frozen stages make of each batch."""
+        views = dict.fromkeys(itertools.chain(*batches))
+        fixed = all(view.number < (self.augmentation.views or 1) for view in views)
+        if not (fixed and self.frozen.steps):
+            yield from map(self._through_frozen, self._rendered(batches))
+            return
+        # Lazily, so that what a job beside this one has just computed is not computed again.
+        missing = (view for view in views if not self._maps_path(view).exists())
+        while some := list(itertools.islice(missing, _FROZEN_BATCH)):
+            self._keep_maps(some)
+        for batch in batches:
+            maps = (store.kept(self._maps_path(view)) or self._keep_maps([view])[0] for view in batch)
+            yield [
+                torch.from_numpy(np.stack(level)).to(self.device).float() for level in zip(*maps, strict=True)
+            ]
+
+    def _rendered(self, batches: Sequence[Sequence[View]]) -> Iterator[NDArray[Any]]:
+        """Render on as many threads as torch may use, one batch ahead so that a GPU need not wait."""
+        with ThreadPoolExecutor(torch.get_num_threads()) as pool:
+            started = itertools.chain((pool.map(self.pixels, batch) for batch in batches), [iter(())])
+            for current, _ in itertools.pairwise(started):
+                yield np.stack(list(current))
+
+    def _maps_path(self, view: View) -> Path:
+        return self.maps_folder / f"{view.digest}-{view.number}"
+
+    def _keep_maps(self, views: Sequence[View]) -> list[list[NDArray[Any]]]:
+        # Always a full batch: its size picks the kernel, and the last bits must not depend on who came first.
+        pixels = np.zeros((_FROZEN_BATCH, *self.size, 3), np.uint8)
+        pixels[: len(views)] = [self.pixels(view) for view in views]
+        levels = [level.half().cpu().numpy() for level in self._through_frozen(pixels)]
+        maps = [[level[position] for level in levels] for position in range(len(views))]
+        for view, arrays in zip(views, maps, strict=True):
+            store.keep(self._maps_path(view), arrays)
+        return maps
+
+    @torch.no_grad()
+    def _through_frozen(self, pixels: NDArray[Any]) -> list[Tensor]:
+        # Permuting without a copy leaves the batch channels-last, which convolutions are faster on.
+        return list(self.frozen(torch.from_numpy(pixels).to(self.device).permute(0, 3, 1, 2) / 255))
+
+
+class Feed:
+    """One table's rows, as batches of metadata values, availability mask and the frozen stages' output."""
+
+    def __init__(self, table: pd.DataFrame, images: Images, encoder: MetadataEncoder) -> None:
+        self.images = images
+        self.files = list(zip(table["path"], table["digest"], strict=True))
+        self.values, self.known = (torch.from_numpy(part).to(images.device) for part in encoder.encode(table))
+
+    def __len__(self) -> int:
+        return -(-len(self.files) // _PREDICTION_BATCH)
+
+    def __iter__(self) -> Iterator[tuple[Tensor, ...]]:
+        """All rows in order, unchanged."""
+        batches = np.array_split(np.arange(len(self.files)), len(self))
+        return self._batches(batches, [np.zeros_like(rows) for rows in batches])
+
+    def augmented(self, batches: NDArray[Any], rng: np.random.Generator) -> Iterator[tuple[Tensor, ...]]:
+        """A random view of each row of ``batches``."""
+        return self._batches(
+            batches, rng.integers(self.images.augmentation.views or 2**62, size=batches.shape)
+        )
+
+    def _batches(self, batches: Any, numbers: Any) -> Iterator[tuple[Tensor, ...]]:
+        views = [
+            [View(*self.files[row], int(number)) for row, number in zip(rows, of_rows, strict=True)]
+            for rows, of_rows in zip(batches, numbers, strict=True)
+        ]
+        for rows, inputs in zip(batches, self.images.inputs(views), strict=True):
+            yield self.values[rows], self.known[rows], *inputs
