@@ -4,95 +4,101 @@ import math
 
 import numpy as np
 
-from reliaudit.arrays import Array, pick, row_blocks
+from reliaudit.arrays import Array, pick, row_blocks, row_max
 
 LEAST_SCALE, MOST_SCALE = 0.01, 100.0
 
-# A logit this far below its row's largest has probability 0 at every scale, and its cube fits in a float32.
-_DEEPEST_GAP = -1e5
+# exp(-60) is nothing beside 1, and anything much smaller would be a float32 subnormal, which is slow.
+_DEEPEST_GAP = -60.0
 # Up to this many classes, numpy is quicker on a transposed copy, where its inner loops are long.
 _FEW_CLASSES = 64
-_WARM_START_ROWS = 2_000
-# Halley's method cubes its error, so a relative step this small leaves about 1e-9.
-_LAST_STEP = 1e-3
-_MOST_STEPS = 100
+# A large fit starts from the answer on a small share of the rows.
+_WARM_START_ROWS, _WARM_START_STRIDE = 3_000, 40
+# Newton's steps can crawl, so the bracket is halved now and then.
+_STEPS_PER_HALVING = 8
+_MOST_STEPS = 300
 
 
 def is_separable(logits: Array, labels: Array) -> bool:
     """Say whether every row's label has its largest logit. The NLL then falls for ever as the scale grows."""
     return all(
-        (pick(logits[rows], labels[rows]) >= logits[rows].max(axis=1)).all() for rows in row_blocks(logits)
+        (pick(logits[rows], labels[rows]) >= row_max(logits[rows])).all() for rows in row_blocks(logits)
     )
 
 
 def fit_shared_scale(logits: Array, labels: Array) -> float:
     """Find the scale of least NLL, or on separable rows the one that expects a single error among them."""
-    if is_separable(logits, labels):
-        typical_wrong_gap = sum(
-            float(_gaps(logits[rows]).sum(dtype=np.float64)) for rows in row_blocks(logits)
-        ) / (logits.size - len(logits))
-        return max(1.0, _solve(logits, typical_wrong_gap, 1.0))
-    stride = min(len(logits) // _WARM_START_ROWS, 25)
-    start = fit_shared_scale(logits[::stride], labels[::stride]) if stride >= 8 else 1.0
-    return _solve(logits, _total_label_gap(logits, labels), start)
+    with np.errstate(over="ignore"):
+        if is_separable(logits, labels):
+            gaps = sum(float(_gaps(logits[rows]).sum(dtype=np.float64)) for rows in row_blocks(logits))
+            return max(1.0, _solve(logits, labels, 1.0, imagined_gap=gaps / (logits.size - len(logits))))
+        stride = min(len(logits) // _WARM_START_ROWS, _WARM_START_STRIDE)
+        start = fit_shared_scale(logits[::stride], labels[::stride]) if stride >= 8 else 1.0
+        return _solve(logits, labels, start)
 
 
-def _solve(logits: Array, label_gap: float, scale: float) -> float:
-    """Find where the expected gaps total ``label_gap``, by Halley steps kept inside a shrinking bracket."""
+def _solve(logits: Array, labels: Array, scale: float, imagined_gap: float = 0.0) -> float:
+    """Find where the NLL's slope is 0, to the logits' own precision, keeping inside a shrinking bracket."""
     low, high = LEAST_SCALE / 2, MOST_SCALE * 2
-    last_step = math.inf
-    for _ in range(_MOST_STEPS):
-        mean, variance, skew = _gap_cumulants(logits, scale)
-        slope = mean - label_gap
-        if slope == 0 or (scale == LEAST_SCALE and slope > 0) or (scale == MOST_SCALE and slope < 0):
+    tolerance = max(16 * float(np.finfo(logits.dtype).eps), 1e-10)
+    for count in range(_MOST_STEPS):
+        slope, *higher = _derivatives(logits, labels, scale)
+        slope -= imagined_gap * scale
+        if slope == 0 or scale == (LEAST_SCALE if slope > 0 else MOST_SCALE):
             break
         low, high = (low, scale) if slope > 0 else (scale, high)
-        newton = slope / variance if variance > 0 else math.inf
-        bend = newton * skew / (2 * variance) if variance > 0 else math.inf
-        guess = scale - (newton / (1 - bend) if abs(bend) < 0.5 else newton)
-        step = abs(guess - scale)
-        if step < _LAST_STEP * scale and abs(bend) < _LAST_STEP:
+        step, error = _step_to_root(slope, *higher)
+        guess = scale * (1 + step)
+        if error < tolerance:
             return min(max(guess, LEAST_SCALE), MOST_SCALE)
-        if not (low < guess < high and step < last_step):
+        if not low < guess < high or count % _STEPS_PER_HALVING == _STEPS_PER_HALVING - 1:
             guess = math.sqrt(low * high)
-        last_step = abs(guess - scale)
         scale = min(max(guess, LEAST_SCALE), MOST_SCALE)
     return scale
 
 
-def _gaps(block: Array) -> Array:
-    """Return how far each logit lies below its row's largest, as classes x rows."""
-    gaps = block.T.copy(order="C" if block.shape[1] <= _FEW_CLASSES else "K")
-    with np.errstate(over="ignore"):
-        gaps -= gaps.max(axis=0)
-    return np.maximum(gaps, _DEEPEST_GAP, out=gaps) if gaps.min() < _DEEPEST_GAP else gaps
+def _step_to_root(slope: float, curvature: float, third: float, fourth: float) -> tuple[float, float]:
+    """Return Newton's step and the size of its error. Near the root, two more terms correct the step.
+
+    The error then falls with the step's fourth power, so after a warm start one pass over the rows is enough.
+    """
+    if curvature <= 0:
+        return math.inf, math.inf
+    step, square, cube = -slope / curvature, third / (2 * curvature), fourth / (6 * curvature)
+    reach = abs(step) * max(1, abs(square), math.sqrt(abs(cube)))
+    if reach > 0.4:
+        return step, math.inf
+    return step - square * step**2 + (2 * square**2 - cube) * step**3, abs(step) * reach**3
 
 
-def _total_label_gap(logits: Array, labels: Array) -> float:
-    total = 0.0
-    with np.errstate(over="ignore"):
-        for rows in row_blocks(logits):
-            block = logits[rows]
-            gaps = np.subtract(pick(block, labels[rows]), pick(block, block.argmax(axis=1)), dtype=np.float64)
-            total += float(gaps.sum())
-    return total
+def _derivatives(logits: Array, labels: Array, scale: float) -> list[float]:
+    """Return the total NLL's first four derivatives in a relative change of scale.
 
-
-def _gap_cumulants(logits: Array, scale: float) -> tuple[float, float, float]:
-    """Total the gaps' first three cumulants under softmax: the derivatives of the log-partition function."""
-    mean = variance = skew = 0.0
+    They are the cumulants of the scaled logits under softmax. Blocks and slopes are totalled in float64.
+    """
+    totals = np.zeros(4)
+    ones = np.ones(logits.shape[1], logits.dtype)
     for rows in row_blocks(logits):
         gaps = _gaps(logits[rows])
-        weights = gaps * scale
-        np.exp(weights, out=weights)
-        mass = np.einsum("ij->j", weights).astype(np.float64)
-        first = np.einsum("ij,ij->j", weights, gaps) / mass
-        weights *= gaps
-        weights *= gaps
-        second = np.einsum("ij->j", weights) / mass
-        third = np.einsum("ij,ij->j", weights, gaps) / mass
-        spread = second - first * first
-        mean += float(first.sum())
-        variance += float(spread.sum())
-        skew += float((third - first * (second + 2 * spread)).sum())
-    return mean, variance, skew
+        of_labels = scale * gaps[labels[rows], np.arange(gaps.shape[1])].sum(dtype=np.float64)
+        gaps *= scale
+        if gaps.min() < _DEEPEST_GAP:
+            np.maximum(gaps, _DEEPEST_GAP, out=gaps)
+        terms = np.exp(gaps)
+        mass = ones @ terms
+        m1, m2, m3, m4 = (ones @ np.multiply(terms, gaps, out=terms) / mass for _ in range(4))
+        k2 = m2 - m1 * m1
+        k3 = m3 - m1 * (m2 + 2 * k2)
+        k4_total = m4.sum() - m1 @ m3 - 3 * (k2 @ m2) - 3 * (k3 @ m1)
+        totals += m1.sum(dtype=np.float64) - of_labels, k2.sum(), k3.sum(), k4_total
+    return [float(total) for total in totals]
+
+
+def _gaps(block: Array) -> Array:
+    """Return how far each logit lies below its row's largest, as classes x rows."""
+    if block.shape[1] > _FEW_CLASSES:
+        gaps: Array = block.T - block.max(axis=1)
+    else:
+        gaps = block.T.copy()
+        gaps -= gaps.max(axis=0)
+    return gaps

@@ -44,10 +44,7 @@ class ThresholdSets:
             raise InputError(
                 f"probs has {probs.shape[1]} columns, but this {name} was fitted on {len(self.thresholds_)}."
             )
-        scorer, sets = self._scorer(), np.empty(probs.shape, bool)
-        for rows, block in checked_blocks(probs):
-            sets[rows] = scorer.within(block, self.thresholds_)
-        return sets
+        return self._scorer().sets(probs, self.thresholds_)
 
     def _score_labels(self, probs: Any, labels: Any) -> tuple[Array, Array, Array]:
         """Return the checked probabilities and labels, and each label's score."""

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from reliaudit.arrays import Array, pick
-from reliaudit.conformal.rows import row_keys, uniform_draws
+from reliaudit.conformal.rows import checked_blocks, row_keys, uniform_draws
 
 # Calibration and prediction add the same probabilities in different orders. This covers their rounding.
 _ROUNDING = 1e-13
@@ -16,19 +16,27 @@ class LeastAmbiguous:
 
     def of_labels(self, probs: Array, labels: Array) -> Array:
         """Score each row's label."""
-        return np.subtract(1, pick(probs, labels), dtype=np.float64)
+        return _complement(pick(probs, labels))
 
-    def within(self, probs: Array, thresholds: Array) -> Array:
+    def sets(self, probs: Array, thresholds: Array) -> Array:
         """Say which classes score no more than their thresholds."""
-        return np.subtract(1, probs, dtype=np.float64) <= thresholds
+        # The least p whose 1 - p rounds to the threshold or less. Comparing with it saves converting each p.
+        cutoffs = (1 - thresholds - 2.0**-54).astype(probs.dtype)
+        cutoffs = np.where(_complement(cutoffs) > thresholds, np.nextafter(cutoffs, 2), cutoffs)
+        sets = np.empty(probs.shape, bool)
+        for rows, block in checked_blocks(probs):
+            if rows.start == 0:  # Broadcasting over short rows is several times slower.
+                cutoffs = np.tile(cutoffs, (len(block), 1))
+            np.greater_equal(block, cutoffs[: len(block)], out=sets[rows])
+        return sets
 
 
 @dataclass(frozen=True)
 class Adaptive:
     """APS (Romano et al. 2020) and, with a penalty, RAPS (Angelopoulos et al. 2021).
 
-    The score is the mass of the likelier classes, plus ``u p_c``, plus ``penalty * max(0, rank -
-    free_ranks)``. u is 1, or with a seed, a uniform draw for the row. Tied classes share a rank and a score.
+    The score is the likelier classes' mass, plus ``u p_c``, plus ``penalty * max(0, rank - free_ranks)``.
+    u is 1, or with a seed, a uniform draw for the row. Tied classes share a rank and a score.
     """
 
     penalty: float
@@ -39,24 +47,55 @@ class Adaptive:
         """Score each row's label, which needs no sort."""
         own = pick(probs, labels)
         likelier = probs > own[:, None]
-        scores: Array = np.einsum("ij->i", probs * likelier, dtype=np.float64) + self._draws(probs) * own
-        return scores + self._penalties(likelier.sum(axis=1)) if self.penalty else scores
+        scores: Array = (probs * likelier).astype(np.float64, copy=False) @ np.ones(probs.shape[1])
+        scores += own if self.seed is None else own * uniform_draws(row_keys(probs), self.seed)
+        if self.penalty:
+            scores += self._penalties(likelier.sum(axis=1) + 1)
+        return scores
 
-    def within(self, probs: Array, thresholds: Array) -> Array:
+    def sets(self, probs: Array, thresholds: Array) -> Array:
         """Say which classes score no more than their thresholds."""
-        order = np.argsort(-probs, axis=1)
-        falling = np.take_along_axis(probs, order, axis=1).astype(np.float64)
-        scores = np.cumsum(falling, axis=1) - falling + self._draws(probs)[:, None] * falling
-        scores += self._penalties(np.arange(probs.shape[1]))
-        scores[:, 1:][falling[:, 1:] == falling[:, :-1]] = -np.inf
-        np.maximum.accumulate(scores, axis=1, out=scores)
+        within = self._within_one if (thresholds == thresholds[0]).all() else self._within_each
         sets = np.empty(probs.shape, bool)
-        np.put_along_axis(sets, order, scores <= thresholds[order] + _ROUNDING, axis=1)
+        for rows, block in checked_blocks(probs):
+            sets[rows] = within(block, thresholds + _ROUNDING)
         return sets
 
-    def _draws(self, probs: Array) -> Array:
-        return np.ones(len(probs)) if self.seed is None else uniform_draws(row_keys(probs), self.seed)
+    def _within_one(self, probs: Array, thresholds: Array) -> Array:
+        """With one threshold a set is the row's top few classes, and sorting values beats sorting indices."""
+        falling = np.sort(probs, axis=1)[:, ::-1]
+        too_high = self._scores(probs, falling) > thresholds[0]
+        first_out = too_high.argmax(axis=1)
+        least_in = pick(falling, first_out - 1)  # Where none is too high, this wraps round to the last.
+        least_in[too_high[:, 0]] = np.inf
+        sets: Array = probs >= least_in[:, None]
+        return sets
 
-    def _penalties(self, likelier_classes: Array) -> Array:
-        penalties: Array = self.penalty * np.maximum(likelier_classes + 1 - self.free_ranks, 0)
+    def _within_each(self, probs: Array, thresholds: Array) -> Array:
+        order = np.argsort(-probs, axis=1)
+        falling = np.take_along_axis(probs, order, axis=1)
+        scores = self._scores(probs, falling)
+        if (tied := falling[:, 1:] == falling[:, :-1]).any():
+            scores[:, 1:][tied] = -np.inf
+            np.maximum.accumulate(scores, axis=1, out=scores)
+        sets = np.empty(probs.shape, bool)
+        np.put_along_axis(sets, order, scores <= thresholds[order], axis=1)
+        return sets
+
+    def _scores(self, probs: Array, falling: Array) -> Array:
+        """Score each row's sorted probabilities. Of tied classes, only the first gets its true score."""
+        scores = falling.astype(np.float64)
+        np.cumsum(scores, axis=1, out=scores)
+        if self.seed is not None:
+            scores -= (1 - uniform_draws(row_keys(probs), self.seed))[:, None] * falling
+        if self.penalty:
+            scores += self._penalties(np.arange(1, probs.shape[1] + 1))
+        return scores
+
+    def _penalties(self, ranks: Array) -> Array:
+        penalties: Array = self.penalty * np.maximum(ranks - self.free_ranks, 0)
         return penalties
+
+
+def _complement(probs: Array) -> Array:
+    return 1 - probs.astype(np.float64)

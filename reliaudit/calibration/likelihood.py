@@ -1,0 +1,77 @@
+"""The negative log-likelihood (NLL) of softmax(scale * logits + bias) under a prior, and its derivatives."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+
+from reliaudit.arrays import Array
+
+# Logits are clipped to this, so that their squares keep some precision.
+_LARGEST_LOGIT = 1e6
+_BLOCK_CELLS = 2**16
+
+
+@dataclass(frozen=True)
+class Likelihood:
+    """Total NLL plus a normal prior. The parameters are ``scales`` scales (1 or k), then k biases or none."""
+
+    logits: Array
+    labels: Array
+    scales: int
+    centre: Array
+    precision: Array
+
+    def __call__(self, parameters: Array, *, dense: bool) -> tuple[float, Array, Array]:
+        """Return the value, the gradient, and the Hessian: all of it if ``dense``, else its diagonal."""
+        classes, scales = self.logits.shape[1], self.scales
+        biases = len(parameters) - scales
+        gradient = self.precision * (parameters - self.centre)
+        value = float(gradient @ (parameters - self.centre)) / 2
+        # The Hessian is the covariance of what the parameters multiply: second moments, less means' products.
+        hessian = np.zeros((len(parameters),) * (2 if dense else 1))
+        observed, expected, first, second = np.zeros((4, classes))
+        for logits, labels in self._blocks():
+            at_labels = (labels, np.arange(len(labels)))
+            probs = logits * parameters[:scales, None]
+            if biases:
+                probs += parameters[scales:, None]
+            probs -= probs.max(axis=0)
+            value -= float(probs[at_labels].sum())
+            np.exp(probs, out=probs)
+            mass = probs.sum(axis=0)
+            value += float(np.log(mass).sum())
+            probs *= 1 / mass
+
+            weighted = probs * logits
+            observed += np.bincount(labels, logits[at_labels], classes)
+            first += weighted.sum(axis=1)
+            second += np.einsum("ij,ij->i", weighted, logits)
+            means = weighted if scales > 1 else weighted.sum(axis=0, keepdims=True)
+            if biases:
+                expected += probs.sum(axis=1)
+                means = np.concatenate([means, probs])
+            hessian -= means @ means.T if dense else np.einsum("ij,ij->i", means, means)
+
+        scale_of = np.arange(classes) % scales
+        excess = expected - np.bincount(self.labels, minlength=classes)
+        gradient += np.concatenate([np.bincount(scale_of, first - observed), excess[:biases]])
+        diagonal = self.precision + np.concatenate([np.bincount(scale_of, second), expected[:biases]])
+        hessian += np.diag(diagonal) if dense else diagonal
+        if dense and biases:
+            bias_of = scales + np.arange(classes)
+            hessian[scale_of, bias_of] += first
+            hessian[bias_of, scale_of] += first
+        return value, gradient, hessian
+
+    def _blocks(self) -> Iterator[tuple[Array, Array]]:
+        """Yield float64 logits as classes x rows, laid out along the longer axis, with their labels."""
+        classes = self.logits.shape[1]
+        step = max(1, _BLOCK_CELLS // classes)
+        for start in range(0, len(self.logits), step):
+            rows = slice(start, start + step)
+            logits = self.logits[rows].T.astype(np.float64, order="C" if step > classes else "F")
+            if self.scales == 1:  # A shared scale ignores each row's offset, which would only cost precision.
+                with np.errstate(over="ignore"):
+                    logits -= logits.max(axis=0)
+            yield logits.clip(-_LARGEST_LOGIT, _LARGEST_LOGIT, out=logits), self.labels[rows]
