@@ -19,6 +19,7 @@ if TYPE_CHECKING:
     from reliaudit.errors import NotAvailable as NotAvailable
     from reliaudit.errors import ReliauditError as ReliauditError
     from reliaudit.errors import ThinDataWarning as ThinDataWarning
+    from reliaudit.errors import unknown_name as unknown_name
     from reliaudit.metrics.intervals import bootstrap as bootstrap
     from reliaudit.plugins import Registry as Registry
     from reliaudit.plugins import hookimpl as hookimpl
@@ -46,6 +47,7 @@ _HOMES = {
     "audit": "auditing",
     "bootstrap": "metrics.intervals",
     "hookimpl": "plugins",
+    "unknown_name": "errors",
 }
 _PACKAGES = (
     *("calibration", "conformal", "explanations", "io", "limits", "metrics", "ood", "plugins"),

@@ -156,6 +156,14 @@ class Predictions:
         """The labels outside the classes with their counts, most frequent first."""
         return dict(Counter(sorted(self.label_names[self.outside])).most_common())
 
+    @property
+    def normalised(self) -> bool:
+        """Whether the logits' offset is lost: these are probabilities, or logits that are log-probabilities."""
+        if self.kind != "logits":
+            return True
+        blocks = (self.scores[rows] for rows in arrays.row_blocks(self.scores))
+        return all(np.abs(arrays.logsumexp(block)).max() < arrays.SUM_TOLERANCE for block in blocks)
+
     @cached_property
     def units(self) -> Array:
         """Each row's independent unit, numbered from 0 in an order that does not depend on the row order."""

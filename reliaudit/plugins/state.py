@@ -22,6 +22,12 @@ class Named:
     settings: Mapping[str, Any]
     component: Any
 
+    def __getattr__(self, name: str) -> Any:
+        """Pass on what the component has learned, so that ``policy.calibrator.temperature_`` works."""
+        if _is_learned(name):
+            return getattr(self.component, name)
+        raise AttributeError(name)
+
     @classmethod
     def create(
         cls, registry: Registry, kind: str, name: str, settings: Mapping[str, Any] | None = None

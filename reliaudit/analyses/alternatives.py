@@ -1,0 +1,52 @@
+"""Several methods of one kind, side by side. Each is fitted on the same source rows as the policy's."""
+
+import dataclasses
+from collections.abc import Iterator
+
+from reliaudit.analyses.study import Study
+from reliaudit.policy import Policy, fitting
+from reliaudit.policy.stages import evidence_for
+from reliaudit.settings import Choice
+from reliaudit.table import Row
+
+_SHOWN = {
+    "calibrator": ("accuracy", "nll", "brier", "ece"),
+    "conformal": ("coverage", "set_size", "singleton_rate"),
+    "gate": ("accept_rate", "accepted_accuracy", "selective_risk", "defer_rate"),
+}
+
+
+def alternatives(study: Study) -> Iterator[Row]:
+    """Swap each listed calibrator, conformal predictor and gate into the policy, and measure its own part."""
+    for kind, metrics in _SHOWN.items():
+        choices = getattr(study.policy_settings, kind)
+        if len(choices) < 2 or (study.policy.kind == "top1" and kind != "gate"):
+            continue
+        for choice in choices:
+            with fitting.noted_warnings() as notes:
+                policy = _swapped(study, kind, choice, notes)
+            for dataset in (dataset for dataset in study.datasets if len(dataset.sample)):
+                sample = dataset.sample.under(policy.decide(dataset.sample.predictions))
+                rows = list(sample.rows(dataset.name, metrics, qualifier=f"{kind}={choice}"))
+                if kind == "conformal":
+                    rows += sample.class_rows(dataset.name, ["coverage"], qualifier=f"{kind}={choice}")
+                yield dataclasses.replace(rows[0], note=" ".join(filter(None, (rows[0].note, *notes))))
+                yield from rows[1:]
+
+
+def _swapped(study: Study, kind: str, choice: Choice, notes: list[str]) -> Policy:
+    policy, rows, settings, registry = study.policy, study.fitting, study.policy_settings, study.registry
+    if kind == "calibrator":
+        return dataclasses.replace(
+            policy, calibrator=fitting.fit_calibrator(choice, rows["calibration"], registry)
+        )
+    if kind == "conformal" and policy.calibrator is not None:
+        conformal = fitting.fit_conformal(
+            choice, settings.alpha, policy.calibrator, rows["conformal"], registry
+        )
+        return dataclasses.replace(policy, conformal=conformal)
+    own, other = (
+        evidence_for(rows[name], policy.calibrator, policy.conformal) for name in ("threshold", "conformal")
+    )
+    risk, gate = fitting.fit_gate(choice, settings.signals, own, other, registry, notes)
+    return dataclasses.replace(policy, risk=risk, gate=gate)

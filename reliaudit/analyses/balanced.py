@@ -1,0 +1,66 @@
+"""Performance when every class has as many cases as the targets' smallest."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from reliaudit.analyses.sample import Sample
+from reliaudit.analyses.study import Study
+from reliaudit.arrays import Array
+from reliaudit.metrics.confusion import Counts
+from reliaudit.table import Row
+
+_METRICS = ("accuracy", "macro_f1", "mcc")
+_MOST_CLASSES = 100
+
+
+def class_balanced(study: Study) -> Iterator[Row]:
+    """Draw that many cases of each class without replacement, many times, in every labelled dataset."""
+    smallest = {
+        dataset.name: _smallest_class(dataset.sample) for dataset in study.datasets if dataset.sample.labelled
+    }
+    per_class = min((count for name, count in smallest.items() if name != study.source.name), default=None)
+    for dataset in study.datasets:
+        if dataset.name in smallest and study.settings.balanced_resamples:
+            count = min(smallest[dataset.name], per_class or smallest[dataset.name])
+            for sample in (dataset.sample.under(None), dataset.sample):
+                yield from _rows(dataset.name, sample, count, study)
+
+
+def _smallest_class(sample: Sample) -> int:
+    counts = np.bincount(sample.predictions.labels)
+    return int(counts[counts > 0].min())
+
+
+def _rows(name: str, sample: Sample, per_class: int, study: Study) -> Iterator[Row]:
+    rows, k, draws = sample.predictions, len(sample.predictions.classes), study.settings.balanced_resamples
+    if k > _MOST_CLASSES:
+        note = f"not drawn with over {_MOST_CLASSES} classes; balanced_accuracy is the mean accuracy of such draws"
+        yield from (Row(name, sample.stage, f"{metric}[balanced]", note=note) for metric in _METRICS)
+        return
+    predicted = rows.predicted if sample.decisions is None else sample.decisions.predicted
+    confusion = np.bincount(rows.labels * k + predicted, minlength=k * k).reshape(k, k)
+    counts = _drawn(confusion, per_class, draws, np.random.default_rng(study.seed))
+    note = f"mean and 95% range of {draws:,} draws of {per_class} a class from these rows; no confidence interval"
+    for metric in _METRICS:
+        values = getattr(counts, metric)()
+        low, high = np.quantile(values, [0.025, 0.975]).tolist()
+        yield Row(
+            name,
+            sample.stage,
+            f"{metric}[balanced]",
+            float(values.mean()),
+            low,
+            high,
+            int(counts.actual[0].sum()),
+            note,
+        )
+
+
+def _drawn(confusion: Array, per_class: int, draws: int, rng: np.random.Generator) -> Counts:
+    right, predicted, actual = np.zeros((3, draws, len(confusion)))
+    for true in np.flatnonzero(confusion.sum(axis=1)):
+        drawn = rng.multivariate_hypergeometric(confusion[true], per_class, size=draws)
+        right[:, true], actual[:, true] = drawn[:, true], per_class
+        predicted += drawn
+    return Counts(right, predicted, actual)

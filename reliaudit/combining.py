@@ -1,0 +1,74 @@
+"""Putting the audits of several variants and seeds together."""
+
+import dataclasses
+from collections.abc import Iterator, Mapping
+
+import numpy as np
+import pandas as pd
+
+from reliaudit.analyses.paired import differences
+from reliaudit.analyses.seeds import across_seeds
+from reliaudit.result import Result, Run
+from reliaudit.table import Row, to_frame
+
+
+def combine(results: Mapping[tuple[str, int], Result], baselines: Mapping[str, str] | None = None) -> Result:
+    """Join audits keyed by (variant, seed), adding figures across seeds and paired differences between variants.
+
+    The first audit is the main run: the findings, the gallery and the top-level policy are its own. The verdict is
+    the worst over the main variant's seeds. Each variant is compared, seed by seed, with the one that
+    ``baselines`` names for it, or else with the main one.
+    """
+    (main_variant, main_seed), main = next(iter(results.items()))
+    runs = {
+        key: dataclasses.replace(result.runs[0], variant=key[0], seed=key[1])
+        for key, result in results.items()
+    }
+    tables = []
+    for (variant, seed), result in results.items():
+        tables.append(result.table.assign(variant=variant, seed=str(seed)))
+        baseline = runs.get(((baselines or {}).get(variant, main_variant), seed))
+        if baseline is not None and baseline.variant != variant:
+            tables.append(to_frame(_against(runs[variant, seed], baseline), variant=variant, seed=seed))
+    table = pd.concat(tables, ignore_index=True)
+    repeats = {seed: result for (variant, seed), result in results.items() if variant == main_variant}
+    checks = tuple(
+        dataclasses.replace(check, run=f"seed {seed}" if len(repeats) > 1 else "")
+        for seed, result in repeats.items()
+        for check in result.checks
+    )
+    notes = list(main.notes)
+    if len(results) > 1:
+        notes.append(
+            f"The findings and policy.json are those of the first run: {main_variant}, seed {main_seed}."
+        )
+    notes += _further_notes(results, set(main.notes))
+    return main.replace(
+        table=pd.concat([table, across_seeds(table)], ignore_index=True),
+        checks=checks,
+        notes=tuple(notes),
+        runs=tuple(runs.values()),
+    )
+
+
+def _against(run: Run, baseline: Run) -> Iterator[Row]:
+    for dataset, other in zip(run.datasets, baseline.datasets, strict=True):
+        rows, other_rows = dataset.sample.predictions, other.sample.predictions
+        if dataset.sample.labelled and np.array_equal(rows.labels, other_rows.labels):
+            # Without ids, units follow the scores, which differ; paired resamples need the same units.
+            paired = dataclasses.replace(other.sample, predictions=other_rows.subset(slice(None)))
+            paired.predictions.units = rows.units
+            yield from differences(
+                dataset.name, dataset.sample.under(None), paired.under(None), baseline.variant
+            )
+            yield from differences(dataset.name, dataset.sample, paired, baseline.variant)
+
+
+def _further_notes(results: Mapping[tuple[str, int], Result], seen: set[str]) -> list[str]:
+    """Give each note that the main run lacks once, with the runs that have it."""
+    where: dict[str, list[str]] = {}
+    for (variant, seed), result in results.items():
+        for note in result.notes:
+            if note not in seen:
+                where.setdefault(note, []).append(f"{variant}, seed {seed}")
+    return [f"In {'; '.join(runs)}: {note}" for note, runs in where.items()]

@@ -1,0 +1,65 @@
+"""What an audit concludes. These are plain data, saved in ``results.json``: None stands for a missing number."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+Status = Literal["pass", "fail", "inconclusive"]
+Severity = Literal["serious", "warning", "info"]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Check:
+    """One requirement, judged on one dataset. ``low`` and ``high`` are the one-sided bounds that decided it."""
+
+    requirement: str
+    dataset: str
+    status: Status
+    limit: float
+    value: float | None = None
+    low: float | None = None
+    high: float | None = None
+    n: int = 0
+    groups: int = 0
+    more_groups: int | None = None
+    reason: str = ""
+    run: str = ""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Finding:
+    """A plain sentence, and the figures that back it."""
+
+    severity: Severity
+    kind: str
+    dataset: str
+    text: str
+    evidence: str = ""
+
+
+@dataclass(frozen=True, kw_only=True)
+class RepairPoint:
+    """One metric on held-out target groups, after a fix fitted on ``labels`` labelled groups."""
+
+    fix: str
+    labels: int
+    metric: str
+    class_: str = ""
+    value: float | None = None
+    low: float | None = None
+    high: float | None = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class RepairSummary:
+    """The ladder of fixes on one target, and what to do."""
+
+    dataset: str
+    recommendation: str
+    points: tuple[RepairPoint, ...] = ()
+    notes: tuple[str, ...] = ()
+
+
+def overall(checks: tuple[Check, ...]) -> Status | None:
+    """Give the worst status among the checks, or None where there are none."""
+    order: tuple[Status, ...] = ("fail", "inconclusive", "pass")
+    return next((status for status in order if any(check.status == status for check in checks)), None)

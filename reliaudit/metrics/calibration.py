@@ -1,0 +1,92 @@
+"""Metrics of the probabilities themselves."""
+
+from typing import Any
+
+import numpy as np
+
+from reliaudit.arrays import Array, as_labels, as_probabilities, checked_number, pick, safe_log
+from reliaudit.errors import InputError
+
+# A value such as 0.8 belongs to the bin that it closes, also as a float32 or as the result of 1 - 0.2.
+_EDGE_TOLERANCE = 1e-7
+
+
+def equal_bins(confidence: Array, bins: int) -> Array:
+    """Give each row's bin among ``bins`` equal, right-closed ones."""
+    return (
+        (np.subtract(confidence, _EDGE_TOLERANCE, dtype=np.float64) * bins).astype(np.intp).clip(0, bins - 1)
+    )
+
+
+def row_nll(probs: Array, labels: Array) -> Array:
+    return -safe_log(pick(probs, labels))
+
+
+def row_brier(probs: Array, labels: Array) -> Array:
+    squares = np.einsum("ij,ij->i", probs, probs, dtype=np.float64)
+    return np.asarray(np.maximum(squares - 2 * pick(probs, labels).astype(np.float64) + 1, 0))
+
+
+def nll(probs: Any, labels: Any) -> float:
+    """Give the mean of ``-log p(label)``. An exact zero counts as 2.2e-16.
+
+    Parameters
+    ----------
+    probs : array-like of shape (n, k)
+    labels : array-like of shape (n,)
+        Class indices.
+
+    Examples
+    --------
+    >>> round(nll([[0.5, 0.5]], [0]), 4)
+    0.6931
+    """
+    probs = as_probabilities(probs)
+    return float(row_nll(probs, as_labels(labels, *probs.shape)).mean())
+
+
+def brier(probs: Any, labels: Any) -> float:
+    """Give the mean squared distance from the one-hot label, summed over classes: from 0 to 2.
+
+    Examples
+    --------
+    >>> brier([[0.5, 0.5]], [0])
+    0.5
+    """
+    probs = as_probabilities(probs)
+    return float(row_brier(probs, as_labels(labels, *probs.shape)).mean())
+
+
+def ece(probs: Any, labels: Any, bins: int = 15, *, positive_class: int | None = None) -> float:
+    """Give the top-label expected calibration error, ``sum over bins of share * |accuracy - confidence|``.
+
+    On few rows it lies well above 0 even for a perfectly calibrated model; an audit shows that noise floor.
+
+    Parameters
+    ----------
+    probs : array-like of shape (n, k)
+    labels : array-like of shape (n,)
+        Class indices.
+    bins : int
+        The number of equal, right-closed bins.
+    positive_class : int, optional
+        Compare this class's probability with its frequency instead: the other meaning of a binary ECE.
+
+    Examples
+    --------
+    >>> probs = [[0.8, 0.2], [0.8, 0.2], [0.2, 0.8], [0.2, 0.8]]
+    >>> round(ece(probs, [0, 0, 0, 1], 10), 2), round(ece(probs, [0, 0, 0, 1], 10, positive_class=1), 2)
+    (0.05, 0.25)
+    """
+    checked_number("bins", bins, 1, 10**6, inclusive=True, whole=True)
+    probs = as_probabilities(probs)
+    labels = as_labels(labels, *probs.shape)
+    if positive_class is None:
+        claimed = probs.argmax(axis=1)
+    elif positive_class in range(probs.shape[1]):
+        claimed = np.full(len(probs), positive_class)
+    else:
+        raise InputError(f"positive_class must be from 0 to {probs.shape[1] - 1}; got {positive_class!r}.")
+    confidence = pick(probs, claimed).astype(np.float64)
+    gaps = np.bincount(equal_bins(confidence, bins), (claimed == labels) - confidence)
+    return float(np.abs(gaps).sum() / len(probs))

@@ -1,0 +1,1 @@
+"""The metrics with their intervals, each as a function of `Outcomes`."""

@@ -1,0 +1,74 @@
+"""The calibration slope and intercept: a logistic regression of the outcome on the claimed log-odds."""
+
+import math
+
+import numpy as np
+from scipy.special import expit, logit, stdtrit
+
+from reliaudit.arrays import Array
+from reliaudit.errors import NotAvailable
+from reliaudit.metrics.estimates.outcomes import Outcomes
+from reliaudit.stats import Estimate
+
+_FEWEST_EVENTS = 10
+_MOST_CERTAIN = 1 - 1e-7
+_MOST_STEPS = 100
+_LARGEST_MOVE = 10.0  # in log-odds: Newton's method overshoots where the fit is saturated
+
+
+def calibration_slope(outcomes: Outcomes) -> Estimate:
+    """Estimate the slope: 1 is ideal, and less means that the probabilities are too extreme."""
+    log_odds, happened, meaning = _claims(outcomes)
+    if (
+        log_odds[happened].min() >= log_odds[~happened].max()
+        or log_odds[happened].max() <= log_odds[~happened].min()
+    ):
+        raise NotAvailable("has no finite value: the confidence is constant, or separates the outcomes")
+    design = np.column_stack([log_odds, np.ones(len(log_odds))])
+    return _first_coefficient(outcomes, design, 0.0, happened).noted(meaning)
+
+
+def calibration_intercept(outcomes: Outcomes) -> Estimate:
+    """Estimate the intercept at slope 1: 0 is ideal, and less means that the probabilities are too high."""
+    log_odds, happened, meaning = _claims(outcomes)
+    return _first_coefficient(outcomes, np.ones((len(log_odds), 1)), log_odds, happened).noted(meaning)
+
+
+def _claims(outcomes: Outcomes) -> tuple[Array, Array, str]:
+    if outcomes.k == 2:
+        claimed = np.where(outcomes.predicted == 1, outcomes.confidence, 1 - outcomes.confidence)
+        happened, meaning = outcomes.labels == 1, "positive-class (the second)"
+    else:
+        claimed, happened, meaning = outcomes.confidence, outcomes.right, "top-label"
+    units = outcomes.resampler.units
+    if min(np.count_nonzero(np.bincount(units[side])) for side in (happened, ~happened)) < _FEWEST_EVENTS:
+        raise NotAvailable(f"needs {_FEWEST_EVENTS} groups with each outcome")
+    return logit(claimed.clip(1 - _MOST_CERTAIN, _MOST_CERTAIN)), happened, meaning
+
+
+def _first_coefficient(outcomes: Outcomes, design: Array, offset: Array | float, happened: Array) -> Estimate:
+    """Fit by Newton's method, and take a t interval from the groups' influence (the sandwich estimate)."""
+    coefficients = np.zeros(design.shape[1])
+    for _ in range(_MOST_STEPS):
+        fitted = expit(design @ coefficients + offset)
+        inverse = np.linalg.pinv((design.T * (fitted * (1 - fitted))) @ design)
+        step = inverse @ (design.T @ (happened - fitted))
+        move = np.abs(design @ step).max()
+        if move < 1e-7:
+            break
+        coefficients += step * min(1, _LARGEST_MOVE / move)
+    else:
+        raise NotAvailable("its regression does not converge on these rows")
+    resampler, value = outcomes.resampler, float(coefficients[0])
+    influence = (design @ inverse[0]) * (happened - fitted)
+    squares = np.bincount(resampler.units, influence) ** 2
+    # Few groups may carry most of the influence; Satterthwaite's rule counts how many do.
+    freedom = max(min(3 * squares.sum() ** 2 / (squares**2).sum(), resampler.groups) - 2, 2)
+    error = math.sqrt(squares.sum() * (1 + 2 / freedom))
+
+    def bounds(tail: float) -> tuple[float, float]:
+        margin = error * float(stdtrit(freedom, 1 - tail))
+        return value - margin, value + margin
+
+    draws = value + resampler.sums(influence)[1:, 0]
+    return Estimate.within(bounds, value, resampler.n, resampler.groups, draws)

@@ -1,0 +1,57 @@
+"""What a policy says about each row."""
+
+import dataclasses
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from reliaudit.arrays import Array
+from reliaudit.predictions import Predictions
+from reliaudit.selective.base import ACCEPT, ACTIONS
+
+
+@dataclass(frozen=True, eq=False)
+class Decisions:
+    """Arrays with an entry for each of n rows. ``probs`` and ``sets``, (n, k), are None for top-1 predictions."""
+
+    probs: Array | None
+    predicted: Array
+    confidence: Array
+    sets: Array | None
+    risk: Array
+    actions: Array
+
+    def subset(self, rows: Any) -> "Decisions":
+        """Keep the rows that a mask, a slice or a list of positions selects."""
+        columns = {name: column[rows] for name, column in vars(self).items() if column is not None}
+        return dataclasses.replace(self, **columns)
+
+    def to_frame(
+        self, predictions: Predictions, triage: Mapping[str, str], *, with_probabilities: bool = True
+    ) -> pd.DataFrame:
+        """Lay the decisions out by name, in the order of the rows."""
+        classes = np.array(predictions.classes, dtype=object)
+        columns: dict[str, Any] = {} if predictions.ids is None else {"id": predictions.ids}
+        columns |= {"class": classes[self.predicted], "confidence": self.confidence}
+        if self.probs is not None and with_probabilities:
+            columns |= {f"prob_{name}": self.probs[:, index] for index, name in enumerate(classes)}
+        if self.sets is not None:
+            columns |= {"set": _spelled(self.sets, classes), "set_size": self.sets.sum(axis=1)}
+        columns |= {"risk": self.risk, "action": np.array(ACTIONS, dtype=object)[self.actions]}
+        if triage:
+            priorities = np.array([triage.get(name, "") for name in classes], dtype=object)
+            columns["priority"] = np.where(self.actions == ACCEPT, priorities[self.predicted], "")
+        return pd.DataFrame(columns)
+
+
+def _spelled(sets: Array, classes: Array) -> Array:
+    """Join each set's class names with "|", spelling each distinct set once."""
+    packed = np.ascontiguousarray(np.packbits(sets, axis=1))
+    _, first, which = np.unique(
+        packed.view(f"V{packed.shape[1]}").ravel(), return_index=True, return_inverse=True
+    )
+    spellings: Array = np.array(["|".join(classes[sets[row]]) for row in first], dtype=object)[which]
+    return spellings

@@ -1,0 +1,104 @@
+"""The content of ``results.json``: all that is needed to show an audit again."""
+
+import dataclasses
+import json
+import os
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+from pydantic import TypeAdapter
+
+from reliaudit import storage
+from reliaudit.decision.conclusions import Check, Finding, RepairSummary, Status, overall
+from reliaudit.errors import InputError
+from reliaudit.explanations import GalleryCase
+from reliaudit.table import COLUMNS, frame_of
+
+FORMAT, FORMAT_VERSION = "reliaudit-results", 1
+
+_PLAIN_FIELDS: dict[str, Any] = {
+    "name": str,
+    "synthetic": bool,
+    "source": str,
+    "targets": tuple[str, ...],
+    "classes": tuple[str, ...],
+    "checks": tuple[Check, ...],
+    "findings": tuple[Finding, ...],
+    "repairs": tuple[RepairSummary, ...],
+    "notes": tuple[str, ...],
+    "provenance": dict[str, Any],
+}
+
+
+@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
+class Record:
+    """An audit's figures and conclusions.
+
+    Attributes
+    ----------
+    table : DataFrame
+        Every figure, in the columns of ``metrics.csv``. Its first variant and seed are the main run.
+    checks, findings, repairs
+        The judged requirements; the plain sentences, worst first; and the ladder of fixes for each target.
+    notes : tuple of str
+        What was pooled, left out or too thin, and the data's own caveats.
+    provenance : dict
+        The settings, the policy's components, package versions and input hashes.
+    """
+
+    name: str
+    source: str
+    targets: tuple[str, ...]
+    classes: tuple[str, ...]
+    table: pd.DataFrame
+    checks: tuple[Check, ...] = ()
+    findings: tuple[Finding, ...] = ()
+    repairs: tuple[RepairSummary, ...] = ()
+    galleries: tuple[GalleryCase, ...] = ()
+    notes: tuple[str, ...] = ()
+    synthetic: bool = False
+    provenance: Mapping[str, Any] = field(default_factory=dict)
+
+    @property
+    def verdict(self) -> Status | None:
+        """The worst of the checks: "pass", "fail" or "inconclusive", or None without requirements."""
+        return overall(self.checks)
+
+    def __repr__(self) -> str:
+        datasets = ", ".join((self.source, *self.targets))
+        return f"<{type(self).__name__} of {datasets}: {len(self.table):,} figures, verdict {self.verdict}>"
+
+    def write_json(self, path: Path) -> None:
+        """Write ``results.json``, with one line for each row of the table."""
+        content = {"format": FORMAT, "format_version": FORMAT_VERSION, "verdict": self.verdict}
+        for name, form in _PLAIN_FIELDS.items():
+            content[name] = json.loads(TypeAdapter(form).dump_json(getattr(self, name)))
+        content |= {"galleries": [case.to_dict() for case in self.galleries], "columns": COLUMNS}
+        head = json.dumps(content, indent=1, allow_nan=False).removesuffix("\n}")
+        cells = self.table.astype(object).where(self.table.notna(), None).to_numpy().tolist()
+        rows = ",\n  ".join(map(json.JSONEncoder(allow_nan=False).encode, cells))
+        with storage.atomic_path(path) as partial:
+            partial.write_text(f'{head},\n "table": [\n  {rows}\n ]\n}}\n', encoding="utf-8")
+
+    def fields(self) -> dict[str, Any]:
+        """Give the record's own fields by name."""
+        return {item.name: getattr(self, item.name) for item in dataclasses.fields(Record)}
+
+
+def load_record(path: str | os.PathLike[str]) -> Record:
+    """Read ``results.json``, given itself or its folder."""
+    path = Path(path) / "results.json" if Path(path).is_dir() else Path(path)
+    content = storage.read_versioned_json(path, FORMAT, FORMAT_VERSION)
+    try:
+        return Record(
+            table=frame_of(content["table"]),
+            galleries=tuple(GalleryCase.from_dict(case) for case in content["galleries"]),
+            **{
+                name: TypeAdapter(form).validate_python(content[name]) for name, form in _PLAIN_FIELDS.items()
+            },
+        )
+    except (KeyError, TypeError, ValueError, OverflowError) as error:
+        raise InputError(f"The results file {path} is damaged ({type(error).__name__}: {error}).") from error

@@ -1,0 +1,129 @@
+"""What an audit returns, and how it is saved."""
+
+import dataclasses
+import os
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from functools import cached_property
+from pathlib import Path
+
+import pandas as pd
+
+from reliaudit import report
+from reliaudit.analyses import Audited
+from reliaudit.errors import InputError
+from reliaudit.io import write_csv
+from reliaudit.plugins.registry import Registry
+from reliaudit.policy import Policy
+from reliaudit.record import Record, load_record
+from reliaudit.storage import OutputFolder
+
+# Beyond this, the saved decisions leave out the probability of each class; `Policy.apply` gives them.
+_MOST_CLASSES_SAVED = 100
+
+
+@dataclass(frozen=True, eq=False)
+class Run:
+    """One variant and seed: its policy, the datasets that it was applied to, and any repaired policies."""
+
+    variant: str
+    seed: int
+    policy: Policy
+    datasets: tuple[Audited, ...] = ()
+    repaired: Mapping[str, Policy] = field(default_factory=dict)
+
+    def decisions(self, dataset: Audited) -> pd.DataFrame:
+        rows = dataset.predictions
+        few_classes = len(rows.classes) <= _MOST_CLASSES_SAVED
+        frame = dataset.decisions.to_frame(rows, self.policy.triage, with_probabilities=few_classes)
+        frame.insert(int("id" in frame), "label", rows.label_names)
+        return frame.assign(data="synthetic") if rows.synthetic else frame
+
+    def save(self, folder: Path) -> None:
+        self.policy.save(folder / "policy.json")
+        names = _file_names([dataset.name for dataset in self.datasets])
+        for dataset in self.datasets:
+            write_csv(self.decisions(dataset), folder / "decisions" / f"{names[dataset.name]}.csv")
+        for target, policy in self.repaired.items():
+            policy.save(folder / "repaired" / names[target] / "policy.json")
+
+
+@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
+class Result(Record):
+    """An audit's outcome. In a notebook it shows itself as the report.
+
+    Attributes
+    ----------
+    table : DataFrame
+        Every figure, in the columns of ``metrics.csv``.
+    verdict : {"pass", "fail", "inconclusive"} or None
+    checks, findings, notes
+        The judged requirements, the plain sentences (worst first), and the caveats.
+    policy : Policy
+        Fitted on the source alone. With several variants or seeds, it is the first one's.
+    decisions : dict of dataset name to DataFrame
+        The policy's decision on each case.
+    """
+
+    runs: tuple[Run, ...]
+    registry: Registry | None = None
+
+    @property
+    def policy(self) -> Policy:
+        return self.runs[0].policy
+
+    @cached_property
+    def decisions(self) -> dict[str, pd.DataFrame]:
+        return {dataset.name: self.runs[0].decisions(dataset) for dataset in self.runs[0].datasets}
+
+    def save(self, folder: str | os.PathLike[str] | OutputFolder) -> None:
+        """Write the report, ``results.json``, ``metrics.csv``, ``policy.json`` and the decisions.
+
+        The files appear together or not at all. Results that were there move to ``earlier/``, and a file that
+        reliaudit did not write is never overwritten.
+        """
+        with (folder if isinstance(folder, OutputFolder) else OutputFolder(folder)).publishing() as staging:
+            self.write_json(staging / "results.json")
+            write_csv(self._labelled_table(), staging / "metrics.csv")
+            self.runs[0].save(staging)
+            variants = _file_names(list(dict.fromkeys(run.variant for run in self.runs)))
+            for run in self.runs if len(self.runs) > 1 else ():
+                run.save(staging / "runs" / variants[run.variant] / f"seed-{run.seed}")
+            report.write(self, staging, self.registry)
+
+    @classmethod
+    def load(cls, folder: str | os.PathLike[str], registry: Registry | None = None) -> "Result":
+        """Read a saved result's figures, conclusions and main policy. The decisions stay in their CSV files."""
+        if not Path(folder).is_dir():
+            raise InputError(
+                f"{folder} is not a folder. Give the one that holds results.json and policy.json."
+            )
+        record = load_record(folder)
+        variant, seed = record.table.iloc[0][["variant", "seed"]]
+        run = Run(variant, int(seed), Policy.load(Path(folder) / "policy.json", registry))
+        return cls(**record.fields(), runs=(run,), registry=registry)
+
+    def replace(self, **changes: object) -> "Result":
+        """Copy the result with some fields changed."""
+        return dataclasses.replace(self, **changes)  # type: ignore[arg-type]
+
+    def _labelled_table(self) -> pd.DataFrame:
+        notes = self.table["note"]
+        return self.table.assign(
+            note=("synthetic data; " + notes).str.removesuffix("; ") if self.synthetic else notes
+        )
+
+    def _repr_html_(self) -> str:
+        return report.notebook_html(self, self.registry)
+
+
+def _file_names(names: list[str]) -> dict[str, str]:
+    """Give each name a safe file name that no other shares, even where letter case does not count."""
+    files: dict[str, str] = {}
+    for name in names:
+        file = re.sub(r"[^\w-]+", "_", name)[:80] or "_"
+        while file.casefold() in map(str.casefold, files.values()):
+            file += "_"
+        files[name] = file
+    return files

@@ -1,0 +1,44 @@
+"""Exact bounds for a rate whose rows come in groups."""
+
+from typing import NamedTuple
+
+from scipy.special import betaincinv
+
+from reliaudit.stats.estimate import Bounds
+
+
+class GroupSums(NamedTuple):
+    """Sums over groups of each group's hits h and rows m: h, m, h*h, h*m and m*m."""
+
+    hits: float
+    rows: float
+    hits_squared: float
+    hits_by_rows: float
+    rows_squared: float
+
+
+def effective_size(sums: GroupSums) -> float:
+    """Count the independent rows that would pin a rate down as well as these grouped rows do.
+
+    It is the row count over the design effect: the variance between groups relative to that of independent rows.
+    Two typical groups are imagined beside the real ones, one all hits and one all misses. With few hits or few
+    misses, where the data cannot show how alike a group's rows are, these make each group count as one row.
+    """
+    typical = sums.rows_squared / sums.rows
+    rate = (sums.hits + typical) / (sums.rows + 2 * typical)
+    scatter = sums.hits_squared - 2 * rate * sums.hits_by_rows + rate**2 * sums.rows_squared
+    scatter += typical**2 * (rate**2 + (1 - rate) ** 2)
+    design_effect = scatter / (rate * (1 - rate) * (sums.rows + 2 * typical))
+    return sums.rows / max(design_effect, 1.0)
+
+
+def exact_bounds(rate: float, size: float) -> Bounds:
+    """Give the Clopper-Pearson bounds of a rate seen on ``size`` independent rows."""
+    hits, misses = rate * size, (1 - rate) * size
+
+    def bounds(tail: float) -> tuple[float, float]:
+        low = float(betaincinv(hits, misses + 1, tail)) if hits > 0 else 0.0
+        high = float(betaincinv(hits + 1, misses, 1 - tail)) if misses > 0 else 1.0
+        return low, high
+
+    return bounds

@@ -1,0 +1,76 @@
+"""A figure with its uncertainty."""
+
+import dataclasses
+import math
+from collections.abc import Callable
+from dataclasses import dataclass, field
+
+from reliaudit.arrays import Array
+
+Bounds = Callable[[float], tuple[float, float]]
+
+_TAIL = 0.025
+
+
+def _no_bounds(tail: float) -> tuple[float, float]:
+    return math.nan, math.nan
+
+
+@dataclass(frozen=True)
+class Estimate:
+    """A figure and its 95% interval, or the reason why there is none.
+
+    Attributes
+    ----------
+    value, low, high : float
+        NaN where the figure is missing.
+    n, groups : int
+        The rows, and the independent groups, that it rests on.
+    note : str
+        Why it is missing, or a caveat.
+    bounds : callable
+        Takes a tail probability, and gives the lower and upper bound that are each wrong at most that often.
+    draws : array of shape (resamples,), optional
+        Its value in each resample. Two estimates on the same groups and seed have paired draws.
+    """
+
+    value: float = math.nan
+    low: float = math.nan
+    high: float = math.nan
+    n: int = 0
+    groups: int = 0
+    note: str = ""
+    bounds: Bounds = field(default=_no_bounds, repr=False, compare=False)
+    draws: Array | None = field(default=None, repr=False, compare=False)
+
+    @classmethod
+    def within(
+        cls, bounds: Bounds, value: float, n: int, groups: int, draws: Array | None = None, note: str = ""
+    ) -> "Estimate":
+        """Build an estimate whose interval comes from ``bounds``."""
+        return cls(float(value), *bounds(_TAIL), int(n), int(groups), note, bounds, draws)
+
+    @property
+    def missing(self) -> bool:
+        """Whether the figure could not be computed."""
+        return math.isnan(self.value)
+
+    def noted(self, note: str) -> "Estimate":
+        """Add a caveat."""
+        return dataclasses.replace(self, note="; ".join(filter(None, (self.note, note))))
+
+
+def independent_difference(first: Estimate, second: Estimate) -> Estimate:
+    """Estimate ``first - second`` for figures on different groups, adding their margins in quadrature (MOVER)."""
+    if first.missing or second.missing:
+        return Estimate(note=first.note if first.missing else second.note)
+    value = first.value - second.value
+
+    def bounds(tail: float) -> tuple[float, float]:
+        (first_low, first_high), (second_low, second_high) = first.bounds(tail), second.bounds(tail)
+        return (
+            value - math.hypot(first.value - first_low, second_high - second.value),
+            value + math.hypot(first_high - first.value, second.value - second_low),
+        )
+
+    return Estimate.within(bounds, value, first.n + second.n, first.groups + second.groups)

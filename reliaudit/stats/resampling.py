@@ -1,0 +1,165 @@
+"""The group bootstrap behind every interval."""
+
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+from scipy.special import ndtri
+
+from reliaudit.arrays import Array
+from reliaudit.stats.binomial import GroupSums, effective_size, exact_bounds
+from reliaudit.stats.estimate import Estimate
+
+# Beyond this many groups, random pools of them are resampled instead: the variance is the same, at a fixed cost.
+_MOST_BUCKETS = 1024
+# A quantile with fewer draws than this beyond it is too noisy to read off.
+_FEWEST_TAIL_DRAWS = 10
+UNIT_SPAN = (0.0, 1.0)
+
+
+class Resampler:
+    """Reweights whole groups at random, and turns the reweighted totals into intervals.
+
+    Each resample gives each group an exponential weight (the Bayesian bootstrap), so a rare class never drops
+    out. Every figure is a function of totals, so all resamples together cost one matrix product.
+
+    Parameters
+    ----------
+    units : array of shape (n,)
+        Each row's group, numbered from 0 without gaps.
+    """
+
+    def __init__(self, units: Array, resamples: int = 1000, seed: int = 0) -> None:
+        self.units = units
+        self.n = len(units)
+        self.groups = int(units.max()) + 1
+        self.resamples = resamples
+        self.seed = seed
+        self._count = min(self.groups, _MOST_BUCKETS)
+
+    @cached_property
+    def buckets(self) -> Array:
+        """Each row's resampled unit: its group, or its group's pool."""
+        pools: Array = np.random.default_rng([self.seed, 0]).permutation(self.groups) % self._count
+        return pools[self.units]
+
+    @cached_property
+    def _weights(self) -> Array:
+        # The last column weighs the imagined group in `estimate`.
+        return np.random.default_rng([self.seed, 1]).standard_exponential((self.resamples, self._count + 1))
+
+    def totals(self, values: Any = None, cells: Any = 0, count: int = 1, rows: Any = slice(None)) -> Array:
+        """Sum ``values`` (or count rows) by bucket and cell. With ``rows``, both are given for those alone."""
+        index = self.buckets[rows] * count + cells
+        return np.bincount(index, values, self._count * count).reshape(self._count, count).astype(np.float64)
+
+    def reweighted(self, totals: Array) -> Array:
+        """Add up the buckets' totals: in row 0 as observed, and in each further row as resampled."""
+        return np.vstack([totals.sum(axis=0), self._weights[:, :-1] @ totals])
+
+    def sums(self, values: Any = None, cells: Any = 0, count: int = 1, rows: Any = slice(None)) -> Array:
+        """Sum ``values`` by cell, as observed and then resampled, in the shape (1 + resamples, count)."""
+        return self.reweighted(self.totals(values, cells, count, rows))
+
+    def by_group(self, values: Any = 1.0, cells: Any = 0, count: int = 1, rows: Any = slice(None)) -> Any:
+        """Sum ``values`` by group and cell, as a sparse matrix."""
+        units = self.units[rows]
+        entries = np.broadcast_to(values, units.shape).astype(np.float64)
+        return sparse.csr_array((entries, (units, np.broadcast_to(cells, units.shape))), (self.groups, count))
+
+    def leverages(self, cells: Any = 0, count: int = 1) -> Array:
+        """Give the share of each cell's rows that one typical group holds, or 0 where it has no rows."""
+        rows = np.bincount(np.broadcast_to(cells, self.n), minlength=count)
+        squares = rows if self.groups == self.n else self.by_group(1.0, cells, count).power(2).sum(axis=0)
+        return np.asarray(squares / np.maximum(rows, 1) ** 2)
+
+    @cached_property
+    def leverage(self) -> float:
+        """The share of all rows that one typical group holds."""
+        return float(self.leverages()[0])
+
+    def rate(self, hits: Array, among: Array | None = None, empty: str = "no rows") -> Estimate:
+        """Estimate the share of rows, or of those ``among``, that are hits."""
+        return self.rates(hits, 0, 1, among, empty)[0]
+
+    def rates(
+        self, hits: Array, cells: Any, count: int, among: Array | None = None, empty: str = "no rows"
+    ) -> list[Estimate]:
+        """Estimate a rate in each cell, with exact binomial bounds at its effective size."""
+        rows = slice(None) if among is None else among
+        hits, cells = hits[rows].astype(np.float64), np.broadcast_to(cells, self.n)[rows]
+        hit_sums, row_sums = self.sums(hits, cells, count, rows), self.sums(None, cells, count, rows)
+        if self.groups == self.n:
+            products, groups = (hit_sums[0], hit_sums[0], row_sums[0]), row_sums[0]
+        else:
+            h, m = self.by_group(hits, cells, count, rows), self.by_group(1.0, cells, count, rows)
+            products, groups = ((h * h).sum(0), (h * m).sum(0), (m * m).sum(0)), (m > 0).sum(0)
+        return rates_from(hit_sums, row_sums, products, groups, empty)
+
+    def mean(self, values: Array, span: tuple[float, float]) -> Estimate:
+        """Estimate the mean of a value that lies within ``span`` in each row."""
+        return self.estimate((self.sums(values) / self.sums())[:, 0], span, self.leverage)
+
+    def estimate(
+        self,
+        series: Array,
+        span: tuple[float, float] = UNIT_SPAN,
+        leverage: float | None = None,
+        *,
+        low_draws: Array | None = None,
+    ) -> Estimate:
+        """Turn a figure, observed in ``series[0]`` and resampled in the rest, into an estimate.
+
+        A plain bootstrap knows only what it has seen: on zero errors its interval has no width. So each bound
+        imagines one more group, with the share ``leverage`` of the figure, at that bound's end of ``span``. For a
+        rate this is the Clopper-Pearson interval. Any bias that the resamples show widens the side it points to.
+        """
+        value, draws = float(series[0]), series[1:]
+        bias = float(draws.mean()) - value
+        lows = draws - bias - max(bias, 0) if low_draws is None else low_draws
+        highs = draws - bias - min(bias, 0)
+        imagined = self._weights[:, -1] * (self.leverage if leverage is None else leverage)
+        if imagined.any():
+            pull = imagined / (1 + imagined)
+            lows, highs = lows + pull * (span[0] - lows), highs + pull * (span[1] - highs)
+        falling, rising = np.sort(-lows), np.sort(highs)
+
+        def bounds(tail: float) -> tuple[float, float]:
+            low, high = -_upper_quantile(falling, tail), _upper_quantile(rising, tail)
+            return min(max(low, span[0]), value), max(min(high, span[1]), value)
+
+        return Estimate.within(bounds, value, self.n, self.groups, draws)
+
+    def paired_difference(self, first: Estimate, second: Estimate, reach: float = 1.0) -> Estimate:
+        """Estimate ``first - second`` for figures on these same groups, which can differ by at most ``reach``."""
+        if first.draws is None or second.draws is None:
+            return Estimate(note=first.note if first.draws is None else second.note)
+        series = np.r_[first.value - second.value, first.draws - second.draws]
+        reach = max(reach, abs(series[0]))
+        return self.estimate(series, (-reach, reach), 1 / min(first.groups, second.groups))
+
+
+def rates_from(
+    hit_sums: Array, row_sums: Array, products: tuple[Array, Array, Array], groups: Array, empty: str
+) -> list[Estimate]:
+    """Estimate a rate for each column of reweighted hits and rows, given the last three of `GroupSums`."""
+    estimates = []
+    for cell, sums in enumerate(zip(hit_sums[0], row_sums[0], *products, strict=True)):
+        if not sums[1]:
+            estimates.append(Estimate(note=empty))
+            continue
+        series = hit_sums[:, cell] / row_sums[:, cell]
+        bounds = exact_bounds(series[0], effective_size(GroupSums(*sums)))
+        estimates.append(Estimate.within(bounds, series[0], sums[1], groups[cell], series[1:]))
+    return estimates
+
+
+def _upper_quantile(ordered: Array, tail: float) -> float:
+    """Read a quantile off sorted draws; past the reach of the draws, stretch the last sound one as a normal's."""
+    readable = max(tail, min(_FEWEST_TAIL_DRAWS / len(ordered), 0.025))
+    quantile = float(ordered[min(int((1 - readable) * (len(ordered) + 1)), len(ordered) - 1)])
+    if readable == tail:
+        return quantile
+    middle = float(ordered[len(ordered) // 2])
+    return middle + (quantile - middle) * float(ndtri(tail) / ndtri(readable))
