@@ -1,7 +1,16 @@
 """Reading predictions and other tables as people save them, and writing tables."""
 
 from reliaudit.io.options import ReadOptions
+from reliaudit.io.reading import Reading, check_attributes, read, read_predictions
 from reliaudit.io.tables import read_table
 from reliaudit.io.writing import write_csv
 
-__all__ = ["ReadOptions", "read_table", "write_csv"]
+__all__ = [
+    "ReadOptions",
+    "Reading",
+    "check_attributes",
+    "read",
+    "read_predictions",
+    "read_table",
+    "write_csv",
+]

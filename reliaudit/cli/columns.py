@@ -1,0 +1,103 @@
+"""The column flags, which are the same on every command that reads a table."""
+
+import dataclasses
+import functools
+import inspect
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from reliaudit.errors import InputError
+
+if TYPE_CHECKING:
+    from reliaudit.io import Reading, ReadOptions
+
+_NO_FILE = "-"
+
+
+def _flag(text: str, metavar: str = "COLUMN") -> Any:
+    return typer.Option(help=text, metavar=metavar, show_default=False)
+
+
+@dataclasses.dataclass(frozen=True)
+class Columns:
+    """What the command line says about the files' columns. Each field becomes a flag."""
+
+    label: Annotated[str | None, _flag("The true class, or one-hot columns (names or a glob).")] = None
+    scores: Annotated[str | None, _flag("The scores: comma-separated names, or a glob.", "COLUMNS")] = None
+    kind: Annotated[str | None, _flag("What the scores are.", "logits|probabilities")] = None
+    classes: Annotated[str | None, _flag("Comma-separated class names, in the scores' order.", "NAMES")] = None
+    id: Annotated[str | None, _flag("What names each row.")] = None
+    group: Annotated[str | None, _flag("The patient, or other unit whose rows belong together.")] = None
+    domain: Annotated[str | None, _flag("The site or device.")] = None
+    partition: Annotated[str | None, _flag("Calibration, conformal, threshold or test.")] = None
+    by: Annotated[list[str] | None, _flag("An attribute to audit subgroups on. Repeatable.")] = None
+    labels_file: Annotated[
+        list[str] | None,
+        _flag(f"Labels in a second file, joined by id. One for each file, in order; {_NO_FILE} skips one.", "FILE"),
+    ] = None
+    predicted: Annotated[str | None, _flag("The predicted class, where the score is its confidence.")] = None
+    sheet: Annotated[str | None, _flag("The sheet of a workbook.", "NAME")] = None
+    drop_unscored: Annotated[
+        bool, typer.Option("--drop-unscored", help="Leave out, and count, the rows that have no score.")
+    ] = False
+
+    def options(self, position: int = 0) -> "ReadOptions":
+        """Give the options for the file at this position on the command line."""
+        from reliaudit.io import ReadOptions
+        from reliaudit.settings import validated
+
+        labels_file = [*(self.labels_file or [])[position:], _NO_FILE][0]
+        given = dataclasses.asdict(self) | {
+            "labels_file": None if labels_file == _NO_FILE else labels_file,
+            "kind": self.kind and self.kind.casefold(),
+            "by": ",".join(self.by or []),
+        }
+        return validated(ReadOptions, {name: value for name, value in given.items() if value})
+
+    def read(self, paths: Sequence[Path], like: Sequence[str] | None = None, *, show: bool = True) -> "list[Reading]":
+        """Read each file and print how. The classes are matched to ``like``, or else to the first file's."""
+        from reliaudit import io
+
+        if len(self.labels_file or []) > len(paths):
+            raise InputError("--labels-file is given more often than there are files of predictions.")
+        readings = []
+        for position, path in enumerate(paths):
+            readings.append(io.read(path, self.options(position), like=like))
+            like = readings[0].predictions.classes
+            if show:
+                show_reading(path, readings[-1])
+        io.check_attributes(self.options(), readings)
+        return readings
+
+
+def with_columns(command: Callable[..., None]) -> Callable[..., None]:
+    """Put the column flags in the place of a command's ``columns`` parameter."""
+    flags = [
+        flag.replace(kind=inspect.Parameter.KEYWORD_ONLY) for flag in inspect.signature(Columns).parameters.values()
+    ]
+    signature = inspect.signature(command, eval_str=True)
+    parameters = [*(own for own in signature.parameters.values() if own.name != "columns"), *flags]
+
+    @functools.wraps(command)
+    def with_flags(**given: Any) -> None:
+        columns = Columns(**{flag.name: given.pop(flag.name, flag.default) for flag in flags})
+        command(**given, columns=columns)
+
+    with_flags.__signature__ = signature.replace(parameters=parameters)  # type: ignore[attr-defined]
+    with_flags.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
+    return with_flags
+
+
+def show_reading(path: Path, reading: "Reading", *, err: bool = True) -> None:
+    """Print how a file was read: by default to standard error, which leaves standard output to the result."""
+    typer.secho(printable(str(path)), bold=True, err=err)
+    for line in reading.lines:
+        typer.secho(f"  {printable(line)}", fg="yellow" if line.startswith("Note:") else None, err=err)
+
+
+def printable(text: str) -> str:
+    """Spell out control characters, so that a cell cannot steer the terminal."""
+    return "".join(letter if letter.isprintable() else ascii(letter)[1:-1] for letter in text)

@@ -1,0 +1,78 @@
+"""What a column's name says about its role."""
+
+from collections.abc import Iterable
+
+import numpy as np
+
+from reliaudit.errors import InputError, listing, unknown_name
+from reliaudit.io.options import Account
+from reliaudit.io.sheet import Sheet
+from reliaudit.io.spelling import fold, words
+
+# Whole names, folded. Within each role, an earlier tier outranks a later one.
+LABEL = (
+    "label labels",
+    "truelabel truelabels ytrue trueclass groundtruth truth gold goldlabel gt actual idlabels",
+    "y target targets class",
+)
+PREDICTED = (
+    "predicted predlabel predictedlabel predclass predictedclass ypred pred preds prediction predictions",
+)
+FEATURES = ("features feature embedding embeddings",)
+PASSES = ("passes",)
+
+LOGIT_WORDS = frozenset({"logit", "logits", "logprob", "logprobs", "logp", "logodds"})
+PROBABILITY_WORDS = frozenset({"prob", "probs", "proba", "probas", "probability", "probabilities", "softmax"})
+CONFIDENCE_WORDS = frozenset({"confidence", "confidences", "conf"})
+SCORE_WORDS = frozenset(
+    {"score", "scores", "pred", "preds", "prediction", "predictions", "output", "outputs"}
+)
+GROUP_WORDS = frozenset(
+    {"patient", "case", "subject", "lesion", "person", "participant", "user", "speaker", "study"}
+)
+PARTITION_NAMES = frozenset({"partition", "partitions", "split", "fold"})
+_ROW_WORDS = frozenset(
+    {"image", "img", "file", "filename", "path", "sample", "example", "row", "guid", "uuid", "uid"}
+)
+
+
+def named(sheet: Sheet, tiers: Iterable[str], account: Account, flag: str) -> str | None:
+    """Find the one unused column that has one of the usual names for a role."""
+    for tier in tiers:
+        found = [name for name in sheet.columns if fold(name) in tier.split() and name not in account.used]
+        if len(found) > 1:
+            raise InputError(f"Any of the columns {listing(found)} could be meant. Choose one with {flag}.")
+        if found:
+            return found[0]
+    return None
+
+
+def asked(sheet: Sheet, name: str | None, flag: str, *, required: bool) -> str | None:
+    """Find the column that a flag names. One that is not ``required`` may be absent."""
+    found = None if name is None else sheet.find(name)
+    if name is not None and found is None and required:
+        raise unknown_name(f"{flag} column", name, sheet.columns)
+    return found
+
+
+def is_id_name(name: str) -> bool:
+    """Tell whether a name is that of an identifier, such as ``patientID`` or ``image``."""
+    parts = words(name)
+    return bool({"id", "ids"} & set(parts)) or (bool(parts) and set(parts) <= _ROW_WORDS | {"name"})
+
+
+def find_id(sheet: Sheet, taken: set[str]) -> str | None:
+    """Find the column that names the rows: ``id``, or else an identifier that never repeats."""
+    free = [
+        name for name in sheet.columns if name not in taken and is_id_name(name) and not sheet.is_list(name)
+    ]
+    free.sort(key=lambda name: (fold(name) not in ("id", "ids"), not _ROW_WORDS & set(words(name))))
+    for name in free:
+        if fold(name) in ("id", "ids"):
+            return name
+        codes, values = sheet.levels(name)
+        unique = len(values) == len(codes) and "" not in values
+        numbers = sheet.numbers_if_any(name) if unique else None
+        if unique and (numbers is None or np.array_equal(numbers, np.floor(numbers))):
+            return name
+    return None

@@ -1,0 +1,143 @@
+"""The scores as numbers: logits, probabilities or percentages, exact or rounded."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from reliaudit import arrays
+from reliaudit.arrays import Array
+from reliaudit.errors import InputError, RowError, listing
+from reliaudit.io import roles
+from reliaudit.io.options import Account
+from reliaudit.io.score_columns import stem_words
+from reliaudit.io.sheet import Sheet
+from reliaudit.io.spelling import counted
+
+_SAMPLE_ROWS = 5000
+
+
+def score_matrix(sheet: Sheet, names: Sequence[str]) -> Array:
+    """Read the score columns into one array of shape (n, k), or (n, 1)."""
+    if len(names) == 1:
+        scores = sheet.numbers(names[0])
+        if scores.ndim == 3 and scores.shape[1] == 1:
+            scores = scores[:, 0]
+        if scores.ndim > 2:
+            raise InputError(f"{names[0]!r} has the shape {scores.shape}, but scores need one row a case.")
+        return scores.reshape(len(scores), -1)
+    if lists := [name for name in names if sheet.is_list(name)]:
+        raise InputError(f"--scores takes one column of lists, but it matches {listing(lists)}.")
+    return np.column_stack([sheet.numbers(name) for name in names])
+
+
+def refuse_gaps(scores: Array, names: Sequence[str]) -> None:
+    """Refuse a missing or infinite score, naming its column."""
+    if np.isfinite(scores.min()) and np.isfinite(scores.max()):
+        return
+    row, column = np.argwhere(~np.isfinite(scores))[0]
+    value = "missing or NaN" if np.isnan(scores[row, column]) else f"infinite ({scores[row, column]})"
+    problem = f"the score in column {names[min(column, len(names) - 1)]!r} is {value}."
+    if np.isnan(scores[row]).all():
+        unscored = counted(int(np.isnan(scores).all(axis=1).sum()), "row")
+        raise RowError(
+            f"{problem} To leave out the {unscored} with no score at all, add --drop-unscored.", row
+        )
+    raise RowError(f"{problem} Every score must be a finite number: correct or remove the row.", row)
+
+
+def kind_of(scores: Array, names: Sequence[str], asked: str | None, account: Account) -> str:
+    """Tell logits from probabilities: by the flag, else by the columns' names and values together."""
+    stem = stem_words(names)
+    sample = scores[:: max(1, len(scores) // _SAMPLE_ROWS)]
+    unit = bool(scores.min() >= 0 and scores.max() <= 1 + 1e-6)
+    summing = scores.shape[1] > 1 and _usually_sum_to(sample, 1)
+    if asked == "logits" or (asked is None and stem & roles.LOGIT_WORDS):
+        if unit and summing and asked is None:
+            if len(scores) < 10:
+                raise InputError(
+                    "The scores are named as logits, but they lie between 0 and 1 and each row sums to 1. "
+                    "Say which they are with --kind probabilities or --kind logits."
+                )
+            account.warn(
+                "The columns named as logits hold probabilities (each row sums to 1), and were read so."
+            )
+            return "probabilities"
+        if unit and (summing or len(scores) >= 20):
+            account.warn("The scores were read as logits, though all lie between 0 and 1. See --kind.")
+        return "logits"
+    if (
+        asked
+        or stem & roles.PROBABILITY_WORDS
+        or summing
+        or (scores.shape[1] > 1 and _usually_sum_to(sample, 100))
+    ):
+        return "probabilities"
+    if unit and scores.shape[1] == 1:
+        return "probabilities"
+    if scores.min() < 0 and np.mean((sample < 0) | (sample > 1)) > 0.05:
+        account.say("The scores have negative values, so they are taken for logits.")
+        return "logits"
+    sums = f", and rows sum to about {np.median(arrays.row_sums(sample)):.3g}" if scores.shape[1] > 1 else ""
+    raise InputError(
+        f"It is not clear what kind of scores {listing(names)} are: they run from {scores.min():g} to "
+        f"{scores.max():g}{sums}. Give --kind logits or --kind probabilities (also for percentages), or choose "
+        "other columns with --scores."
+    )
+
+
+def as_fractions(scores: Array, names: Sequence[str], account: Account) -> Array:
+    """Undo what saving did to probabilities (percent, rounding), and refuse any that are none."""
+    sample = scores[:: max(1, len(scores) // _SAMPLE_ROWS)]
+    percent = _usually_sum_to(sample, 100) if scores.shape[1] > 1 else np.mean(sample > 1) > 0.05
+    top = 100 if percent else 1
+    if scores.min() < 0 or scores.max() > top * (1 + 1e-6):
+        row, column = np.argwhere((scores < 0) | (scores > top * (1 + 1e-6)))[0]
+        raise RowError(
+            f"column {names[min(column, len(names) - 1)]!r} has {scores[row, column]:g}, which is no "
+            f"{'percentage' if percent else 'probability'}. For logits or log-probabilities, give --kind logits.",
+            row,
+        )
+    if percent:
+        account.say("The scores are percentages, and were divided by 100.")
+        scores = scores / 100
+    return scores if scores.shape[1] == 1 else _rescaled(scores, account)
+
+
+def _rescaled(probs: Array, account: Account) -> Array:
+    sums = arrays.row_sums(probs)
+    far = np.flatnonzero(np.abs(sums - 1) > arrays.SUM_TOLERANCE + 1e-6)
+    if far.size:
+        rows, half = probs[far].astype(np.float64), _rounding_error(probs[far])
+        explained = (sums[far] > max(0, 1 - half * rows.shape[1]) + 1e-6) & (
+            sums[far] <= 1 + half * (rows > 0).sum(axis=1)
+        )
+        if not explained.all():
+            row = far[explained.argmin()]
+            raise RowError(
+                f"the probabilities sum to {sums[row]:.4g}, not 1. Check that --scores has one column for each "
+                "class and no other; if they are logits, give --kind logits.",
+                row,
+            )
+        probs = probs.astype(np.float64)
+        probs[far] = rows / rows.sum(axis=1, keepdims=True)
+    if np.abs(sums - 1).max() > 1e-3:
+        report = account.warn if far.size else account.say
+        report(
+            f"The probabilities are rounded: rows sum to between {sums.min():.4g} and {sums.max():.4g}, and were rescaled to 1."
+        )
+    return probs
+
+
+def _rounding_error(probs: Array) -> float:
+    """Find how far each value may be from what it was before it was rounded."""
+    for decimals in range(2, 7):
+        if np.abs(probs - probs.round(decimals)).max() < 1e-7:
+            return float(0.5 * 10.0**-decimals)
+    return 0.0
+
+
+def _usually_sum_to(sample: Array, total: int) -> bool:
+    slack = min(0.5, max(arrays.SUM_TOLERANCE, sample.shape[1] * _rounding_error(sample / total)))
+    return bool(
+        np.mean((np.abs(arrays.row_sums(sample) / total - 1) <= slack) & (sample.min(axis=1) >= 0)) > 0.5
+    )
