@@ -103,14 +103,15 @@ class TorchClassifier:
             mixed_precision=self.mixed_precision,
         )
 
+    @property
+    def trains(self) -> bool:
+        """Whether part of the source is needed for training."""
+        return self.head == "fit"
+
     def check(self) -> None:
         """Raise `InputError` if the device, the model, its weights or a named layer cannot be had."""
         best_device(self.device)
         self._transform_for(self._built(seed=0))
-
-    def fingerprint(self) -> str:
-        """Hash the files that the settings name, so that a job's cache notices when one changes."""
-        return content_hash([path for path in self._files() if path is not None])
 
     def fit(self, train: Cases, validation: Cases, context: Context) -> Self:
         """Build the model, and either match its outputs to the classes or give it a new head."""
@@ -155,13 +156,6 @@ class TorchClassifier:
     def _create(self) -> nn.Module:
         module = loading.build_module(self.model, self.options)
         return copy.deepcopy(module) if self.weights or self.head == "fit" else module
-
-    def _files(self) -> list[Path | None]:
-        weights = Path(self.weights) if self.weights else None
-        return [weights, loading.source_file("transform", self.transform), *self._model_files()]
-
-    def _model_files(self) -> Sequence[Path | None]:
-        return [loading.source_file("model", self.model)]
 
     def _built(self, seed: int) -> nn.Module:
         with seeded(seed, _CPU):
@@ -234,8 +228,9 @@ class TimmClassifier(TorchClassifier):
             _refuse_untrained(self, "its head")
         return module
 
-    def _model_files(self) -> Sequence[Path | None]:
-        return _saved_files(self.model.removeprefix("local-dir:"))
+    def fingerprint(self) -> str:
+        """Hash a model that is saved in a folder, so that a job's cache notices when it changes."""
+        return _folder_hash(self.model.removeprefix("local-dir:"))
 
 
 @dataclass(kw_only=True, eq=False)
@@ -257,8 +252,9 @@ class HuggingFaceClassifier(TorchClassifier):
             _refuse_untrained(self, ", ".join(untrained[:4]))
         return module
 
-    def _model_files(self) -> Sequence[Path | None]:
-        return _saved_files(self.model)
+    def fingerprint(self) -> str:
+        """Hash a model that is saved in a folder, so that a job's cache notices when it changes."""
+        return _folder_hash(self.model)
 
 
 def _refuse_untrained(classifier: TorchClassifier, what: str) -> None:
@@ -269,5 +265,7 @@ def _refuse_untrained(classifier: TorchClassifier, what: str) -> None:
         )
 
 
-def _saved_files(folder: str) -> list[Path]:
-    return sorted(path for path in Path(folder).glob("*") if path.suffix in (".json", ".safetensors"))
+def _folder_hash(folder: str) -> str:
+    return content_hash(
+        sorted(path for path in Path(folder).glob("*") if path.suffix in (".json", ".safetensors"))
+    )

@@ -2,6 +2,7 @@
 
 import hashlib
 import os
+from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 
@@ -90,7 +91,7 @@ def subfolders(files: list[str]) -> list[str | None]:
     return [file.partition("/")[0] if "/" in file else None for file in files]
 
 
-def content_hash(paths: list[str | Path]) -> str:
+def content_hash(paths: Iterable[str | Path]) -> str:
     """Hash what the files hold, wherever they lie."""
     digest = hashlib.sha256()
     for path in paths:

@@ -1,6 +1,7 @@
 """From a model and its data to `reliaudit.Predictions`."""
 
 import os
+import warnings
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any
@@ -8,7 +9,14 @@ from typing import Any
 import numpy as np
 import torch
 from torch import Tensor, nn
-from torch.utils.data import DataLoader, Dataset, Subset
+from torch.utils.data import (
+    DataLoader,
+    Dataset,
+    RandomSampler,
+    Subset,
+    SubsetRandomSampler,
+    WeightedRandomSampler,
+)
 
 from reliaudit import InputError, Predictions
 from reliaudit_torch.batches import Batches
@@ -18,6 +26,8 @@ from reliaudit_torch.folders import image_files, subfolders
 from reliaudit_torch.hubs import Transform, own_classes, own_transform
 from reliaudit_torch.models import checked_module
 from reliaudit_torch.running import Progress, Runner
+
+_RANDOM_SAMPLERS = (RandomSampler, SubsetRandomSampler, WeightedRandomSampler)
 
 
 def predict(
@@ -123,6 +133,12 @@ def _batches(data: Any, batch_size: int) -> Iterable[Any]:
         return Batches(data if isinstance(data, Tensor) else torch.tensor(data), batch_size)
     if isinstance(data, Dataset):
         return DataLoader(data, batch_size)
+    if isinstance(data, DataLoader) and (data.drop_last or isinstance(data.sampler, _RANDOM_SAMPLERS)):
+        warnings.warn(
+            "This DataLoader shuffles or drops rows, so the predictions will not line up with the dataset's "
+            "ids or groups. Use shuffle=False and drop_last=False.",
+            stacklevel=3,
+        )
     if not isinstance(data, Iterable):
         raise InputError(
             f"data must be a DataLoader, batches, a Dataset, a tensor or a folder; got {type(data).__name__}."

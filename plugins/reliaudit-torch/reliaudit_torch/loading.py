@@ -28,14 +28,6 @@ def resolved(setting: str, value: Any) -> Callable[..., Any]:
     return found
 
 
-def source_file(setting: str, value: Any) -> Path | None:
-    """Find the file of the module in ``my_module:name``."""
-    if not isinstance(value, str):
-        return None
-    resolved(setting, value)
-    return Path(inspect.getfile(pkgutil.resolve_name(value.partition(":")[0])))
-
-
 def build_module(builder: Any, options: Mapping[str, Any]) -> nn.Module:
     """Call a user's builder, or take a module that is already built."""
     found = resolved("model", builder)

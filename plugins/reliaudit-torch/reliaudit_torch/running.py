@@ -86,11 +86,11 @@ class Runner:
         with borrowed(model, device), seeded(seed, device), torch.no_grad():
             for done, batch in enumerate(batches, start=1):
                 inputs, labels = _inputs_and_labels(batch, labelled)
+                if labels is not None:
+                    outputs.labels += _as_labels(labels)
                 with precision:
                     forward = partial(self._scores, model, fitted_to(model, inputs, device))
                     self._score_batch(model, forward, tap, outputs)
-                if labels is not None:
-                    outputs.labels += _as_labels(labels, len(outputs.scores[-1]))
                 if progress and isinstance(batches, Sized):
                     progress("Predicting", done, len(batches))
         outputs.head = tap.head
@@ -146,12 +146,12 @@ def _inputs_and_labels(batch: Any, labelled: bool) -> tuple[Any, Any]:
     return items[0] if nested else items, labels
 
 
-def _as_labels(labels: Any, rows: int) -> list[Any]:
+def _as_labels(labels: Any) -> list[Any]:
     column = np.asarray(labels.tolist() if isinstance(labels, Tensor) else labels, dtype=object)
-    if column.shape not in ((rows,), (rows, 1)):
+    if column.ndim == 0 or column.shape[1:] not in ((), (1,)):
         raise InputError(
-            f"The last item of a batch is taken for its labels, one for each of the {rows} rows, but it has "
-            f"shape {column.shape}. If it is an input of the model, such as metadata, set labelled=False."
+            f"The last item of a batch is taken for its labels, one a row, but it has shape {column.shape}. "
+            "Take the argmax of one-hot labels. If it is an input, such as metadata, set labelled=False."
         )
     return list(column.ravel())
 

@@ -1,0 +1,66 @@
+import numpy as np
+import pytest
+import torch
+from PIL import Image
+from torch import nn
+
+
+@pytest.fixture(autouse=True)
+def _seeded():
+    torch.manual_seed(0)
+
+
+@pytest.fixture
+def cnn():
+    """A small network in training mode, with batch norm, an in-place layer and dropout."""
+    body = [nn.Conv2d(3, 6, 3, padding=1), nn.BatchNorm2d(6), nn.ReLU(inplace=True), nn.Conv2d(6, 8, 3, 2, 1)]
+    return nn.Sequential(
+        *body, nn.ReLU(), nn.AdaptiveAvgPool2d(1), nn.Flatten(), nn.Dropout(0.3), nn.Linear(8, 3)
+    )
+
+
+@pytest.fixture
+def with_metadata(cnn):
+    class Fusion(nn.Module):
+        def __init__(self):
+            super().__init__()
+            self.body, self.gate, self.head = cnn[:7], nn.Linear(2, 8), nn.Linear(8, 3)
+
+        def forward(self, images, metadata):
+            return self.head(self.body(images) * self.gate(metadata).sigmoid())
+
+    return Fusion()
+
+
+@pytest.fixture
+def images():
+    return np.random.default_rng(0).integers(0, 256, (5, 16, 16, 3), dtype=np.uint8)
+
+
+@pytest.fixture
+def colours(tmp_path):
+    """A folder of noisy blue, green and red images of several sizes."""
+    rng = np.random.default_rng(0)
+    for channel, name in enumerate(["red", "green", "blue"]):
+        (tmp_path / "colours" / name).mkdir(parents=True)
+        for number in range(20):
+            pixels = rng.integers(0, 128, (20 + number, 24, 3), dtype=np.uint8)
+            pixels[..., channel] += 100
+            Image.fromarray(pixels).save(tmp_path / "colours" / name / f"{number:02}.png")
+    return tmp_path / "colours"
+
+
+@pytest.fixture
+def snapshot():
+    """Describe all that borrowing a model must leave alone."""
+
+    def describe(model):
+        layers = [
+            (layer.training, len(layer._forward_hooks), len(layer._forward_pre_hooks), sorted(vars(layer)))
+            for layer in model.modules()
+        ]
+        weights = [(each.requires_grad, each.grad is None) for each in model.parameters()]
+        values = [each.tolist() for each in model.state_dict().values()]
+        return layers, weights, values, torch.get_rng_state().tolist()
+
+    return describe

@@ -1,0 +1,221 @@
+import copy
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+import timm
+import torch
+from torch import nn
+from torch.utils.data import DataLoader, Subset, TensorDataset
+from torchvision import datasets, transforms
+
+import reliaudit_torch as rt
+from reliaudit import InputError
+
+TO_TENSOR = transforms.Compose([transforms.Resize((16, 16)), transforms.ToTensor()])
+
+
+@pytest.fixture
+def inputs():
+    return torch.rand(7, 3, 16, 16)
+
+
+def evaluated(model, *arguments):
+    with torch.no_grad():
+        return copy.deepcopy(model).eval()(*arguments).numpy()
+
+
+def test_registering_imports_no_torch():
+    code = "import sys, reliaudit_torch.plugin; sys.exit('torch' in sys.modules)"
+    assert subprocess.run([sys.executable, "-c", code], check=False).returncode == 0
+
+
+def test_scores_features_and_labels_are_the_models_own(cnn, inputs):
+    labels, steps = torch.arange(7) % 3, []
+    loader = DataLoader(TensorDataset(inputs, labels), batch_size=3)
+    predictions = rt.predict(cnn, loader, progress=lambda task, *counts: steps.append(counts))
+    np.testing.assert_allclose(predictions.logits, evaluated(cnn, inputs), atol=1e-5)
+    np.testing.assert_allclose(predictions.features, evaluated(cnn[:7], inputs), atol=1e-5)
+    assert predictions.labels.tolist() == labels.tolist()
+    assert steps == [(1, 3), (2, 3), (3, 3)]
+
+
+@pytest.mark.parametrize(
+    "form",
+    [
+        lambda x: x,
+        lambda x: x.double().numpy(),
+        TensorDataset,
+        lambda x: iter(x.split(2)),
+        lambda x: [{"input": x}],
+    ],
+)
+def test_any_form_of_data(cnn, inputs, form):
+    np.testing.assert_allclose(rt.predict(cnn, form(inputs)).logits, evaluated(cnn, inputs), atol=1e-5)
+
+
+def test_a_loader_that_shuffles_is_pointed_out(cnn, inputs):
+    with pytest.warns(UserWarning, match="will not line up"):
+        rt.predict(cnn, DataLoader(inputs, 4, shuffle=True))
+
+
+def test_a_named_layer_is_read_before_the_next_overwrites_it(cnn, inputs):
+    features = rt.predict(cnn, inputs, features="1").features
+    np.testing.assert_allclose(features, evaluated(cnn[:2], inputs).mean(axis=(2, 3)), atol=1e-5)
+
+
+def test_metadata_in_every_layout(with_metadata, inputs):
+    metadata, labels = torch.rand(7, 2), torch.arange(7) % 3
+    expected = evaluated(with_metadata, inputs, metadata)
+    keywords = {"images": inputs, "metadata": metadata}
+    for batch in (inputs, metadata, labels), ((inputs, metadata), labels), {**keywords, "labels": labels}:
+        predictions = rt.predict(with_metadata, [batch])
+        np.testing.assert_allclose(predictions.logits, expected, atol=1e-5)
+        assert predictions.labels.tolist() == labels.tolist()
+    assert not rt.predict(with_metadata, [(inputs, metadata)], labelled=False).known.any()
+    with pytest.raises(InputError, match="labelled=False"):
+        rt.predict(with_metadata, [(inputs, metadata)])
+
+
+def test_passes_equal_a_plain_loop_with_only_dropout_in_training_mode(cnn, inputs):
+    passes = rt.predict(cnn, inputs, passes=4, seed=3, device="cpu").passes
+    cnn.eval()[7].train()
+    torch.manual_seed(3)
+    with torch.no_grad():
+        expected = torch.stack([cnn(inputs) for _ in range(4)], dim=1)
+    np.testing.assert_allclose(passes, expected, atol=1e-6)
+    assert not np.allclose(passes, rt.predict(cnn, inputs, passes=4, seed=4).passes)
+
+
+def test_replay_is_right_for_shared_layers_attention_and_in_place_work():
+    class Tangled(nn.Module):
+        def __init__(self):
+            super().__init__()
+            self.shared = nn.Linear(8, 8)
+            self.outer = nn.Sequential(self.shared, nn.Tanh())
+            self.block = nn.TransformerEncoderLayer(8, 2, 16, dropout=0.2, batch_first=True)
+
+        def forward(self, tokens):
+            return self.shared(self.block(self.outer(tokens).mul_(2))).mean(dim=1)
+
+    model, tokens = Tangled(), torch.rand(3, 5, 8)
+    passes = rt.predict(model, tokens, passes=3, seed=1, device="cpu").passes
+    torch.manual_seed(1)
+    with torch.no_grad():
+        np.testing.assert_allclose(passes, torch.stack([model(tokens) for _ in range(3)], dim=1), atol=1e-5)
+
+
+def test_layers_before_the_first_dropout_run_once(cnn, inputs):
+    calls = []
+    cnn[0].register_forward_hook(lambda *_: calls.append("body"))
+    rt.predict(nn.Sequential(cnn[:7], cnn[7:]), inputs, passes=5)
+    assert calls == ["body"]
+
+
+def test_functional_dropout_of_timm_is_found(inputs):
+    predictions = rt.predict(timm.create_model("test_resnet", num_classes=3, drop_rate=0.5), inputs, passes=3)
+    assert predictions.passes.std(axis=1).min() > 0
+
+
+def test_a_model_without_active_dropout_is_told_so(cnn, inputs):
+    cnn[7].p = 0.0
+    with pytest.warns(UserWarning, match="no dropout"):
+        predictions = rt.predict(cnn, inputs, passes=3)
+    assert predictions.passes is None
+    assert "no dropout" in predictions.notes[0]
+
+
+def test_the_model_and_the_generator_are_left_as_found_even_on_error(cnn, inputs, snapshot):
+    cnn[3].eval().requires_grad_(False)
+    cnn[0].register_forward_hook(lambda *_: None)
+    before = snapshot(cnn)
+    rt.predict(cnn, DataLoader(inputs, 4), passes=2)
+    assert snapshot(cnn) == before
+    with pytest.raises(RuntimeError):
+        rt.predict(cnn, [inputs, inputs[:, :2]], passes=2)
+    assert snapshot(cnn) == before
+
+
+def test_labels_are_matched_to_outputs_by_name(cnn, colours):
+    order, folder = ["red", "Blue", "green"], datasets.ImageFolder(colours, TO_TENSOR)
+    from_loader = rt.predict(cnn, DataLoader(Subset(folder, range(60)), 16), classes=order)
+    from_path = rt.predict(cnn, colours, transform=TO_TENSOR, classes=order)
+    assert from_loader.labels.tolist() == from_path.labels.tolist() == [1] * 20 + [2] * 20 + [0] * 20
+    np.testing.assert_allclose(from_path.logits, from_loader.logits, atol=1e-5)
+    assert from_path.ids[0] == "blue/00.png"
+    assert rt.predict(cnn, folder).classes == ("blue", "green", "red")
+
+
+def test_label_numbers_are_indices_even_where_names_are_numbers(cnn, inputs):
+    predictions = rt.predict(cnn, [(inputs[:3], torch.arange(3))], classes=["2", "0", "1"])
+    assert predictions.labels.tolist() == [0, 1, 2]
+    with pytest.raises(InputError, match="count from 0"):
+        rt.predict(cnn, [(inputs[:3], torch.arange(1, 4))], classes=["a", "b", "c"])
+
+
+def test_a_timm_model_brings_its_preprocessing(colours):
+    model = timm.create_model("test_resnet", num_classes=3)
+    model.pretrained_cfg |= {"input_size": (3, 32, 32)}
+    transform = timm.data.create_transform(**timm.data.resolve_model_data_config(model))
+    expected = evaluated(model, torch.stack([image for image, _ in datasets.ImageFolder(colours, transform)]))
+    np.testing.assert_allclose(rt.predict(model, colours).logits, expected, atol=1e-5)
+
+
+def test_one_output_is_the_second_of_two_classes():
+    model, rows = nn.Linear(4, 1), torch.randn(30, 4) * 5
+    chance = torch.sigmoid(torch.tensor(evaluated(model, rows)))[:, 0]
+    np.testing.assert_allclose(rt.predict(model, rows).probabilities[:, 1], chance, atol=1e-6)
+    squashed = nn.Sequential(model, nn.Sigmoid())
+    np.testing.assert_allclose(
+        rt.predict(squashed, rows, kind="probabilities").scores[:, 1], chance, atol=1e-6
+    )
+    with pytest.warns(UserWarning, match="sigmoid"):
+        rt.predict(squashed, rows)
+
+
+def test_probabilities_are_not_taken_for_logits(cnn, inputs):
+    with pytest.raises(InputError, match="softmax"):
+        rt.predict(cnn.append(nn.Softmax(dim=1)), inputs)
+
+
+def test_narrow_precision(cnn, inputs, monkeypatch):
+    expected = evaluated(cnn, inputs)
+    monkeypatch.setattr("reliaudit_torch.devices.has_fast_bfloat16", lambda device: True)
+    mixed = rt.predict(cnn, inputs, mixed_precision=True, passes=2).logits
+    assert 0 < np.abs(mixed - expected).max() < 0.02
+    np.testing.assert_allclose(rt.predict(cnn.bfloat16(), inputs).logits, expected, atol=0.02)
+
+
+@pytest.mark.parametrize(
+    ("settings", "message"),
+    [
+        ({"transform": None}, "transform="),
+        ({"transform": transforms.ToTensor()}, "one shape"),
+        ({"classes": ["a", "b"]}, "scores 3 classes"),
+        ({"classes": ["a", "b", "c"]}, "matched by name"),
+        ({"features": "9"}, "Unknown layer '9'"),
+        ({"passes": 1}, "at least 2; got 1"),
+        ({"batch_size": 0}, "batch_size"),
+        ({"device": "gpu"}, "got 'gpu'"),
+        ({"kind": "probs"}, "'probabilities'"),
+    ],
+)
+def test_wrong_settings_say_what_to_do(cnn, colours, settings, message):
+    with pytest.raises(InputError, match=message):
+        rt.predict(cnn, colours, **{"transform": TO_TENSOR, **settings})
+
+
+def test_no_batches_and_no_module(cnn):
+    with pytest.raises(InputError, match="no batches"):
+        rt.predict(cnn, iter([]))
+    with pytest.raises(InputError, match="state dict"):
+        rt.predict(cnn.state_dict(), [])
+
+
+def test_the_best_device_is_taken_and_an_absent_one_refused(monkeypatch):
+    monkeypatch.setattr(torch.cuda, "is_available", lambda: True)
+    assert rt.best_device().type == "cuda"
+    monkeypatch.setattr(torch.cuda, "is_available", lambda: False)
+    with pytest.raises(InputError, match="finds none"):
+        rt.best_device("cuda")
