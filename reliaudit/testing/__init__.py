@@ -1,0 +1,23 @@
+"""Contract checks for plugin authors, one for each kind of component.
+
+Each takes a component as it comes from its constructor, works on copies and on synthetic data, and raises an
+AssertionError that names the broken promise.
+"""
+
+from reliaudit.explanations.contracts import check_explainer, check_perturbation, check_stability_metric
+from reliaudit.testing.experiments import check_classifier, check_dataset
+from reliaudit.testing.methods import check_calibrator, check_conformal, check_gate
+from reliaudit.testing.scorers import check_ood, check_uncertainty
+
+__all__ = [
+    "check_calibrator",
+    "check_classifier",
+    "check_conformal",
+    "check_dataset",
+    "check_explainer",
+    "check_gate",
+    "check_ood",
+    "check_perturbation",
+    "check_stability_metric",
+    "check_uncertainty",
+]
