@@ -28,7 +28,9 @@ class Columns:
     label: Annotated[str | None, _flag("The true class, or one-hot columns (names or a glob).")] = None
     scores: Annotated[str | None, _flag("The scores: comma-separated names, or a glob.", "COLUMNS")] = None
     kind: Annotated[str | None, _flag("What the scores are.", "logits|probabilities")] = None
-    classes: Annotated[str | None, _flag("Comma-separated class names, in the scores' order.", "NAMES")] = None
+    classes: Annotated[str | None, _flag("Comma-separated class names, in the scores' order.", "NAMES")] = (
+        None
+    )
     id: Annotated[str | None, _flag("What names each row.")] = None
     group: Annotated[str | None, _flag("The patient, or other unit whose rows belong together.")] = None
     domain: Annotated[str | None, _flag("The site or device.")] = None
@@ -36,7 +38,10 @@ class Columns:
     by: Annotated[list[str] | None, _flag("An attribute to audit subgroups on. Repeatable.")] = None
     labels_file: Annotated[
         list[str] | None,
-        _flag(f"Labels in a second file, joined by id. One for each file, in order; {_NO_FILE} skips one.", "FILE"),
+        _flag(
+            f"Labels in a second file, joined by id. One for each file, in order; {_NO_FILE} skips one.",
+            "FILE",
+        ),
     ] = None
     predicted: Annotated[str | None, _flag("The predicted class, where the score is its confidence.")] = None
     sheet: Annotated[str | None, _flag("The sheet of a workbook.", "NAME")] = None
@@ -57,7 +62,9 @@ class Columns:
         }
         return validated(ReadOptions, {name: value for name, value in given.items() if value})
 
-    def read(self, paths: Sequence[Path], like: Sequence[str] | None = None, *, show: bool = True) -> "list[Reading]":
+    def read(
+        self, paths: Sequence[Path], like: Sequence[str] | None = None, *, show: bool = True
+    ) -> "list[Reading]":
         """Read each file and print how. The classes are matched to ``like``, or else to the first file's."""
         from reliaudit import io
 
@@ -76,7 +83,8 @@ class Columns:
 def with_columns(command: Callable[..., None]) -> Callable[..., None]:
     """Put the column flags in the place of a command's ``columns`` parameter."""
     flags = [
-        flag.replace(kind=inspect.Parameter.KEYWORD_ONLY) for flag in inspect.signature(Columns).parameters.values()
+        flag.replace(kind=inspect.Parameter.KEYWORD_ONLY)
+        for flag in inspect.signature(Columns).parameters.values()
     ]
     signature = inspect.signature(command, eval_str=True)
     parameters = [*(own for own in signature.parameters.values() if own.name != "columns"), *flags]

@@ -11,30 +11,31 @@ from reliaudit.errors import listing
 from reliaudit.io import roles
 from reliaudit.io.options import Account, ReadOptions
 from reliaudit.io.sheet import UNNAMED, Sheet
-from reliaudit.io.spelling import NO_VALUE, fold, is_whole, words
+from reliaudit.io.spelling import NO_VALUE, fold, is_whole, usual_spellings, words
 from reliaudit.predictions import Predictions
 
-_OUTPUT_WORDS = (
-    roles.LOGIT_WORDS
-    | roles.PROBABILITY_WORDS
-    | roles.CONFIDENCE_WORDS
-    | roles.SCORE_WORDS
-    | {"predicted", "label", "labels", "entropy", "loss", "correct", "error", "uncertainty", "ood"}
-)
+_OUTPUT_WORDS = {
+    *(*roles.LOGIT_WORDS, *roles.PROBABILITY_WORDS, *roles.CONFIDENCE_WORDS, *roles.SCORE_WORDS),
+    *("predicted", "label", "labels", "entropy", "loss", "correct", "error", "uncertainty", "ood"),
+}
+_NAMES_OF_OTHER_THINGS = {
+    **dict.fromkeys(("index", "idx"), "an id"),
+    **dict.fromkeys(("partition", "partitions", "split", "fold"), "see --partition"),
+    **dict.fromkeys(("note", "notes", "comment", "comments", "remark", "remarks", "text"), "free text"),
+}
+_NO_NAME = NO_VALUE - {"none"}  # which is often an answer, as for a treatment
 # Below this many rows, a column can follow the label or never repeat by mere chance.
 _ENOUGH_ROWS = 30
 
 
 def shared_names(sheet: Sheet, column: str, *, merge_spellings: bool = True) -> Array:
-    """Read names that many rows share, with "" for none. Spellings that differ in case or spacing become one."""
+    """Read names that many rows share, with "" for none. Those that differ in case or spacing become one."""
     codes, values = sheet.levels(column)
     if "" not in values:  # beside empty cells, NA is a name
-        values = ["" if value.casefold() in NO_VALUE - {"none"} else value for value in values]
-    if merge_spellings:
-        counts = np.bincount(codes).tolist()
-        usual = {fold(value): value for _, value in sorted(zip(counts, values, strict=True))}
-        values = [usual[fold(value)] for value in values]
-    names: Array = np.array(values, dtype=object)[codes]
+        values = ["" if value.casefold() in _NO_NAME else value for value in values]
+    names: Array = np.array(usual_spellings(codes, values) if merge_spellings else values, dtype=object)[
+        codes
+    ]
     return names
 
 
@@ -45,72 +46,66 @@ def read_attributes(
     left = [name for name in sheet.columns if name not in account.used]
     if options.by:
         asked = {wanted: sheet.matching(wanted) for wanted in options.by}
-        attributes = {
-            wanted if fold(wanted) == fold(name) else name: _attribute(sheet, name)
-            for wanted, names in asked.items()
-            for name in names
+        chosen = {
+            name: wanted if fold(wanted) == fold(name) else name for wanted in asked for name in asked[wanted]
         }
-        unused = [name for name in left if not any(name in names for names in asked.values())]
+        unused = [name for name in left if name not in chosen]
         if absent := [wanted for wanted, names in asked.items() if not names]:
             account.say(f"No column {listing(absent)}, so no subgroups on that in this file.")
     else:
-        reasons = {name: _why_no_attribute(sheet, name, cases) for name in left}
-        attributes = {name: _attribute(sheet, name) for name, reason in reasons.items() if reason is None}
+        reasons = {
+            name: _ruled_out_by_name(sheet, name) or _ruled_out_by_values(sheet, name, cases) for name in left
+        }
+        chosen = {name: name for name, reason in reasons.items() if reason is None}
         unused = [f"{name} ({reason})" for name, reason in reasons.items() if reason is not None]
-    if attributes:
+    if chosen:
         how = "" if options.by else " (leftover columns; --by chooses others)"
-        account.say(f"Attributes: {listing(attributes)}{how}.")
+        account.say(f"Attributes: {listing(chosen)}{how}.")
     if unused:
         account.say(f"Not used: {listing(unused)}.")
-    _hint_at_roles(sheet, options, left, cases, account)
-    return attributes
+    if options.group is None and cases.known.any():
+        _hint_at_group(sheet, left, account)
+    return {title: _attribute(sheet, name) for name, title in chosen.items()}
 
 
 def _attribute(sheet: Sheet, name: str) -> Array:
     """Read numbers as floats with NaN for none, and anything else as text with None."""
-    numbers = sheet.numbers_if_any(name)
-    values = sheet.levels(name)[1] if numbers is None or _are_whole(numbers) else []
-    is_code = any(value[:1] == "0" and value[1:2].isdigit() for value in values)
-    if numbers is not None and not is_code and not {"true", "false"} & set(values):
+    if (numbers := sheet.quantities(name)) is not None:
         return np.where(np.isinf(numbers), np.nan, numbers)
     names = shared_names(sheet, name)
     return np.where(names == "", np.array(None), names)
 
 
-def _are_whole(numbers: Array) -> bool:
-    return bool(np.array_equal(numbers, np.floor(numbers), equal_nan=True))
-
-
-def _why_no_attribute(sheet: Sheet, name: str, cases: Predictions) -> str | None:
-    column = sheet.columns[name]
-    if sheet.is_list(name) or column.type.num_fields:  # type: ignore[union-attr]
-        return "lists"
+def _ruled_out_by_name(sheet: Sheet, name: str) -> str | None:
     if name.startswith(UNNAMED) or is_whole(name) or name in sheet.repeated:
         return "no name of its own"
-    if roles.is_id_name(name) or fold(name) in ("index", "idx"):
+    if roles.is_id_name(name):
         return "an id"
-    if fold(name) in roles.PARTITION_NAMES:
-        return "see --partition"
-    if _OUTPUT_WORDS & set(words(name)):
+    if _OUTPUT_WORDS.intersection(words(name)):
         return "a score, prediction or label"
-    values = _attribute(sheet, name)
-    codes, levels = pd.factorize(values, use_na_sentinel=False)
+    return _NAMES_OF_OTHER_THINGS.get(fold(name))
+
+
+def _ruled_out_by_values(sheet: Sheet, name: str, cases: Predictions) -> str | None:
+    if not sheet.is_plain(name):
+        return "several values a row"
+    codes, levels = sheet.levels(name)
+    numbers = sheet.mostly_numbers(name)
     if len(levels) == 1:
-        return "empty" if pd.isna(levels[0]) else "one value"
-    if values.dtype.kind == "f" and not _are_whole(values):
-        if np.nanmin(values) < 0 or np.nanmax(values) <= 1:
-            return "like a score"
-    elif values.dtype.kind != "f" and len(levels) > min(limits.LEVELS_PER_ATTRIBUTE, max(len(codes) / 2, 5)):
-        return f"{len(levels):,} different values"
-    elif len(levels) > max(0.9 * len(codes), _ENOUGH_ROWS) or (
-        len(levels) > 2 and _is_group_name(name, levels)
-    ):
+        return "empty" if levels[0].casefold() in NO_VALUE else "one value"
+    if numbers is not None and (finite := numbers[np.isfinite(numbers)]).size and (finite % 1).any():
+        return "like a score" if finite.min() < 0 or finite.max() <= 1 else None
+    if len(levels) > max(0.9 * len(codes), _ENOUGH_ROWS) or _names_groups(name, len(levels)):
         return "like an id"
+    if numbers is None and len(set(map(fold, levels))) > min(
+        limits.LEVELS_PER_ATTRIBUTE, max(len(codes) / 2, 5)
+    ):
+        return f"{len(levels):,} different values"
     return _copied(codes, cases) if len(codes) >= _ENOUGH_ROWS else None
 
 
 def _copied(codes: Array, cases: Predictions) -> str | None:
-    """Tell whether a column is settled by the label or the prediction, and so would only repeat the classes."""
+    """Tell whether the label or the prediction settles a column, whose subgroups would then be the classes."""
     outcomes = {
         "the label": pd.factorize(cases.label_names)[0],
         "the prediction": cases.predicted,
@@ -124,26 +119,26 @@ def _copied(codes: Array, cases: Predictions) -> str | None:
     return None
 
 
-def _is_group_name(name: str, levels: Sequence[object] | Array) -> bool:
+def _names_groups(name: str, levels: int) -> bool:
     """Tell ``patient``, with its many values, from ``patient_age`` and from a ``subject`` of study."""
     parts = set(words(name)) - {"number", "no", "nr", "code", "name"}
-    return len(levels) > 20 and bool(parts) and parts <= roles.GROUP_WORDS | {"group", "groups"}
+    return levels > 20 and bool(parts) and parts <= roles.GROUP_WORDS
 
 
-def _hint_at_roles(
-    sheet: Sheet, options: ReadOptions, left: Sequence[str], cases: Predictions, account: Account
-) -> None:
-    if options.group is not None or not cases.known.any():
-        return
+def _hint_at_group(sheet: Sheet, left: Sequence[str], account: Account) -> None:
     for name in left:
-        could_be = roles.is_id_name(name) or (roles.GROUP_WORDS | {"group", "groups"}) & set(words(name))
-        if not could_be or sheet.is_list(name) or name in sheet.repeated:
-            continue
-        levels = [level for level in sheet.levels(name)[1] if level]
-        repeats = min(10, len(sheet) / 4) < len(levels) < len(sheet) - sheet.columns[name].null_count  # type: ignore[union-attr]
-        if repeats and (roles.is_id_name(name) or _is_group_name(name, levels)):
-            account.warn(
-                f"Rows were taken as independent, but {name!r} has only {len(levels):,} values in {len(sheet):,} "
-                f"rows. If it names a patient or case, give --group {name}, or the intervals are too narrow."
+        if sheet.is_plain(name) and (roles.is_id_name(name) or _names_groups(name, len(sheet))):
+            codes, levels = sheet.levels(name)
+            sizes = np.bincount(codes)[np.array(levels, dtype=object) != ""]
+            many = (
+                len(sizes) > min(10, len(sheet) / 4)
+                if roles.is_id_name(name)
+                else _names_groups(name, len(sizes))
             )
-            return
+            if many and sizes.max() > 1:
+                account.warn(
+                    f"The rows were taken as independent, but {name!r} has only {len(sizes):,} values in "
+                    f"{sizes.sum():,} rows. If it names a patient or case, give --group {name}, or the "
+                    "intervals are too narrow."
+                )
+                return

@@ -1,6 +1,8 @@
 """Turning a column of cells into numbers, lists of numbers, or names."""
 
-from typing import Any
+import contextlib
+import unicodedata
+from typing import Any, Literal
 
 import numpy as np
 import pyarrow as pa
@@ -11,7 +13,9 @@ from reliaudit.errors import InputError, RowError
 from reliaudit.io.spelling import NO_VALUE
 
 NUMBER = r"[-+]?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][-+]?[0-9]+)?"
-LIST_START = r"^(tensor|array|c)?\(?[\[({]\s*[-+.\d\[n]"
+# How a list starts. "(4,5)" and "(4.5)" are left out, as some people write negative numbers so.
+LIST_START = r"""^((tensor|array)\()?\[\s*[-+.\d\[n'"]|^c?[({](np\.|[-+\de]*\.[-+\de]*,|[-+\de]+, )"""
+_SAMPLE_ROWS = 100
 
 
 def is_text(column: pa.Array) -> bool:
@@ -27,6 +31,27 @@ def is_list(column: pa.Array) -> bool:
     return bool(pc.any(pc.match_substring_regex(first, LIST_START)).as_py())
 
 
+def is_plain(column: pa.Array) -> bool:
+    """Tell whether each cell is one name, number or date."""
+    odd = pa.types.is_nested(column.type) or isinstance(column.type, pa.BaseExtensionType)
+    return not odd and not is_list(column)
+
+
+def is_numeric(column: pa.Array, decimal_comma: bool) -> bool:
+    """Tell whether most cells of a plain column, where they are not missing, are numbers."""
+    if not is_text(column):
+        kinds = (pa.types.is_integer, pa.types.is_floating, pa.types.is_decimal)
+        return any(is_kind(column.type) for is_kind in kinds) and column.null_count < len(column)
+    sample = _without_no_value(column[:_SAMPLE_ROWS]).drop_null()
+    sample = sample if len(sample) else _without_no_value(column).drop_null()[:_SAMPLE_ROWS]
+    return bool(2 * (~np.isnan(some_numbers(sample, decimal_comma))).sum() > len(sample))
+
+
+def has_codes(column: pa.Array) -> bool:
+    """Tell whether any number has leading zeros, or more digits than a float holds."""
+    return is_text(column) and bool(pc.any(pc.match_substring_regex(column, r"^0\d|^\d{16,}$")).as_py())
+
+
 def tidy(column: Any) -> pa.Array:
     """Bring a column into one piece, its text stripped and its empty cells null."""
     if pa.types.is_dictionary(column.type):
@@ -39,18 +64,26 @@ def tidy(column: Any) -> pa.Array:
 
 
 def as_numbers(column: pa.Array, *, decimal_comma: bool = False) -> Array:
-    """Read floats of shape (n,), or (n, k) from lists. Missing cells are NaN; anything else is a `RowError`."""
+    """Read floats of shape (n,), or (n, k) from lists. A missing cell is NaN; a stray one, a `RowError`."""
     if is_list(column):
         return _rectangle(column if _is_nested(column) else _split_lists(column))
     if is_text(column):
-        return _parse(column, decimal_comma)
+        if decimal_comma and pc.any(pc.match_substring(column, ",")).as_py():
+            _refuse_first(column, pc.match_substring(column, "."), "has a point among decimal commas")
+        numbers, stray = _parse(column, decimal_comma)
+        _refuse_first(column, stray, "is not a number")
+        return numbers
     try:
         narrow = column.type in (pa.float16(), pa.float32())
         floats = column if narrow else column.cast(pa.float64(), safe=False)
     except pa.ArrowException:
         raise InputError(f"it holds {column.type}, not numbers.") from None
-    numbers: Array = floats.to_numpy(zero_copy_only=False)
-    return numbers
+    return np.asarray(floats.to_numpy(zero_copy_only=False))
+
+
+def some_numbers(column: pa.Array, decimal_comma: bool) -> Array:
+    """Read a plain column as floats, with NaN for whatever is no number."""
+    return _parse(column, decimal_comma)[0] if is_text(column) else as_numbers(column)
 
 
 def as_names(column: pa.Array) -> pa.Array:
@@ -65,7 +98,9 @@ def as_names(column: pa.Array) -> pa.Array:
         text = column.cast(pa.large_string())
     except pa.ArrowException:
         raise InputError(f"it holds {column.type}, not one name or number a row.") from None
-    if pc.any(pc.ends_with(text, "0")).as_py():
+    if not pc.all(pc.string_is_ascii(text)).as_py():
+        text = _normalised(text, "NFC")
+    if pc.any(pc.match_substring_regex(text, "[.,]00?$")).as_py():
         text = pc.replace_substring_regex(text, r"^(-?[0-9]+)[.,]00?$", r"\1")
     return text.fill_null("")
 
@@ -76,34 +111,40 @@ def _is_nested(column: pa.Array) -> bool:
     )
 
 
-def _parse(text: pa.Array, decimal_comma: bool) -> Array:
-    if decimal_comma and pc.any(pc.match_substring(text, ",")).as_py():
-        _refuse_first(text, pc.match_substring(text, "."), "has a point, but other cells have decimal commas")
-        plain = pc.replace_substring(text, ",", ".")
-    else:
-        plain = text
-    try:
-        numbers: Array = plain.cast(pa.float64()).to_numpy(zero_copy_only=False)
-    except pa.ArrowInvalid:
-        plain = pc.replace_substring(pc.utf8_lower(pc.utf8_normalize(plain, "NFKC")), "\N{MINUS SIGN}", "-")
-        plain = pc.if_else(pc.is_in(plain, pa.array(sorted(NO_VALUE), plain.type)), None, plain)
-        readable = pc.match_substring_regex(plain, rf"^({NUMBER}( ?%)?|[-+]?inf(inity)?)$")
-        _refuse_first(text, pc.invert(readable), "is not a number")
-        percent = pc.ends_with(plain, "%").fill_null(False).to_numpy(zero_copy_only=False)
-        numbers = pc.utf8_rtrim(plain, " %").cast(pa.float64()).to_numpy(zero_copy_only=False)
-        numbers = np.where(percent, numbers / 100, numbers)
-    return numbers
+def _normalised(text: pa.Array, form: Literal["NFC", "NFKC"]) -> pa.Array:
+    encoded = text.dictionary_encode()  # Arrow's own utf8_normalize does not compose accents
+    values = [unicodedata.normalize(form, value) for value in encoded.dictionary.to_pylist()]
+    return pa.array(values, text.type).take(encoded.indices)
 
 
-def _refuse_first(text: pa.Array, faulty: pa.Array, problem: str) -> None:
-    if (row := pc.index(faulty, True).as_py()) >= 0:
+def _without_no_value(text: pa.Array) -> pa.Array:
+    return pc.if_else(pc.is_in(pc.ascii_lower(text), pa.array(sorted(NO_VALUE), text.type)), None, text)
+
+
+def _parse(text: pa.Array, decimal_comma: bool) -> tuple[Array, pa.Array | None]:
+    """Give the floats, each the nearest to its text, and which cells, if any, spell no number."""
+    text = pc.replace_substring(text, ",", ".") if decimal_comma else text
+    with contextlib.suppress(pa.ArrowInvalid):
+        return text.cast(pa.float64()).to_numpy(zero_copy_only=False), None
+    text = pc.replace_substring(pc.utf8_normalize(text, "NFKC"), "\N{MINUS SIGN}", "-")
+    text = _without_no_value(text)
+    readable = pc.match_substring_regex(text, rf"(?i)^({NUMBER}( ?%)?|[-+]?inf(inity)?)$")
+    digits = pc.utf8_rtrim(pc.if_else(readable, text, None), " %")
+    numbers = digits.cast(pa.float64()).to_numpy(zero_copy_only=False)
+    percent = pc.ends_with(text, "%").fill_null(False).to_numpy(zero_copy_only=False)
+    return np.where(percent, numbers / 100, numbers), pc.invert(readable)
+
+
+def _refuse_first(text: pa.Array, faulty: pa.Array | None, problem: str) -> None:
+    if faulty is not None and (row := pc.index(faulty, True).as_py()) >= 0:
         raise RowError(f"{text[row].as_py()[:60]!r} {problem}.", row)
 
 
 def _split_lists(text: pa.Array) -> pa.Array:
     """Split lists as Python, numpy, torch, R and JSON print them."""
-    text = pc.if_else(pc.is_in(pc.utf8_lower(text), pa.array(sorted(NO_VALUE), text.type)), None, text)
-    inner = pc.replace_substring_regex(text, r"^(tensor|array|c)|np\.float\d+|,\s*\w+=.*$", "")
+    inner = pc.replace_substring_regex(
+        _without_no_value(text), r"^(tensor|array|c)|np\.float\d+|,\s*\w+=.*$", ""
+    )
     inner = pc.replace_substring_regex(inner, r"""[\[\](){}"']""", "")
     if pc.any(pc.match_substring(inner, ";")).as_py():  # where the comma is the decimal mark
         inner = pc.replace_substring(pc.replace_substring(inner, ",", "."), ";", ",")

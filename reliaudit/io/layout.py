@@ -63,7 +63,11 @@ def as_sheet(
     path: Path, header: Sequence[str] | None, columns: list[pa.Array], places: Array, place: str, form: str
 ) -> Sheet:
     """Name the columns under a header, and leave out what is no data."""
-    names = numbered(len(columns)) if header is None else [*header, *[""] * len(columns)][: len(columns)]
+    names = (
+        numbered(len(columns))
+        if header is None
+        else [*_as_counting(header), *[""] * len(columns)][: len(columns)]
+    )
     names[0] = re.sub(r"^#\s+", "", names[0])  # numpy.savetxt marks its header as a comment
     sheet = Sheet.of(path, zip(names, columns, strict=True), places, place, [form])
     sheet.has_header = header is not None
@@ -106,6 +110,8 @@ def _names_numbers(row: Sequence[str], numeric: list[int], fractional: set[int])
     """Tell whether a row has names where the data have numbers: words, or class numbers such as 0, 1, 2."""
     above = [row[at] for at in numeric if _has_value(row[at])]
     numbers = [cell for cell in above if _is_numeric(cell)]
+    if len(numbers) > 2 and _as_counting(numbers) == numbered(len(numbers)):
+        return True
     if not all(map(is_whole, numbers)) or len(set(numbers)) < len(numbers):
         return False
     if len(numbers) < len(above):
@@ -113,6 +119,11 @@ def _names_numbers(row: Sequence[str], numeric: list[int], fractional: set[int])
     scores = [int(row[at]) for at in sorted(fractional) if is_whole(row[at])]
     rising = len(scores) > 1 and all(low < high for low, high in itertools.pairwise(scores))
     return rising or list(filter(None, row)) == numbered(len(numbers)) != ["0"] * (not fractional)
+
+
+def _as_counting(names: Sequence[str]) -> list[str]:
+    """Undo a number format that a spreadsheet gave to the names 0, 1, 2."""
+    return [re.sub(r"^(\d+)[.,]0+(e\+0+)?$", r"\1", name.strip(), flags=re.IGNORECASE) for name in names]
 
 
 def _ends_in_totals(sheet: Sheet) -> bool:

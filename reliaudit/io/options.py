@@ -1,5 +1,6 @@
 """What a user can say about a predictions file, and the account of how it was then read."""
 
+import csv
 import dataclasses
 from typing import Annotated, Any, Literal
 
@@ -9,8 +10,9 @@ from reliaudit.settings import Settings
 
 
 def _listed(given: Any) -> Any:
-    if isinstance(given, str):
-        return [part.strip() for part in given.split(",") if part.strip()]
+    if isinstance(given, str):  # quotes protect a comma in a name
+        parts = next(csv.reader([" ".join(given.splitlines())], skipinitialspace=True))
+        return [part.strip() for part in parts if part.strip()]
     if hasattr(given, "tolist"):
         return given.tolist()
     return [given] if isinstance(given, int) else given
@@ -24,7 +26,7 @@ Names = Annotated[tuple[str, ...], BeforeValidator(_listed)]
 
 
 class ReadOptions(Settings):
-    """How to read a predictions file. Each is also a command-line flag; what is not given is looked for by name."""
+    """How to read a predictions file. Each is also a flag; what is not given is looked for by name."""
 
     label: Names = ()
     """The column of true classes, or several one-hot columns (names or a glob)."""

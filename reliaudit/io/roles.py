@@ -5,7 +5,6 @@ from collections.abc import Iterable
 import numpy as np
 
 from reliaudit.errors import InputError, listing, unknown_name
-from reliaudit.io.options import Account
 from reliaudit.io.sheet import Sheet
 from reliaudit.io.spelling import fold, words
 
@@ -18,8 +17,7 @@ LABEL = (
 PREDICTED = (
     "predicted predlabel predictedlabel predclass predictedclass ypred pred preds prediction predictions",
 )
-FEATURES = ("features feature embedding embeddings",)
-PASSES = ("passes",)
+ARRAYS = {**dict.fromkeys(("features", "embedding", "embeddings"), "features"), "passes": "passes"}
 
 LOGIT_WORDS = frozenset({"logit", "logits", "logprob", "logprobs", "logp", "logodds"})
 PROBABILITY_WORDS = frozenset({"prob", "probs", "proba", "probas", "probability", "probabilities", "softmax"})
@@ -28,18 +26,29 @@ SCORE_WORDS = frozenset(
     {"score", "scores", "pred", "preds", "prediction", "predictions", "output", "outputs"}
 )
 GROUP_WORDS = frozenset(
-    {"patient", "case", "subject", "lesion", "person", "participant", "user", "speaker", "study"}
+    {
+        "patient",
+        "case",
+        "subject",
+        "lesion",
+        "person",
+        "participant",
+        "user",
+        "speaker",
+        "study",
+        "group",
+        "groups",
+    }
 )
-PARTITION_NAMES = frozenset({"partition", "partitions", "split", "fold"})
 _ROW_WORDS = frozenset(
     {"image", "img", "file", "filename", "path", "sample", "example", "row", "guid", "uuid", "uid"}
 )
 
 
-def named(sheet: Sheet, tiers: Iterable[str], account: Account, flag: str) -> str | None:
+def named(sheet: Sheet, tiers: Iterable[str], taken: set[str], flag: str) -> str | None:
     """Find the one unused column that has one of the usual names for a role."""
     for tier in tiers:
-        found = [name for name in sheet.columns if fold(name) in tier.split() and name not in account.used]
+        found = [name for name in sheet.columns if fold(name) in tier.split() and name not in taken]
         if len(found) > 1:
             raise InputError(f"Any of the columns {listing(found)} could be meant. Choose one with {flag}.")
         if found:
@@ -57,8 +66,9 @@ def asked(sheet: Sheet, name: str | None, flag: str, *, required: bool) -> str |
 
 def is_id_name(name: str) -> bool:
     """Tell whether a name is that of an identifier, such as ``patientID`` or ``image``."""
-    parts = words(name)
-    return bool({"id", "ids"} & set(parts)) or (bool(parts) and set(parts) <= _ROW_WORDS | {"name"})
+    parts = set(words(name))
+    run_together = any(part.removesuffix("id") in (GROUP_WORDS | _ROW_WORDS) - {part} for part in parts)
+    return run_together or bool(parts & {"id", "ids"}) or (bool(parts) and parts <= _ROW_WORDS | {"name"})
 
 
 def find_id(sheet: Sheet, taken: set[str]) -> str | None:
@@ -72,7 +82,7 @@ def find_id(sheet: Sheet, taken: set[str]) -> str | None:
             return name
         codes, values = sheet.levels(name)
         unique = len(values) == len(codes) and "" not in values
-        numbers = sheet.numbers_if_any(name) if unique else None
+        numbers = sheet.quantities(name) if unique else None
         if unique and (numbers is None or np.array_equal(numbers, np.floor(numbers))):
             return name
     return None

@@ -2,7 +2,6 @@
 
 import contextlib
 import dataclasses
-import fnmatch
 from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property
 from pathlib import Path
@@ -15,7 +14,7 @@ from reliaudit import limits
 from reliaudit.arrays import Array
 from reliaudit.errors import InputError, RowError, listing, unknown_name
 from reliaudit.io import cells
-from reliaudit.io.spelling import fold
+from reliaudit.io.spelling import fits_glob, fold
 
 UNNAMED = "unnamed "
 
@@ -92,13 +91,17 @@ class Sheet:
         """Find the columns that one name or glob stands for."""
         if (name := self.find(pattern)) is not None:
             return [name]
-        glob = pattern.casefold().replace(" ", "_")
-        return [name for name in self.columns if fnmatch.fnmatchcase(name.casefold().replace(" ", "_"), glob)]
+        return [name for name in self.columns if fits_glob(name, pattern)]
 
     def is_list(self, name: str) -> bool:
         """Tell whether a column has several numbers a row."""
         column = self.columns[name]
         return isinstance(column, np.ndarray) or cells.is_list(column)
+
+    def is_plain(self, name: str) -> bool:
+        """Tell whether a column has one name or number a row, and a name of its own."""
+        column = self.columns[name]
+        return isinstance(column, pa.Array) and cells.is_plain(column) and name not in self.repeated
 
     def numbers(self, name: str) -> Array:
         """Read a column as floats, with NaN for what is missing."""
@@ -107,16 +110,20 @@ class Sheet:
                 return column
             return cells.as_numbers(column, decimal_comma=self.decimal_comma)
 
-    def numbers_if_any(self, name: str) -> Array | None:
-        """Read a column as one float a row, or give None if it holds anything else, or nothing."""
-        if self.is_list(name):
-            return None
-        try:
-            cells.as_numbers(self.columns[name][:100], decimal_comma=self.decimal_comma)  # a quick no
-            numbers = self.numbers(name)
-        except InputError:
-            return None
-        return None if np.isnan(numbers).all() else numbers
+    def is_numeric(self, name: str) -> bool:
+        """Tell whether most of a column's cells, where they are not missing, are numbers."""
+        return self.is_plain(name) and cells.is_numeric(self.columns[name], self.decimal_comma)
+
+    def mostly_numbers(self, name: str) -> Array | None:
+        """Read a numeric column as floats, with NaN for any stray cell."""
+        return cells.some_numbers(self.columns[name], self.decimal_comma) if self.is_numeric(name) else None
+
+    def quantities(self, name: str) -> Array | None:
+        """Read a column as floats if it holds numbers and nothing else. Codes such as 007 are no numbers."""
+        if self.is_numeric(name) and not cells.has_codes(self.columns[name]):
+            with contextlib.suppress(InputError):
+                return self.numbers(name)
+        return None
 
     def levels(self, name: str) -> tuple[Array, list[str]]:
         """Read a column as text: each row's code, and the text of each code, "" for an empty cell."""
@@ -128,10 +135,17 @@ class Sheet:
         names: Array = self._text(name).to_numpy(zero_copy_only=False)
         return names
 
+    def refuse_repeated(self, name: str) -> None:
+        """Refuse to use a name that two columns have."""
+        if name in self.repeated:
+            raise InputError(f"Two columns are named {name!r}. Rename or remove one.")
+
     def take(self, rows: Array) -> Self:
         """Keep the rows at these positions."""
-        columns = {name: column.take(rows, axis=0) if isinstance(column, np.ndarray) else column.take(rows)
-                   for name, column in self.columns.items()}  # fmt: skip
+        columns = {
+            name: column[rows] if isinstance(column, np.ndarray) else column.take(rows)
+            for name, column in self.columns.items()
+        }
         outside = int((rows >= len(self) - self.outside_rows).sum())
         return dataclasses.replace(self, columns=columns, places=self.places[rows], outside_rows=outside)
 
@@ -166,8 +180,7 @@ class Sheet:
 
     @contextlib.contextmanager
     def _reading(self, name: str) -> Iterator[pa.Array | Array]:
-        if name in self.repeated:
-            raise InputError(f"Two columns are named {name!r}. Rename or remove one.")
+        self.refuse_repeated(name)
         try:
             yield self.columns[name]
         except RowError as error:

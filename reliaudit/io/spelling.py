@@ -1,18 +1,23 @@
 """When two spellings are the same name."""
 
+import fnmatch
 import re
 import unicodedata
 from collections.abc import Iterable, Sequence
+
+import numpy as np
+
+from reliaudit.arrays import Array
 
 # What R, pandas, databases and spreadsheets write in place of a value.
 NO_VALUE = frozenset({"", "na", "n/a", "#n/a", "<na>", "nan", "null", "none"})
 
 
 def fold(name: str) -> str:
-    """Drop what does not tell names apart: letter case, Unicode form, spaces, underscores, a hyphen in a word."""
+    """Drop what does not tell names apart: case, Unicode form, spaces, a word's hyphen or final stop."""
     name = unicodedata.normalize("NFKC", name).casefold().strip()
     name = re.sub(r"^(-?\d+)\.0+$", r"\1", name)
-    return re.sub(r"[\s_]+|(?<=[^\W\d])-(?=[^\W\d])", "", name) or name
+    return re.sub(r"[\s_]+|(?<=[^\W\d])(-(?=[^\W\d])|\.$)", "", name) or name
 
 
 def words(name: str) -> list[str]:
@@ -27,6 +32,19 @@ def respell(names: Iterable[str], known: Sequence[str]) -> list[str]:
     for name in known:
         spellings.setdefault(fold(name), []).append(name)
     return [same[0] if len(same := spellings.get(fold(name), [])) == 1 else name for name in names]
+
+
+def usual_spellings(codes: Array, values: Sequence[str]) -> list[str]:
+    """Give each value the spelling that most rows have for it, row ``i`` having ``values[codes[i]]``."""
+    counts = np.bincount(codes, minlength=len(values)).tolist()
+    folded = [fold(value) for value in values]
+    usual = {key: value for _, value, key in sorted(zip(counts, values, folded, strict=True))}
+    return [usual[key] for key in folded]
+
+
+def fits_glob(name: str, glob: str) -> bool:
+    """Match a name to a pattern such as ``logit_*``, in any letter case and with a space for an underscore."""
+    return fnmatch.fnmatchcase(name.casefold().replace(" ", "_"), glob.casefold().replace(" ", "_"))
 
 
 def is_whole(name: str) -> bool:

@@ -63,8 +63,9 @@ def read_table(
         for name in expect:
             if (found := table.find(name)) is None:
                 raise unknown_name("column", name, table.columns)
+            table.refuse_repeated(found)
             spelled[found] = name
-        kept = [name for name in table.columns if name in spelled or name not in table.repeated]
+        kept = [name for name in table.columns if name not in table.repeated]
         columns = {spelled.get(name, name): _typed(table, name) for name in kept}
     return pd.DataFrame(columns, index=pd.Index(table.places, name=table.place_name))
 
@@ -145,13 +146,9 @@ def _typed(table: Sheet, name: str) -> Array | list[Array]:
     column = table.columns[name]
     if isinstance(column, np.ndarray):
         return list(column)
-    if not cells.is_text(column) and name not in table.repeated:
-        values: Array = column.to_numpy(zero_copy_only=False)
-        return values
-    numbers = table.numbers_if_any(name)
-    # Leading zeros, and more digits than a float holds, mark a code.
-    if numbers is not None and not pc.any(pc.match_substring_regex(column, r"^0\d|^\d{16,}$")).as_py():
-        whole = pc.all(pc.match_substring_regex(column.fill_null(""), r"^-?\d{1,15}$")).as_py()
-        return numbers.astype(np.int64) if whole else numbers
-    table.levels(name)  # refuses a repeated name
-    return np.where(column.is_valid(), column.to_numpy(zero_copy_only=False), np.nan)
+    if not cells.is_text(column):
+        return np.asarray(column.to_numpy(zero_copy_only=False))
+    if (numbers := table.quantities(name)) is None:
+        return np.where(column.is_valid(), column.to_numpy(zero_copy_only=False), np.nan)
+    whole = pc.all(pc.match_substring_regex(column.fill_null(""), r"^-?\d{1,15}$")).as_py()
+    return numbers.astype(np.int64) if whole else numbers

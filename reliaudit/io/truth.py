@@ -1,22 +1,19 @@
-"""The true labels: in one column or one-hot, beside the scores or in a second file."""
+"""The true labels, in one column or one-hot."""
 
 import dataclasses
 from collections.abc import Sequence
-from pathlib import Path
+from functools import cached_property
 from typing import Self
 
 import numpy as np
-import pandas as pd
-import pyarrow as pa
 
 from reliaudit.arrays import Array
-from reliaudit.errors import InputError, RowError, listing
+from reliaudit.errors import RowError, listing
 from reliaudit.io import roles
-from reliaudit.io.options import Account, ReadOptions
+from reliaudit.io.options import Account
 from reliaudit.io.score_columns import classes_in_names
-from reliaudit.io.sheet import UNNAMED, Sheet
-from reliaudit.io.spelling import NO_VALUE, counted, fold, is_whole, numbered, words
-from reliaudit.io.tables import open_sheet
+from reliaudit.io.sheet import Sheet
+from reliaudit.io.spelling import NO_VALUE, fold, is_whole, numbered, usual_spellings, words
 
 _ONE_HOT_PREFIXES = ("label", "true", "truth", "y", "target", "gt")
 
@@ -29,93 +26,73 @@ class Labels:
     values: list[str]
 
     @classmethod
-    def none(cls, rows: int) -> Self:
-        """Make the labels of a file that has none."""
-        return cls(np.zeros(rows, dtype=np.intp), [""])
+    def of(cls, sheet: Sheet, name: str) -> Self:
+        """Read one column."""
+        return cls(*sheet.levels(name))
 
-    @property
+    @cached_property
+    def usual(self) -> list[str]:
+        """Each value in its most frequent spelling."""
+        return usual_spellings(self.codes, self.values)
+
+    @cached_property
     def seen(self) -> list[str]:
-        """The values that occur and do not stand for a missing one, most frequent first."""
-        counts = np.bincount(self.codes, minlength=len(self.values))
-        order = np.argsort(-counts, kind="stable")[: np.count_nonzero(counts)]
-        return [self.values[at] for at in order if self.values[at].casefold() not in NO_VALUE]
-
-    def spelled(self, values: Sequence[str]) -> Array:
-        """Give each row its value in another spelling."""
-        names: Array = np.array(values, dtype=object)[self.codes]
-        return names
+        """The different labels that occur, leaving out any that may stand for a missing one."""
+        present = {self.usual[code] for code in np.flatnonzero(np.bincount(self.codes))}
+        return sorted(value for value in present if value.casefold() not in NO_VALUE)
 
 
-def label_columns(sheet: Sheet, options: ReadOptions, account: Account, *, required: bool) -> list[str]:
-    """Find the label column, or the one-hot columns, by the flag or by name."""
-    if options.label:
-        present = required or any(map(sheet.matching, options.label))
-        return sheet.select(options.label) if present else []
-    if (name := roles.named(sheet, roles.LABEL, account, "--label")) is not None:
+def label_columns(sheet: Sheet, asked: Sequence[str], taken: set[str], *, required: bool) -> list[str]:
+    """Find the label column, or the one-hot columns: those ``asked`` for, or else by their names."""
+    if asked:
+        return sheet.select(asked) if required or any(map(sheet.matching, asked)) else []
+    if (name := roles.named(sheet, roles.LABEL, taken, "--label")) is not None:
         return [name]
     for prefix in _ONE_HOT_PREFIXES:
-        family = [name for name in sheet.columns if words(name)[:1] == [prefix] and name not in account.used]
-        if _are_one_hot(sheet, family):
+        family = [name for name in sheet.columns if words(name)[:1] == [prefix] and name not in taken]
+        if are_one_hot(sheet, family):
             return family
     return []
 
 
 def unnamed_label_column(sheet: Sheet, account: Account) -> list[str]:
-    """Take the one column that is left beside the scores, in a table whose columns have no names."""
-    left = [name for name in sheet.columns if name not in account.used and not sheet.is_list(name)]
-    repeating = [name for name in left if is_whole(name) and 1 < len(sheet.levels(name)[1]) < len(sheet)]
-    if len(repeating) > 1:
-        account.say(f"Any of the columns {listing(repeating)} could hold the labels.")
-    return repeating if len(repeating) == 1 else []
+    """Take the one column that is left beside the scores, where the columns have only numbers for names."""
+    left = [name for name in sheet.columns if name not in account.used and is_whole(name)]
+    repeating = [
+        name for name in left if not sheet.is_list(name) and 1 < len(sheet.levels(name)[1]) < len(sheet)
+    ]
+    if len(repeating) != 1:
+        return []
+    account.used.update(repeating)
+    return repeating
 
 
 def read_labels(sheet: Sheet, names: Sequence[str], known: Sequence[str]) -> Labels:
     """Read one column of labels, or one-hot labels in several columns or in lists."""
     if not names:
-        return Labels.none(len(sheet))
+        return Labels(np.zeros(len(sheet), dtype=np.intp), [""])
     if len(names) == 1 and not sheet.is_list(names[0]):
-        return Labels(*sheet.levels(names[0]))
-    hot = np.column_stack([_flags(sheet, name) for name in names]).reshape(len(sheet), -1)
-    hot = np.where(np.isnan(hot).all(axis=1, keepdims=True), 0, hot)
+        return Labels.of(sheet, names[0])
+    hot = np.column_stack([_flags(sheet, name).reshape(len(sheet), -1) for name in names])
+    hot = np.where(np.isnan(hot), 0, hot)  # people leave the zeros blank
     if (odd := np.flatnonzero(((hot != 0) & (hot != 1)).any(axis=1) | ((hot == 1).sum(axis=1) > 1))).size:
         raise RowError(
-            f"the labels in {listing(names)} are {listing(f'{value:g}' for value in hot[odd[0]])}, but one-hot "
-            "labels have a single 1 among zeros. Each case must have one true class.",
+            f"the labels in {listing(names)} are {listing(f'{value:g}' for value in hot[odd[0]])}, but "
+            "one-hot labels have a single 1 among zeros. Each case must have one true class.",
             odd[0],
         )
-    values = classes_in_names(names, known) if len(names) == hot.shape[1] > 1 else numbered(hot.shape[1])
+    named = len(names) == hot.shape[1] > 1 and sheet.has_header
+    values = classes_in_names(names, known) if named else numbered(hot.shape[1])
     return Labels(np.where(hot.any(axis=1), hot.argmax(axis=1), len(values)), [*values, ""])
 
 
-def join_labels(
-    sheet: Sheet, key: str | None, options: ReadOptions, known: Sequence[str], account: Account
-) -> tuple[Sheet, Labels]:
-    """Take each row's label from the second file, along with any columns that the first lacks."""
-    other = open_sheet(Path(str(options.labels_file)), [*options.label, *filter(None, [key])])
-    with other.blamed():
-        other_key = other.find(key) if key else None
-        other_key = other_key or roles.find_id(other, set(other.select(options.label)))
-        taken = Account(used={other_key} if other_key else set())
-        names = label_columns(other, options, taken, required=True) or _only_labels(other, taken.used)
-        labels = read_labels(other, names, known)
-        rows = _matching_rows(sheet, key, other, other_key)
-    how = f"joined on {key!r}" if key and other_key else "row by row, as the two files share no id column"
-    account.say(f"Labels: {describe(names)} of {other.path.name}, {how}.")
-    if absent := int((rows < 0).sum()):
-        account.warn(
-            f"{other.path.name} lacks {absent:,} of the {len(rows):,} ids, whose rows are unlabelled."
-        )
-    if spare := len(other) - int((rows >= 0).sum()):
-        account.say(f"{other.path.name} also has {counted(spare, 'row')} with no prediction.")
-    extra = {
-        name: column.take(pa.array(rows, mask=rows < 0))
-        for name, column in other.columns.items()
-        if name not in {*names, other_key, *other.repeated}
-        and not other.is_list(name)
-        and sheet.find(name) is None
-    }
-    joined = Labels(np.where(rows < 0, len(labels.values), labels.codes[rows]), [*labels.values, ""])
-    return dataclasses.replace(sheet, columns=sheet.columns | extra), joined
+def are_one_hot(sheet: Sheet, names: Sequence[str]) -> bool:
+    """Tell whether these are several columns of nothing but zeros and ones."""
+    if len(names) < 2 or any(map(sheet.is_list, names)):
+        return False
+    return all(
+        fold(value) in ("0", "1", "true", "false", "") for name in names for value in sheet.levels(name)[1]
+    )
 
 
 def describe(names: Sequence[str]) -> str:
@@ -126,53 +103,7 @@ def describe(names: Sequence[str]) -> str:
 def _flags(sheet: Sheet, name: str) -> Array:
     if not sheet.is_list(name):
         codes, values = sheet.levels(name)
-        if set(folded := [fold(value) for value in values]) <= {"true", "false"}:
-            flags: Array = np.equal(folded, "true")[codes].astype(float)
+        if all(fold(value) in ("true", "false") for value in values):
+            flags: Array = np.array([fold(value) == "true" for value in values], dtype=float)[codes]
             return flags
     return sheet.numbers(name)
-
-
-def _are_one_hot(sheet: Sheet, names: Sequence[str]) -> bool:
-    binary = {"0", "1", "true", "false", ""}
-    return len(names) > 1 and all(
-        not sheet.is_list(name) and set(map(fold, sheet.levels(name)[1])) <= binary for name in names
-    )
-
-
-def _only_labels(sheet: Sheet, taken: set[str]) -> list[str]:
-    left = [name for name in sheet.columns if name not in taken and not name.startswith(UNNAMED)]
-    if len(left) != 1 and not _are_one_hot(sheet, left):
-        raise InputError(
-            f"It is not clear which of {listing(sheet.columns)} holds the labels. Name it with --label."
-        )
-    return left
-
-
-def _matching_rows(sheet: Sheet, key: str | None, other: Sheet, other_key: str | None) -> Array:
-    """Find each row of ``sheet`` in ``other``, or -1."""
-    if key is None or other_key is None:
-        if shared := [
-            name for name in other.columns if other.has_header and sheet.has_header and roles.is_id_name(name)
-        ]:
-            raise InputError(
-                f"Its labels cannot be joined, since no id column is in both files and unique: it has {listing(shared)}. Name one with --id."
-            )
-        if len(other) != len(sheet):
-            raise InputError(
-                f"It has {counted(len(other), 'row')}, but {sheet.path.name} has {len(sheet):,}. Give both an id "
-                "column, and name it with --id."
-            )
-        return np.arange(len(sheet))
-    ids, wanted = pd.Index(other.names(other_key), dtype=object), sheet.names(key)
-    if ids.has_duplicates:
-        twice = ids[ids.duplicated()][0]
-        raise RowError(
-            f"the id {twice!r} appears twice. Ids must be unique.", *np.flatnonzero(ids == twice)[:2]
-        )
-    rows: Array = ids.get_indexer(wanted)
-    if rows.max() < 0:
-        raise InputError(
-            f"None of its ids (such as {ids[0]!r}, in {other_key!r}) is among those of {sheet.path.name} (such as "
-            f"{wanted[0]!r}, in {key!r}). Spell them alike, or name another column with --id."
-        )
-    return rows
