@@ -1,0 +1,82 @@
+"""One figure as the report shows it."""
+
+import math
+from typing import NamedTuple
+
+from reliaudit.report.wording import Unit, number
+
+_SUFFIXES = {"share": "%", "points": " pts"}
+
+
+class Cell(NamedTuple):
+    """A figure with its interval and count, or the reason why there is none.
+
+    Attributes
+    ----------
+    value : float
+        NaN where the figure is missing. With several seeds, their mean.
+    low, high : float
+        The 95% interval of sampling error. With several seeds, the means of their bounds.
+    n : int or None
+        The cases that it rests on.
+    note : str
+        A caveat, or why it is missing.
+    unit : {"share", "points", "number", "gap", "count", "p"}
+        A share is shown in percent. Points are a difference of shares, and a gap one of numbers.
+    sd : float
+        The standard deviation across seeds.
+
+    Examples
+    --------
+    >>> str(Cell(0.812, 0.781, 0.84, 933, unit="share"))
+    '81.2% (78.1 to 84.0)'
+    """
+
+    value: float = math.nan
+    low: float = math.nan
+    high: float = math.nan
+    n: int | None = None
+    note: str = ""
+    unit: Unit = "number"
+    sd: float = math.nan
+
+    @property
+    def missing(self) -> bool:
+        """Whether there is no value."""
+        return math.isnan(self.value)
+
+    @property
+    def text(self) -> str:
+        """The value with its unit."""
+        return "n/a" if self.missing else number(self.value, self.unit) + _SUFFIXES.get(self.unit, "")
+
+    @property
+    def interval(self) -> str:
+        """The interval as text, which is empty where there is none."""
+        if self.missing or math.isnan(self.low + self.high):
+            return ""
+        return f"{number(self.low, self.unit)} to {number(self.high, self.unit)}"
+
+    @property
+    def spread(self) -> str:
+        """The standard deviation across seeds as text, which is empty with one seed."""
+        if math.isnan(self.sd) or (self.unit == "count" and not self.sd):
+            return ""
+        return "±" + number(self.sd, self.unit).lstrip("+")
+
+    def side(self, level: float = 0) -> int:
+        """Give 1 if the whole interval lies above ``level``, -1 if below, and else 0."""
+        return int(self.low > level) - int(self.high < level)
+
+    def minus(self, other: "Cell") -> "Cell":
+        """Subtract a figure that rests on other cases, adding the margins in quadrature (MOVER)."""
+        value = self.value - other.value
+        return Cell(
+            value,
+            value - math.hypot(self.value - self.low, other.high - other.value),
+            value + math.hypot(self.high - self.value, other.value - other.low),
+            unit="points" if self.unit == "share" else "gap",
+        )
+
+    def __str__(self) -> str:
+        return f"{self.text} ({self.interval})" if self.interval else self.text
