@@ -1,5 +1,6 @@
 """The explanation audit: the stability of attribution maps as table rows, and a gallery."""
 
+import pkgutil
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -28,6 +29,7 @@ from reliaudit.explanations.gallery import encoded, encoded_map
 from reliaudit.explanations.intervals import mean_interval
 from reliaudit.explanations.stability import mean_where_defined
 from reliaudit.plugins import Registry
+from reliaudit.plugins.registry import construct
 from reliaudit.predictions import Predictions
 from reliaudit.settings import Choice, Choices, Settings
 from reliaudit.table import RAW, Row
@@ -149,15 +151,26 @@ class _Table:
 
 def _components(settings: ExplanationSettings, registry: Registry) -> list[dict[str, Any]]:
     def build(kind: str, choices: Sequence[Choice]) -> dict[str, Any]:
-        uses = Counter(choice.name for choice in choices)
-        labels = [choice.name if uses[choice.name] == 1 else str(choice) for choice in choices]
+        uses = Counter(each.name for each in choices)
         return {
-            label: registry.create(kind, each.name, each.settings)
-            for label, each in zip(labels, choices, strict=True)
+            str(each) if uses[each.name] > 1 else each.name: _built(kind, each, registry) for each in choices
         }
 
-    kinds = {"explainer": settings.methods, "perturbation": settings.perturbations}
-    return [build(*each) for each in {**kinds, "stability_metric": settings.metrics}.items()]
+    return [
+        build("explainer", settings.methods),
+        build("perturbation", settings.perturbations),
+        build("stability_metric", settings.metrics),
+    ]
+
+
+def _built(kind: str, choice: Choice, registry: Registry) -> Any:
+    if ":" not in choice.name:
+        return registry.create(kind, choice.name, choice.settings)
+    try:
+        factory = pkgutil.resolve_name(choice.name)
+    except (ImportError, AttributeError, ValueError) as error:
+        raise InputError(f"Cannot import the {kind} {choice.name!r}: {error}.") from None
+    return construct(factory, choice.settings, f"{kind} {choice.name!r}")
 
 
 def _drawn(predictions: Predictions, seed: int) -> Array:

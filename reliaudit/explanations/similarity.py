@@ -59,7 +59,7 @@ class TopKOverlap:
         return float(np.minimum(first, second).sum() / max(first.sum(), second.sum()))
 
     def _strongest(self, values: Array) -> Array:
-        places = min(max(1, round(self.fraction * len(values))), np.count_nonzero(values > 0))
+        places = min(max(1, round(self.fraction * len(values))), int(np.sum(values > 0)))
         if places == 0:
             raise NotAvailable("A map without positive attribution has no strongest pixels.")
         last = np.partition(values, -places)[-places]

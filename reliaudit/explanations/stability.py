@@ -58,7 +58,9 @@ class Stability:
         others = []
         for row in range(rows):
             later = (
-                self.clean[other] for other in np.roll(np.arange(rows), -row) if groups[other] != groups[row]
+                self.clean[other]
+                for other in (*range(row, rows), *range(row))
+                if groups[other] != groups[row]
             )
             others.append(next((other for other in later if other is not None), None))
         return self.against(others, metric)

@@ -237,6 +237,11 @@ def test_one_component_with_two_settings_gets_two_names(audit):
     assert rows["ess[perturbation=blur]"].value > rows["ess[perturbation=blur(radius=3)]"].value
 
 
+def test_a_component_needs_no_registration(audit):
+    rows, _ = audit(settings={"perturbations": ["blur", "reliaudit.explanations:Blur"]})
+    assert rows["ess[perturbation=reliaudit.explanations:Blur]"].value == rows["ess[perturbation=blur]"].value
+
+
 def test_the_explainer_contract(images):
     subject = ex.Explainable(model=Linear(), images=images)
     check_explainer(WeightTimesInput(), subject)
@@ -253,6 +258,7 @@ def test_the_explainer_contract(images):
         ({"methods": "prodcut"}, "Did you mean 'product'"),
         ({"perturbations": {"name": "jpeg", "quality": 0}}, "from 1 to 100; got 0"),
         ({"perturbations": []}, "perturbations"),
+        ({"metrics": "absent_module:Metric"}, "Cannot import the stability_metric"),
         ({"image": 3}, "Did you mean 'images'"),
     ],
 )

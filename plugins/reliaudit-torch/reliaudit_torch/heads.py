@@ -6,8 +6,7 @@ import numpy as np
 import torch
 from torch import nn
 
-from reliaudit import Cases, InputError, Predictions
-from reliaudit.errors import unknown_name
+from reliaudit import Cases, InputError, Predictions, unknown_name
 from reliaudit_torch.explained import Array
 from reliaudit_torch.running import Outputs
 

@@ -44,7 +44,7 @@ def own_transform(model: nn.Module) -> Transform | None:
         from transformers import AutoImageProcessor
 
         try:
-            processor = AutoImageProcessor.from_pretrained(model.name_or_path)  # type: ignore[no-untyped-call]
+            processor = AutoImageProcessor.from_pretrained(model.name_or_path)
         except (OSError, ValueError) as error:
             raise InputError(f"Cannot load the image processor of {model.name_or_path}: {error}") from None
         return lambda image: processor(image, return_tensors="pt")["pixel_values"][0]

@@ -8,8 +8,7 @@ import pandas as pd
 import torch
 from torch import Tensor
 
-from reliaudit import Cases, InputError
-from reliaudit.errors import unknown_name
+from reliaudit import Cases, InputError, unknown_name
 from reliaudit_torch.explained import Array
 from reliaudit_torch.images import read_image
 

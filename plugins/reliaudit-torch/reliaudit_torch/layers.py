@@ -47,7 +47,7 @@ def as_map(values: Tensor, size: torch.Size) -> Tensor:
     if values.ndim == 3 and size[0] == size[1]:
         side = math.isqrt(values.shape[1])
         if (leading := values.shape[1] - side**2) <= _MOST_CLASS_AND_REGISTER_TOKENS:
-            return values[:, leading:].transpose(1, 2).unflatten(2, (side, side))
+            return values[:, leading:].transpose(1, 2).reshape(len(values), -1, side, side)
     raise InputError(
         f"The layer for Grad-CAM++ gives shape {tuple(values.shape)}, which is neither a feature map nor a "
         "square grid of tokens. Set layer to an earlier one."

@@ -9,8 +9,7 @@ from typing import Any
 import safetensors.torch
 from torch import nn
 
-from reliaudit import InputError
-from reliaudit.errors import unknown_name
+from reliaudit import InputError, unknown_name
 from reliaudit_torch.models import checked_module
 
 

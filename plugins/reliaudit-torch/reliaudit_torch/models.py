@@ -8,8 +8,7 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-from reliaudit import InputError
-from reliaudit.errors import unknown_name
+from reliaudit import InputError, unknown_name
 
 
 @contextmanager
@@ -42,7 +41,7 @@ def submodule(model: nn.Module, layer: str | nn.Module) -> nn.Module:
     """Find a layer by its dotted name."""
     if isinstance(layer, nn.Module):
         return layer
-    layers = dict(model.named_modules(remove_duplicate=False))
+    layers: dict[str, nn.Module] = dict(model.named_modules(remove_duplicate=False))
     if layer not in layers:
         raise unknown_name("layer", layer, filter(None, layers))
     return layers[layer]

@@ -51,7 +51,8 @@ class Outputs:
         scores = _selected(torch.cat(self.scores), kind, columns)
         passes = _selected(torch.cat(self.passes), kind, columns) if self.passes else None
         features = torch.cat(self.features) if self.features else None
-        return Predictions(features=features, passes=passes, notes=self.notes, **{kind: scores}, **known)
+        known[kind] = scores
+        return Predictions(features=features, passes=passes, notes=self.notes, **known)
 
 
 @dataclass(frozen=True, kw_only=True)
