@@ -12,7 +12,7 @@ from reliaudit.arrays import Array, pick, safe_log, softmax
 from reliaudit.errors import ThinDataWarning
 from reliaudit.testing.contract import Contract, overconfident
 
-_COVERAGE_TRIALS = 30
+_COVERAGE_TRIALS, _NEW_ROWS = 16, 1000
 
 
 def check_calibrator(calibrator: Any) -> None:
@@ -153,11 +153,13 @@ def _sets(contract: Contract, fitted: Any, probs: Array) -> Array:
 
 
 def _check_coverage(contract: Contract, rows: int) -> None:
-    new, truth = _labelled(4000, 10, 4)
-    trials = [contract.fitted(*_labelled(rows, 10, 5 + trial)) for trial in range(_COVERAGE_TRIALS)]
-    sets = [fitted.predict_set(new) for fitted in trials]
-    coverage, alpha = float(np.mean([pick(found, truth) for found in sets])), contract.component.alpha
-    error = math.sqrt(alpha * (1 - alpha) * (1 / len(new) + 1 / (rows * _COVERAGE_TRIALS)))
+    alpha, covered = contract.component.alpha, []
+    for trial in range(_COVERAGE_TRIALS):
+        training, (new, truth) = _labelled(rows, 5, 2 * trial), _labelled(_NEW_ROWS, 5, 2 * trial + 1)
+        sets = contract.fitted(*training).predict_set(new)
+        covered.append(pick(sets, truth))
+    coverage = float(np.mean(covered))
+    error = math.sqrt(alpha * (1 - alpha) * (1 / _NEW_ROWS + 1 / rows) / _COVERAGE_TRIALS)
     contract.expect(
         coverage > 1 - alpha - 4 * error,
         f"hold the true class in {1 - alpha:.1%} of its sets, but held it in {coverage:.1%}",
@@ -165,8 +167,8 @@ def _check_coverage(contract: Contract, rows: int) -> None:
     contract.expect(not np.all(sets), "leave some class out of some set, given hundreds of rows")
     stricter = copy.deepcopy(contract.component)
     stricter.alpha = alpha / 2
-    wider = stricter.fit(*_labelled(rows, 10, 5)).predict_set(new)
-    contract.expect(wider.sum() >= sets[0].sum(), "give larger sets at a smaller alpha")
+    wider = stricter.fit(*training).predict_set(new)
+    contract.expect(wider.sum() >= sets.sum(), "give larger sets at a smaller alpha")
 
 
 def _check_too_few_rows(contract: Contract) -> None:
