@@ -10,6 +10,9 @@ from typing import Annotated, Any, NoReturn
 import typer
 from typer.core import TyperGroup
 
+from reliaudit.cli.audit import audit
+from reliaudit.cli.init import init
+from reliaudit.cli.plugins import plugins
 from reliaudit.cli.run import run
 from reliaudit.errors import InputError, ReliauditError
 from reliaudit.version import __version__
@@ -77,7 +80,7 @@ def _reliaudit(
     """
 
 
-for _command in (run,):
+for _command in (audit, run, init, plugins):
     app.command()(_command)
 
 

@@ -5,15 +5,16 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from reliaudit.protocol.adapters import as_classifier
+    from reliaudit.protocol.experiment import IncompleteRun
     from reliaudit.protocol.loading import load_protocol
-    from reliaudit.protocol.runner import IncompleteRun, run_protocol
+    from reliaudit.protocol.runner import run_protocol
     from reliaudit.protocol.schema import Protocol
 
 __all__ = ["IncompleteRun", "Protocol", "as_classifier", "load_protocol", "run_protocol"]
 
 # Imported on first use, since every registry reads this package's table of built-ins.
 _HOMES = {
-    "IncompleteRun": "runner",
+    "IncompleteRun": "experiment",
     "Protocol": "schema",
     "as_classifier": "adapters",
     "load_protocol": "loading",

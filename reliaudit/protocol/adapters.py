@@ -119,10 +119,10 @@ class FunctionClassifier:
 def _read_scores(output: Any, classes: Sequence[Any]) -> Predictions:
     name = "The function's output"
     array = as_array(output, name)
-    scores = as_floats(array, name, ndim=1 if array.ndim == 1 else 2)
-    one_column = scores.shape[1:] in ((), (1,))
+    one_column = array.shape[1:] in ((), (1,))
     if one_column and (len(classes) != 2 or array.dtype.kind != "f"):
         raise InputError(f"{name} looks like predicted classes. Return a score for each class instead.")
+    scores = as_floats(array, name, ndim=1 if array.ndim == 1 else 2)
     kind = "probabilities" if scores.min() >= 0 and scores.max() <= 1 + 1e-6 else "logits"
     if kind == "probabilities" and not one_column and np.abs(scores.sum(axis=1) - 1).max() > SUM_TOLERANCE:
         raise InputError(

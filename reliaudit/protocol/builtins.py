@@ -1,6 +1,9 @@
 """The datasets and classifiers that come with the core, named without importing them."""
 
-DATASETS: dict[str, str] = {}
+DATASETS = {
+    "predictions": "reliaudit.protocol.files:PredictionsFile",
+    "table": "reliaudit.protocol.files:TableFile",
+}
 CLASSIFIERS = {
     "logistic_regression": "reliaudit.protocol.baselines:logistic_regression",
     "random_forest": "reliaudit.protocol.baselines:random_forest",

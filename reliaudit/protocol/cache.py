@@ -41,7 +41,7 @@ class JobCache:
 
     @contextlib.contextmanager
     def locked(self, progress: Progress) -> Iterator[None]:
-        """Hold the folder, waiting for any other run that does. A killed run's lock is freed by the system."""
+        """Hold the folder, waiting for any other run that does. The system frees a killed run's lock."""
         for folder in (self.model_folder, self.shared_folder, self._results):
             folder.mkdir(parents=True, exist_ok=True)
         lock = FileLock(self.folder / "lock")

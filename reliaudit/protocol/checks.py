@@ -1,12 +1,16 @@
 """Refusing unknown names and settings before any work starts."""
 
 import contextlib
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 
 from reliaudit.analyses.explanations import check_explanations
-from reliaudit.errors import InputError
+from reliaudit.auditing import check_analysis_settings
+from reliaudit.decision import parse_requirements
+from reliaudit.errors import InputError, unknown_name
 from reliaudit.plugins import Registry
+from reliaudit.policy.fitting import check_policy_settings
+from reliaudit.predictions import Predictions
 from reliaudit.protocol.components import check_settings
 from reliaudit.protocol.local_code import LocalCode
 from reliaudit.protocol.schema import Protocol
@@ -24,9 +28,12 @@ def located(where: str) -> Iterator[None]:
 
 def check_names(protocol: Protocol, folder: Path, registry: Registry) -> None:
     """Check every component that the protocol names. Datasets and classifiers are looked up, not built."""
-    for key, kind, choice in _audit_components(protocol):
-        with located(key):
-            registry.create(kind, choice.name, choice.settings)
+    with located("policy"):
+        check_policy_settings(protocol.policy, registry)
+    with located("analysis"):
+        check_analysis_settings(protocol.analysis, registry)
+    with located("require"):
+        parse_requirements(list(protocol.require))
     with LocalCode.named_in(protocol.model_dump(), folder).importable():
         for key, kind, choice in _data_and_models(protocol):
             with located(key):
@@ -36,18 +43,18 @@ def check_names(protocol: Protocol, folder: Path, registry: Registry) -> None:
                 check_explanations(protocol.explanations, registry)
 
 
-def _audit_components(protocol: Protocol) -> Iterator[tuple[str, str, Choice]]:
-    policy, analysis = protocol.policy, protocol.analysis
-    for section, settings, kinds in (
-        ("policy", policy, ("calibrator", "gate")),
-        ("analysis", analysis, ("uncertainty", "ood")),
+def check_against_data(
+    protocol: Protocol, source: Predictions, targets: Mapping[str, Predictions], source_name: str
+) -> None:
+    """Check the names of classes, attributes and datasets, which are known once the data is read."""
+    attributes = {name for each in (source, *targets.values()) for name in each.attributes}
+    for key, kind, names, known in (
+        ("policy.triage", "class", protocol.policy.triage, source.classes),
+        ("analysis.by", "attribute", protocol.analysis.by or (), attributes),
+        ("stratify", "source attribute", protocol.stratify, source.attributes),
     ):
-        yield from (
-            (f"{section}.{kind}", kind, choice) for kind in kinds for choice in getattr(settings, kind)
-        )
-    for choice in policy.conformal:
-        yield "policy.conformal", "conformal", Choice(**{"alpha": policy.alpha, **choice.model_dump()})
-    yield from (("policy.signals", "uncertainty", Choice(name=name)) for name in policy.signals)
+        for name in set(names) - set(known):
+            raise InputError(f"{key}: {unknown_name(kind, name, sorted(known))}")
 
 
 def _data_and_models(protocol: Protocol) -> Iterator[tuple[str, str, Choice]]:

@@ -10,13 +10,12 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from reliaudit.cases import Cases, Classifier
+from reliaudit.cases import Classifier
 from reliaudit.errors import InputError, ReliauditError, listing, unknown_name
 from reliaudit.plugins import Registry
-from reliaudit.predictions import Predictions
 from reliaudit.protocol.adapters import as_classifier
 from reliaudit.protocol.local_code import REFERENCE
-from reliaudit.settings import Choice
+from reliaudit.settings import Choice, Settings, validated
 
 _LIBRARIES = (
     sysconfig.get_path("stdlib"),
@@ -33,6 +32,8 @@ def check_settings(kind: str, choice: Choice, registry: Registry) -> None:
         if choice.settings:
             raise InputError(f"{choice.name} is built already, so it cannot take {listing(choice.settings)}.")
         return
+    if inspect.isclass(found) and issubclass(found, Settings):
+        validated(found, choice.settings)
     parameters = _parameters(found)
     if parameters is not None and all(each.kind is not each.VAR_KEYWORD for each in parameters.values()):
         for key in choice.settings.keys() - parameters.keys():
@@ -50,19 +51,13 @@ def build_classifier(choice: Choice, registry: Registry) -> Classifier:
         return as_classifier(found(**choice.settings))
 
 
-def load_dataset(choice: Choice, folder: Path, registry: Registry) -> Cases | Predictions:
-    """Read a dataset, whether the name leads to a `Dataset` or to a function that returns the cases."""
+def build_dataset(choice: Choice, folder: Path, registry: Registry) -> Any:
+    """Build a `Dataset`, or call a function that returns the cases, with the data ``folder`` if it asks."""
     found = _find("dataset", choice.name, registry)
-    with blamed_on(choice.name):
-        if _builds(found):
-            given = {"folder": folder} if "folder" in (_parameters(found) or ()) else {}
-            found = found(**given | choice.settings)
-        loaded = found.load(folder) if hasattr(found, "load") else found
-    if not isinstance(loaded, Cases | Predictions):
-        raise InputError(
-            f"{choice.name} gave a {type(loaded).__name__}. Return reliaudit.Cases(inputs=..., labels=...)."
-        )
-    return loaded
+    if not _builds(found):
+        return found
+    asks = ":" in choice.name and not inspect.isclass(found) and "folder" in (_parameters(found) or ())
+    return found(**({"folder": folder} if asks else {}) | choice.settings)
 
 
 @contextlib.contextmanager

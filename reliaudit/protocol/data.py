@@ -1,27 +1,22 @@
-"""Loading a protocol's datasets, pooling the source, and checking all of it before any training."""
+"""An experiment's cases, checked before any training, with their labels kept apart from what a model sees."""
 
 import dataclasses
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from pathlib import Path
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
-import pandas as pd
 
 from reliaudit.arrays import Array
 from reliaudit.cases import Cases
 from reliaudit.errors import InputError, listing
 from reliaudit.labels import as_names
-from reliaudit.plugins import Registry
 from reliaudit.predictions import Predictions
 from reliaudit.protocol.checks import located
-from reliaudit.protocol.components import load_dataset
 from reliaudit.protocol.hashing import digest
-from reliaudit.protocol.schema import Protocol
+from reliaudit.protocol.pooling import inputs_hash, pooled_cases
 
 _NAME_COLUMNS = ("ids", "groups", "domains", "partitions")
-Loaded = Cases | Predictions
 
 
 @dataclass(frozen=True, eq=False)
@@ -83,7 +78,7 @@ class Data:
     ) -> Self:
         """Pool the sources, and check every dataset against the classes."""
         with located("source"):
-            source = _pooled_cases(sources)
+            source = pooled_cases(sources)
             checked = Rows.of(source, classes or _classes_seen(source))
         rows = {}
         for name, target in targets.items():
@@ -92,122 +87,8 @@ class Data:
         return cls(checked, rows)
 
 
-def load_all(
-    protocol: Protocol, folder: Path, registry: Registry
-) -> tuple[dict[str, Loaded], dict[str, Loaded]]:
-    """Read the sources and the targets. If several are missing, the one error names them all."""
-    wanted = Predictions if protocol.classifier_of(next(iter(protocol.variants))) is None else Cases
-    loaded: dict[str, dict[str, Loaded]] = {"source": {}, "targets": {}}
-    faults = []
-    for section, datasets in loaded.items():
-        for name, choice in getattr(protocol, section).items():
-            key = section if name == section else f"{section}.{name}"
-            try:
-                datasets[name] = load_dataset(choice, folder, registry)
-            except InputError as error:
-                faults.append(str(error) if wanted is Predictions else f"{key}: {error}")
-                continue
-            if not isinstance(datasets[name], wanted):
-                faults.append(
-                    f"{key} holds cases, and nothing scores them. Add `classifier:`."
-                    if wanted is Predictions
-                    else f"{key} holds predictions already, so the classifier cannot be run on it."
-                )
-    if faults:
-        raise InputError("\n".join(faults))
-    return loaded["source"], loaded["targets"]
-
-
-def inputs_hash(cases: Cases) -> str:
-    """Hash what the classifier reads, unless the dataset has done so."""
-    return cases.fingerprint or digest(cases.inputs)
-
-
-def pooled_predictions(parts: Mapping[str, Predictions]) -> Predictions:
-    """Join the predictions of several source datasets, matching their classes by name."""
-    first, *others = parts.values()
-    if not others:
-        return first
-    if len({part.kind for part in parts.values()}) > 1:
-        kinds = listing(f"{name} has {part.kind}" for name, part in parts.items())
-        raise InputError(f"The source datasets must have one kind of score, but {kinds}.")
-    ordered = [part.in_class_order(first.classes) for part in parts.values()]
-    columns = {
-        name: np.concatenate([getattr(part, name) for part in ordered])
-        if all(getattr(part, name) is not None for part in ordered)
-        else None
-        for name in ("scores", "label_names", "predicted", "features", "passes")
-    }
-    scores: dict[str, Any] = {first.kind: columns["scores"]}
-    if first.kind == "top1":
-        scores = {"confidence": columns["scores"], "predicted": np.array(first.classes)[columns["predicted"]]}
-    return Predictions(
-        classes=first.classes,
-        labels=columns["label_names"],
-        features=columns["features"],
-        passes=columns["passes"],
-        **scores,
-        **_pooled_facts(parts),
-    )
-
-
-def _pooled_cases(parts: Mapping[str, Cases]) -> Cases:
-    first, *others = parts.values()
-    if not others:
-        return first if first.ids is not None else dataclasses.replace(first, ids=np.arange(len(first)))
-    inputs = [part.inputs for part in parts.values()]
-    try:
-        joined = (
-            pd.concat(inputs, ignore_index=True)
-            if isinstance(first.inputs, pd.DataFrame | pd.Series)
-            else np.concatenate(inputs)
-        )
-    except (TypeError, ValueError) as error:
-        raise InputError(f"The inputs of {listing(parts)} cannot be pooled: {error}") from None
-    return Cases(
-        inputs=joined,
-        labels=np.concatenate([_names_or(part.labels, "", len(part)) for part in parts.values()]),
-        fingerprint=digest([inputs_hash(part) for part in parts.values()]),
-        **_pooled_facts(parts),
-    )
-
-
-def _pooled_facts(parts: Mapping[str, Loaded]) -> dict[str, Any]:
-    """Join what the datasets know of their rows. A group's name means the same group in all of them."""
-    if len({part.partitions is None for part in parts.values()}) > 1:
-        raise InputError(f"Either all of {listing(parts)} bring their own partitions, or none does.")
-    ids = {
-        name: as_names(np.arange(len(part)) if part.ids is None else part.ids) for name, part in parts.items()
-    }
-    if pd.Index(np.concatenate(list(ids.values()))).has_duplicates:
-        ids = {name: f"{name}/" + column for name, column in ids.items()}
-    facts: dict[str, Any] = {
-        column: np.concatenate([_names_or(getattr(part, column), "", len(part)) for part in parts.values()])
-        for column in ("groups", "partitions")
-        if any(getattr(part, column) is not None for part in parts.values())
-    }
-    attributes = dict.fromkeys(name for part in parts.values() for name in part.attributes)
-    return facts | {
-        "ids": np.concatenate(list(ids.values())),
-        "domains": np.concatenate([_names_or(part.domains, name, len(part)) for name, part in parts.items()]),
-        "attributes": {name: _pooled_attribute(name, parts) for name in attributes},
-        "synthetic": any(part.synthetic for part in parts.values()),
-        "notes": tuple(dict.fromkeys(note for part in parts.values() for note in part.notes)),
-    }
-
-
-def _pooled_attribute(name: str, parts: Mapping[str, Loaded]) -> Array:
-    columns = [part.attributes.get(name, np.full(len(part), np.nan)) for part in parts.values()]
-    numeric = all(column.dtype.kind in "iuf" for column in columns)
-    return np.concatenate([column if numeric else column.astype(object) for column in columns])
-
-
-def _names_or(column: Array | None, default: str, rows: int) -> Array:
-    return np.full(rows, default, dtype=object) if column is None else as_names(column)
-
-
 def _classes_seen(source: Cases) -> tuple[str, ...]:
-    seen = set(_names_or(source.labels, "", len(source))) - {""}
+    seen = set(() if source.labels is None else as_names(source.labels)) - {""}
     if len(seen) < 2:
         raise InputError(f"It needs labels of 2 or more classes; found {listing(seen) or 'none'}.")
     if len({name.casefold() for name in seen}) < len(seen):

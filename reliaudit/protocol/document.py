@@ -113,7 +113,7 @@ def read(path: Path) -> dict[str, Any]:
             text = file.read(limits.PROTOCOL_BYTES + 1)
     except OSError as error:
         raise InputError(
-            f"Cannot read the protocol {path}: {error.strerror}. `reliaudit init DIR` writes one to start from."
+            f"Cannot read the protocol {path}: {error.strerror}. `reliaudit init DIR` writes a first one."
         ) from None
     limits.enforce(f"Bytes in {path}", max(len(text), path.stat().st_size), limits.PROTOCOL_BYTES)
     document = parse(text, str(path))
@@ -123,23 +123,40 @@ def read(path: Path) -> dict[str, Any]:
     return document
 
 
-def parse_override(assignment: str) -> dict[str, Any]:
-    """Turn ``a.b=VALUE`` into ``{"a": {"b": VALUE}}``. The value is YAML."""
+def parse_override(assignment: str) -> tuple[str, Any]:
+    """Split ``KEY=VALUE``. The value is YAML."""
     key, equals, text = assignment.partition("=")
     if not equals or not text.strip():
         raise InputError(f"--set takes KEY=VALUE, such as policy.alpha=0.05; got {assignment!r}.")
-    return nested(key, parse(text, f"--set {key}"))
+    return key, parse(text, f"--set {key}")
 
 
-def nested(dotted_key: str, value: Any) -> dict[str, Any]:
-    """Put a value under each part of a dotted key."""
-    keys = [key.strip() for key in dotted_key.split(".")]
+def assigned(
+    content: Mapping[str, Any], dotted_key: str, value: Any, defaults: Mapping[str, Any]
+) -> dict[str, Any]:
+    """Set one key, however deep, to a value. Null removes it, except among a component's settings.
+
+    ``defaults`` gives, by dotted key, what to start from where the way there is not written out.
+    """
+    *parents, last = keys = [key.strip() for key in dotted_key.split(".")]
     if not all(keys):
         raise InputError(f"A key is names joined by dots, such as policy.alpha; got {dotted_key!r}.")
     limits.enforce(f"Levels of nesting in the key {dotted_key:.40}", len(keys), limits.NESTING)
-    for key in reversed(keys[1:]):
-        value = {key: value}
-    return {keys[0]: value}
+    result = place = dict(content)
+    in_component = False
+    for depth, key in enumerate(parents, start=1):
+        path = ".".join(parents[:depth])
+        below = defaults.get(path, {}) if place.get(key) is None else place[key]
+        if not isinstance(below, str | Mapping):
+            raise InputError(f"{path} is {below!r:.60}, which has no key {keys[depth]!r}. Set it as a whole.")
+        place[key] = {"name": below} if isinstance(below, str) else dict(below)
+        place = place[key]
+        in_component |= "name" in place
+    if value is None and last in place and not in_component:
+        del place[last]
+    else:
+        place[last] = value
+    return result
 
 
 def merged(base: Mapping[str, Any], changes: Mapping[str, Any]) -> dict[str, Any]:

@@ -87,6 +87,12 @@ def perform(job: Job, data: Data, progress: Progress | None = None) -> Outcome:
     return steps.outcome
 
 
+def failure(step: str, error: BaseException, more: str = "") -> ReliauditError:
+    """Word a step's failure as an error that can travel between processes."""
+    kind = InputError if isinstance(error, InputError) else ReliauditError
+    return kind(f"{step} failed. {described(error).rstrip('.')}.{more}")
+
+
 def scores_of(model: Any, cases: Cases, classes: tuple[str, ...]) -> Predictions:
     """Run a fitted classifier, and check what it gives."""
     return _checked(model.predict(cases), cases, classes)
@@ -148,14 +154,12 @@ class _Steps:
         except _NotCached:
             raise
         except (Exception, SystemExit) as error:
-            message = f"{self.job}: {step} failed. {described(error)}"
+            where = ""
             if not isinstance(error, ReliauditError):
                 with contextlib.suppress(OSError):
                     self.cache.error_log.write_text(traceback.format_exc(), encoding="utf-8")
-                    message += f" The traceback is in {self.cache.error_log}."
-            self.outcome.failures.append(
-                (InputError if isinstance(error, InputError) else ReliauditError)(message)
-            )
+                    where = f" The traceback is in {self.cache.error_log}."
+            self.outcome.failures.append(failure(f"{self.job}: {step}", error, where))
 
     @cached_property
     def model(self) -> Any:
@@ -182,9 +186,9 @@ class _Steps:
         """Never set one model's cached source predictions beside another model's on a new target."""
         key = digest("sample")
         before = self.cache.read(key, self.warn)
-        if before and before.arrays["scores"].shape == scores.shape:
-            if np.allclose(before.arrays["scores"], scores, rtol=1e-3, atol=1e-4):
-                return
+        earlier = before.arrays["scores"] if before else np.empty(0)
+        if earlier.shape == scores.shape and np.allclose(earlier, scores, rtol=1e-3, atol=1e-4):
+            return
         if self.cache.discard_entries() and before:
             self.warn(
                 f"{self.job}: the model differs from the cached one, so all its results are computed again."

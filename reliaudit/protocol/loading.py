@@ -10,7 +10,7 @@ from reliaudit.plugins import Registry
 from reliaudit.protocol import document
 from reliaudit.protocol.checks import check_names, located
 from reliaudit.protocol.schema import Protocol
-from reliaudit.settings import validated
+from reliaudit.settings import AnalysisSettings, PolicySettings, validated
 
 Overrides = Iterable[str] | Mapping[str, Any]
 _PROFILE_KEYS = ("profiles", "default_profile")
@@ -70,21 +70,25 @@ def load_protocol(
     return protocol
 
 
-def parsed(overrides: Overrides) -> list[dict[str, Any]]:
-    """Turn overrides into nested mappings."""
+def parsed(overrides: Overrides) -> list[tuple[str, Any]]:
+    """Turn overrides into pairs of dotted key and value."""
     if isinstance(overrides, Mapping):
-        return [document.nested(key, value) for key, value in overrides.items()]
-    return [
-        document.parse_override(text) for text in ([overrides] if isinstance(overrides, str) else overrides)
-    ]
+        return list(overrides.items())
+    texts = [overrides] if isinstance(overrides, str) else overrides
+    return [document.parse_override(text) for text in texts]
 
 
 def checked(
-    content: dict[str, Any], changes: Iterable[Mapping[str, Any]], folder: Path, registry: Registry
+    content: dict[str, Any], changes: Iterable[tuple[str, Any]], folder: Path, registry: Registry
 ) -> Protocol:
     """Apply the changes in order, and check the outcome's keys, values and names."""
-    for change in changes:
-        content = document.merged(content, change)
+    defaults = {  # so that setting one signal's weight, say, keeps the other signals
+        "policy.signals": PolicySettings().signals,
+        "policy.gate": PolicySettings().gate[0].name,
+        "analysis.bands": AnalysisSettings().bands,
+    }
+    for key, value in changes:
+        content = document.assigned(content, key, value, defaults)
     protocol = validated(Protocol, content)
     check_names(protocol, folder, registry)
     return protocol

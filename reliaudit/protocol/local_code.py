@@ -31,7 +31,7 @@ class LocalCode:
     @classmethod
     def named_in(cls, settings: Any, folder: Path) -> Self:
         """Follow every ``module:attribute`` among the settings, without running anything."""
-        wanted = {re.split("[.:]", text)[0] for text in _strings_in(settings) if REFERENCE.fullmatch(text)}
+        wanted = {re.split("[.:]", text)[0] for text in strings_in(settings) if REFERENCE.fullmatch(text)}
         modules: set[str] = set()
         while wanted:
             name = wanted.pop()
@@ -93,13 +93,13 @@ class _FromSource(SourceFileLoader):
         return self.source_to_code(self.get_data(self.path), self.path)
 
 
-def _strings_in(settings: Any) -> Iterator[str]:
+def strings_in(settings: Any) -> Iterator[str]:
     """Yield every text value, however deep."""
     if isinstance(settings, str):
         yield settings
     elif isinstance(settings, Mapping | list | tuple):
         for value in settings.values() if isinstance(settings, Mapping) else settings:
-            yield from _strings_in(value)
+            yield from strings_in(value)
 
 
 def _files(module: str, folder: Path) -> list[Path]:

@@ -1,5 +1,6 @@
 """Progress bars in a terminal, and occasional lines in a log."""
 
+import re
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -7,17 +8,24 @@ from typing import Self
 
 from rich import progress as bars
 from rich.console import Console
+from rich.text import Text
 
 from reliaudit.cases import Progress
 
 _SECONDS_BETWEEN_LOG_LINES = 30
+_CONTROL_CODES = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
+
+
+def print_text(console: Console, text: str, style: str = "") -> None:
+    """Print text as it is: not read as markup, not wrapped, and with no control codes for the terminal."""
+    console.print(Text(_CONTROL_CODES.sub("?", text), style), soft_wrap=True)
 
 
 class Monitor:
-    """Shows what a run is doing. Text is never read as markup. Without a console it shows nothing."""
+    """Shows what a run is doing. Text is never read as markup. Without a console, only warnings show."""
 
     def __init__(self, console: Console | None) -> None:
-        self._console = console or Console(quiet=True)
+        self._console, self._quiet = console or Console(stderr=True), console is None
         self._bars = bars.Progress(
             bars.SpinnerColumn(),
             bars.TextColumn("{task.description}", markup=False),
@@ -40,13 +48,14 @@ class Monitor:
 
     def say(self, text: str, style: str = "") -> None:
         """Print a line above the bars."""
-        self._console.print(text, style=style, markup=False, highlight=False, emoji=False, soft_wrap=True)
+        if not self._quiet:
+            print_text(self._console, text, style)
 
     def warn(self, text: str) -> None:
         """Print a warning, once."""
         if text not in self._said:
             self._said.add(text)
-            self.say(text, "yellow")
+            print_text(self._console, text, "yellow")
 
     @contextmanager
     def task(self, label: str) -> Iterator[Progress]:

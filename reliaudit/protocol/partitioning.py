@@ -21,8 +21,6 @@ def partitioned(source: Predictions, protocol: Protocol, seed: int, *, trains: b
     Partitions that the dataset brings are kept. If a model is to be trained, those that it lacks are carved
     out of its training rows.
     """
-    for name in set(protocol.stratify) - source.attributes.keys():
-        raise InputError(f"stratify: {unknown_name('attribute', name, source.attributes)}")
     shares = (protocol.partitions or (Partitions() if trains else _WITHOUT_TRAINING)).model_dump()
     if source.partitions is None:
         names = _split(source, shares, protocol, seed)
@@ -41,16 +39,14 @@ def partitioned(source: Predictions, protocol: Protocol, seed: int, *, trains: b
     return names
 
 
-def shared_groups(source: Predictions, used: Array, targets: Mapping[str, Predictions]) -> list[str]:
-    """Warn of targets with a group that something was fitted on. It may be a namesake, so it is no error."""
-    if source.groups is None:
-        return []
-    fitted_on = set(source.groups[used]) - {""}
+def trained_on(train: Predictions, targets: Mapping[str, Predictions]) -> list[str]:
+    """Warn of targets with a group that is trained on. It may be a namesake, so it is no error."""
+    groups = set(() if train.groups is None else train.groups) - {""}
     return [
-        f"{name} shares {len(shared):,} group names, such as {min(shared)!r}, with the source rows that were "
-        "fitted on. If they are the same groups, its figures are too good."
+        f"{name} shares {len(shared):,} group names, such as {min(shared)!r}, with the rows that the "
+        "model was trained on. If they are the same groups, its figures are too good."
         for name, target in targets.items()
-        if target.groups is not None and (shared := fitted_on.intersection(target.groups))
+        if target.groups is not None and (shared := groups.intersection(target.groups))
     ]
 
 

@@ -65,7 +65,7 @@ def plan(protocol: Protocol, data: Data, folder: Path, cache: Path, registry: Re
 
 
 def _training_key(identity: str, data: Data, partitions: Array, seed: int) -> str:
-    """Hash what `fit` is given, and nothing else. A change here orphans every cache: a test holds it still."""
+    """Hash what `fit` is given, and nothing else. A change here would orphan every cache."""
     facts = data.source.facts
     train, validation = ((partitions == name) & facts.known for name in ("train", "validation"))
     labels = np.where(train | validation, facts.label_names, "")

@@ -1,56 +1,66 @@
-"""Running a protocol: check everything, finish every job, and only then audit."""
+"""The library's way to run a protocol."""
 
-import contextlib
-import os
-from collections.abc import Sequence
-from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
 
 from rich.console import Console
 
-from reliaudit.arrays import checked_number
-from reliaudit.errors import InputError, ReliauditError, listing
 from reliaudit.plugins import Registry
-from reliaudit.protocol import workers
-from reliaudit.protocol.data import Data, load_all
-from reliaudit.protocol.jobs import Job, Outcome, recall
+from reliaudit.protocol.experiment import Experiment, PathLike
 from reliaudit.protocol.loading import Overrides, load_protocol
-from reliaudit.protocol.local_code import LocalCode
 from reliaudit.protocol.monitor import Monitor
-from reliaudit.protocol.planning import plan
-from reliaudit.protocol.schema import Protocol
-from reliaudit.storage import OutputFolder
-
-PathLike = str | os.PathLike[str]
-
-
-class IncompleteRun(ReliauditError):
-    """Some jobs failed."""
+from reliaudit.result import Result
 
 
 def run_protocol(
-    path,
+    path: PathLike,
     *,
-    profile=None,
-    overrides=(),
-    out=None,
-    cache=None,
-    jobs=1,
-    scheduler=None,
-    registry=None,
-    console=None,
-):
+    profile: str | None = None,
+    overrides: Overrides = (),
+    out: PathLike | None = None,
+    cache: PathLike | None = None,
+    jobs: int = 1,
+    scheduler: str | None = None,
+    registry: Registry | None = None,
+    console: Console | None = None,
+) -> Result:
+    """Run the experiment that a protocol states, as ``reliaudit run`` does.
+
+    Parameters
+    ----------
+    path, profile, overrides, registry
+        As in `load_protocol`.
+    out : path, optional
+        The folder to save the results in. It is checked and locked before the work starts.
+    cache : path, optional
+        In place of the protocol's ``cache``.
+    jobs : int
+        How many worker processes to train in.
+    scheduler : str, optional
+        The address of a Dask scheduler to train on instead.
+    console : rich.console.Console, optional
+        Where to show progress. By default only warnings are shown, on standard error.
+
+    Raises
+    ------
+    InputError
+        Before any training, if a key, name, dataset or weights file is wrong or missing.
+    IncompleteRun
+        If some jobs failed, after the others were audited and saved.
+
+    Examples
+    --------
+    >>> import tempfile
+    >>> import numpy as np
+    >>> labels = np.arange(200) % 2
+    >>> logits = np.eye(2)[labels] + np.random.default_rng(0).normal(size=(200, 2))
+    >>> with tempfile.TemporaryDirectory() as folder:
+    ...     np.savez(Path(folder, "scores.npz"), logits=logits, labels=labels)
+    ...     _ = Path(folder, "protocol.yaml").write_text("source: {name: predictions, path: scores.npz}")
+    ...     result = run_protocol(Path(folder, "protocol.yaml"), overrides={"analysis.resamples": 100})
+    >>> result.classes
+    ('0', '1')
+    """
     registry = registry or Registry()
     protocol = load_protocol(path, profile=profile, overrides=overrides, registry=registry)
-    folder = Path(path).resolve().parent
-    with Monitor(console) as monitor:
-        with LocalCode.named_in(protocol.model_dump(), folder).importable():
-            sources, targets = load_all(
-                protocol, (folder / Path(protocol.data).expanduser()).resolve(), registry
-            )
-        data = Data.of(sources, targets, protocol.classes)
-        root = Path(cache).resolve() if cache else folder / Path(protocol.cache).expanduser()
-        planned = plan(protocol, data, folder, root, registry)
-        outcomes = workers.complete(planned, data, monitor, jobs, scheduler)
-    raise ReliauditError("The jobs have ended and are cached. The audit is not wired in yet.")
+    experiment = Experiment(protocol, Path(path).resolve().parent, registry, Monitor(console))
+    return experiment.run(out=out, cache=cache, jobs=jobs, scheduler=scheduler)

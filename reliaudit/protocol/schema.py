@@ -8,6 +8,7 @@ from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
 from reliaudit import limits
 from reliaudit.analyses.explanations import ExplanationSettings
+from reliaudit.decision import RepairSettings
 from reliaudit.errors import listing, unknown_name
 from reliaudit.protocol.document import changed
 from reliaudit.settings import AnalysisSettings, Choice, PolicySettings, Settings, validated
@@ -31,6 +32,12 @@ def _not_boolean(given: Any) -> Any:
         raise ValueError(
             "YAML reads yes, no, on, off, true and false as truth values: put the name in quotes"
         )
+    return given
+
+
+def _not_null(given: Any) -> Any:
+    if given is None:
+        raise ValueError("null removes a variant, but there is none of this name. For no changes, write {}")
     return given
 
 
@@ -68,6 +75,19 @@ class Partitions(Settings):
     test: float = Field(default=0.1, gt=0)
     """Gives the source's figures."""
 
+    @model_validator(mode="before")
+    @classmethod
+    def _nothing_left_over(cls, given: Any) -> Any:
+        numeric = isinstance(given, Mapping) and all(
+            isinstance(share, int | float) for share in given.values()
+        )
+        whole = (
+            numeric
+            and all(0 <= share <= 1 for share in given.values())
+            and abs(sum(given.values()) - 1) < 1e-6
+        )
+        return {"train": 0, "validation": 0, **given} if whole else given
+
     @model_validator(mode="after")
     def _whole(self) -> Self:
         shares = self.model_dump()
@@ -80,7 +100,7 @@ class Partitions(Settings):
 class Variant(Settings):
     """One version of the classifier. All are trained on the same partitions."""
 
-    classifier: dict[str, Any] | str = {}
+    classifier: dict[str, Any] | str = Field(default={})
     """The settings that differ from the protocol's classifier, or another classifier altogether."""
     seeds: Several[Seed] | None = None
     """Run on only these of the protocol's seeds."""
@@ -91,7 +111,7 @@ class Variant(Settings):
 
 
 class Protocol(Settings):
-    """An experiment, with its profile and overrides applied. Relative paths start at the protocol's folder."""
+    """An experiment, with its profile and overrides applied. Paths start at the protocol's folder."""
 
     name: Name = "audit"
     """The title of the report. By default the name of the protocol's folder."""
@@ -105,7 +125,7 @@ class Protocol(Settings):
     """By default the source's labels, sorted. Any other label marks an out-of-distribution case."""
     source: Annotated[dict[Name, Choice], Field(min_length=1), BeforeValidator(_named_after_itself)]
     """One dataset, or several by name. They are pooled, and called `source` in the results."""
-    targets: Annotated[dict[Name, Choice], BeforeValidator(_empty_if_null)] = {}
+    targets: Annotated[dict[Name, Choice], BeforeValidator(_empty_if_null)] = Field(default={})
     """The datasets to audit on, by name. Nothing is ever fitted on them."""
     partitions: Partitions | None = None
     """How the source is split, by group. Without a classifier to train, the default is four equal parts:
@@ -114,7 +134,7 @@ class Protocol(Settings):
     """Attributes to balance over the partitions, beyond domain and class, where there are enough groups."""
     classifier: Choice | None = None
     """A registered name or `my_module:build`. Leave it out where the datasets are predictions already."""
-    variants: dict[VariantName, Annotated[Variant, BeforeValidator(_empty_if_null)]] = Field(
+    variants: dict[VariantName, Annotated[Variant, BeforeValidator(_not_null)]] = Field(
         default={"main": Variant()}, min_length=1
     )
     """Versions of the classifier to compare. The first is the main one, and gives the verdict."""
@@ -128,7 +148,7 @@ class Protocol(Settings):
     """The explanation audit of an image classifier. `{}` runs it with the defaults."""
     require: Several[str] = ()
     """Requirements such as `accuracy>=0.8`. Unless all pass, the exit code is 1."""
-    repair: dict[str, Any] | None = None
+    repair: RepairSettings | None = None
     """Try the ladder of repairs on each labelled target. `{}` runs it with the defaults."""
     closing_note: str = ""
     """Printed as the very last line."""
@@ -141,13 +161,21 @@ class Protocol(Settings):
             if variant.baseline is not None and variant.baseline not in self.variants:
                 fault = unknown_name("variant", variant.baseline, self.variants)
                 raise ValueError(f"variants.{name}.baseline: {fault}")
-        trained = [self.classifier_of(name) is not None for name in self.variants]
-        if not all(trained) and (len(trained) > 1 or self.explanations is not None):
+        if not self.has_classifier and (len(self.variants) > 1 or self.explanations is not None):
             raise ValueError("variants and explanations need a classifier: add `classifier:`")
-        main = next(iter(self.variants))
-        if not self.seeds_of(main):
+        if not self.seeds_of(main := self.main_variant):
             raise ValueError(f"variants.{main}.seeds: none is among the protocol's, {listing(self.seeds)}")
         return self
+
+    @property
+    def main_variant(self) -> str:
+        """The first variant, which gives the verdict."""
+        return next(iter(self.variants))
+
+    @property
+    def has_classifier(self) -> bool:
+        """Whether there is a model to run, and not just predictions to read."""
+        return all(self.classifier_of(variant) is not None for variant in self.variants)
 
     def classifier_of(self, variant: str) -> Choice | None:
         """Give the protocol's classifier with a variant's changes."""

@@ -50,7 +50,7 @@ def complete(
                 for failure in outcome.failures:
                     monitor.say(str(failure), "red")
             progress("Jobs", len(outcomes), len(jobs))
-    return {job: outcomes[job] for job in jobs}
+    return outcomes
 
 
 def in_turn(jobs: Sequence[Job], data: Data, monitor: Monitor) -> Finished:

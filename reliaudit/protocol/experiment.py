@@ -1,0 +1,173 @@
+"""Running a protocol: check everything, finish every job, and only then audit."""
+
+import contextlib
+import os
+from dataclasses import dataclass
+from pathlib import Path
+
+from reliaudit.arrays import checked_number
+from reliaudit.cases import Cases
+from reliaudit.combining import combine
+from reliaudit.errors import InputError, ReliauditError
+from reliaudit.plugins import Registry
+from reliaudit.predictions import Predictions
+from reliaudit.protocol import workers
+from reliaudit.protocol.checks import check_against_data, located
+from reliaudit.protocol.data import Data
+from reliaudit.protocol.jobs import Outcome, failure
+from reliaudit.protocol.monitor import Monitor
+from reliaudit.protocol.partitioning import partitioned, trained_on
+from reliaudit.protocol.planning import plan
+from reliaudit.protocol.pooling import pooled_predictions
+from reliaudit.protocol.results import audited, failure_of_all, provenance
+from reliaudit.protocol.schema import SOURCE, Protocol
+from reliaudit.protocol.sources import read_datasets
+from reliaudit.result import Result
+from reliaudit.storage import OutputFolder
+
+PathLike = str | os.PathLike[str]
+_MOST_PROCESSES = 1024
+
+
+@dataclass(frozen=True)
+class Material:
+    """What there is to audit, by variant and seed, with the inputs' hashes and any caveats."""
+
+    outcomes: dict[tuple[str, int], Outcome]
+    inputs: dict[str, str]
+    notes: tuple[str, ...] = ()
+
+
+class IncompleteRun(ReliauditError):
+    """Some jobs failed. The others were audited and saved, and ``result`` holds their audit."""
+
+    def __init__(self, message: str, result: Result) -> None:
+        super().__init__(message)
+        self.result = result
+
+
+@dataclass(frozen=True)
+class Experiment:
+    """A checked protocol, and the folder that its relative paths start at."""
+
+    protocol: Protocol
+    folder: Path
+    registry: Registry
+    monitor: Monitor
+    source_name: str = SOURCE
+
+    def run(
+        self,
+        *,
+        out: PathLike | None,
+        cache: PathLike | None = None,
+        jobs: int = 1,
+        scheduler: str | None = None,
+    ) -> Result:
+        """Do the work, and save the result in ``out``. See `run_protocol`."""
+        checked_number("jobs", jobs, 1, _MOST_PROCESSES, inclusive=True, whole=True)
+        if jobs > 1 and scheduler is not None:
+            raise InputError(
+                "Give --jobs or --scheduler, not both: a cluster runs a job on each of its workers."
+            )
+        with self.monitor, contextlib.nullcontext() if out is None else OutputFolder(out) as output:
+            result, failures = self._audited(self.gather(cache=cache, jobs=jobs, scheduler=scheduler))
+            if output is not None:
+                with self.monitor.task("") as progress:
+                    progress("Writing the report", 0, 0)
+                    result.save(output)
+        if failures:
+            kept = "The rest was audited. The same command tries again only what failed."
+            raise IncompleteRun("\n".join([*map(str, failures), kept]), result)
+        return result
+
+    def gather(
+        self, *, cache: PathLike | None = None, jobs: int = 1, scheduler: str | None = None
+    ) -> Material:
+        """Get the predictions to audit: from the jobs or, without a classifier, from the datasets."""
+        if not self.protocol.has_classifier:
+            return self._read()
+        root = self.folder / Path(self.protocol.cache).expanduser() if cache is None else Path(cache)
+        return self._trained(root.resolve(), jobs, scheduler)
+
+    def _trained(self, cache: Path, processes: int, scheduler: str | None) -> Material:
+        protocol, monitor = self.protocol, self.monitor
+        with monitor.task("") as progress:
+            progress("Reading the data", 0, 0)
+            datasets = read_datasets(Cases, protocol, self.folder, self.registry, monitor.say)
+            data = Data.of(datasets.source, datasets.targets, protocol.classes)
+            source, targets = data.source.facts, {name: rows.facts for name, rows in data.targets.items()}
+            for name, facts in {SOURCE: source, **targets}.items():
+                monitor.say(f"{name}: {_summary(facts)}")
+            check_against_data(protocol, source, targets, SOURCE)
+            progress("Checking the classifier", 0, 0)
+            jobs = plan(protocol, data, self.folder, cache, self.registry)
+        for variant in protocol.variants:
+            if not protocol.seeds_of(variant):
+                monitor.warn(f"The variant {variant} is left out, since none of its seeds is being run.")
+        notes = trained_on(source.subset(jobs[0].partitions == "train"), targets)
+        for note in notes:
+            monitor.warn(note)
+        outcomes = workers.complete(jobs, data, monitor, processes, scheduler)
+        return Material(
+            {(job.variant, job.seed): outcomes[job] for job in jobs}, datasets.hashes, tuple(notes)
+        )
+
+    def _read(self) -> Material:
+        protocol = self.protocol
+        datasets = read_datasets(Predictions, protocol, self.folder, self.registry, self.monitor.say)
+        with located(SOURCE):
+            source = pooled_predictions(datasets.source)
+            source = source.in_class_order(protocol.classes or source.classes)
+        check_against_data(protocol, source, datasets.targets, self.source_name)
+        outcomes = {}
+        for seed in protocol.seeds:
+            split = source
+            if protocol.partitions is not None or protocol.stratify:  # else the audit splits it, and says how
+                split = source.replace(partitions=partitioned(source, protocol, seed, trains=False))
+            outcomes[protocol.main_variant, seed] = Outcome({SOURCE: split, **datasets.targets})
+        return Material(outcomes, datasets.hashes)
+
+    def _audited(self, material: Material) -> tuple[Result, list[ReliauditError]]:
+        """Audit every job that gave predictions. What failed is named in the result's notes."""
+        protocol, several = self.protocol, len(material.outcomes) > 1
+        results, failures = {}, []
+        for (variant, seed), outcome in material.outcomes.items():
+            failures += outcome.failures
+            if not outcome.predictions:
+                continue
+            label = f"{variant}, seed {seed}" if several else ""
+            with self.monitor.task(label) as progress:
+                try:
+                    results[variant, seed] = audited(
+                        outcome, protocol, (variant, seed), self.source_name, self.registry, progress
+                    )
+                except ReliauditError as error:
+                    if not several:
+                        raise
+                    failures.append(failure(f"{label}: The audit", error))
+        if not results:
+            raise failure_of_all(failures)
+        baselines = {
+            name: variant.baseline or protocol.main_variant for name, variant in protocol.variants.items()
+        }
+        with self.monitor.task("") as progress:
+            progress("Comparing seeds and variants", 0, 0)
+            result = combine(results, baselines)
+        gaps = [f"This run is incomplete. {error}" for error in failures]
+        return result.replace(
+            name=protocol.name,
+            notes=(*gaps, *material.notes, *result.notes),
+            provenance=provenance(result, protocol, material.inputs, self.registry),
+        ), failures
+
+
+def _summary(facts: Predictions) -> str:
+    parts = [f"{len(facts):,} {'synthetic ' if facts.synthetic else ''}cases"]
+    if facts.groups is not None:
+        parts[0] += f" in {facts.units.max() + 1:,} groups"
+    if outside := facts.outside.sum():
+        parts.append(f"{outside:,} labelled outside the classes")
+    if unlabelled := len(facts) - outside - facts.known.sum():
+        parts.append(f"{unlabelled:,} unlabelled")
+    return ", ".join(parts)

@@ -1,0 +1,90 @@
+"""Reading all of a protocol's datasets, before any work."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, Generic, TypeVar
+
+from reliaudit.cases import Cases
+from reliaudit.errors import InputError
+from reliaudit.io import Reading, check_attributes
+from reliaudit.plugins import Registry
+from reliaudit.predictions import Predictions
+from reliaudit.protocol.components import blamed_on, build_dataset
+from reliaudit.protocol.files import PredictionsFile
+from reliaudit.protocol.hashing import digest
+from reliaudit.protocol.local_code import LocalCode
+from reliaudit.protocol.pooling import inputs_hash
+from reliaudit.protocol.schema import SOURCE, Protocol
+from reliaudit.storage import file_hash
+
+_Kind = TypeVar("_Kind", Cases, Predictions)
+
+
+@dataclass
+class Datasets(Generic[_Kind]):
+    """The sources and targets by name, and the SHA-256 of each input."""
+
+    source: dict[str, _Kind] = field(default_factory=dict)
+    targets: dict[str, _Kind] = field(default_factory=dict)
+    hashes: dict[str, str] = field(default_factory=dict)
+
+
+def read_datasets(
+    kind: type[_Kind], protocol: Protocol, folder: Path, registry: Registry, say: Callable[[str], None]
+) -> Datasets[_Kind]:
+    """Read datasets that must all be cases, or all predictions. If several fail, one error names them all."""
+    data_folder = folder / Path(protocol.data).expanduser()
+    datasets, faults, classes = Datasets[_Kind](), [], None
+    readings: list[tuple[PredictionsFile, Reading]] = []
+
+    def load(dataset: Any, like: Sequence[str] | None) -> Any:
+        if not isinstance(dataset, PredictionsFile):
+            return dataset.load(data_folder) if hasattr(dataset, "load") else dataset
+        reading = dataset.read(data_folder, like)
+        readings.append((dataset, reading))
+        say("\n  ".join([dataset.path, *reading.lines]))
+        return reading.predictions
+
+    with LocalCode.named_in(protocol.model_dump(include={SOURCE, "targets"}), folder).importable():
+        for section in (SOURCE, "targets"):
+            for name, choice in getattr(protocol, section).items():
+                key, dataset = section if name == section else f"{section}.{name}", None
+                try:
+                    with blamed_on(choice.name):
+                        dataset = build_dataset(choice, data_folder, registry)
+                        loaded = load(dataset, None if section == SOURCE else classes)
+                    getattr(datasets, section)[name] = _of_kind(kind, loaded)
+                except InputError as error:
+                    # A file's errors name the file.
+                    faults.append(str(error) if isinstance(dataset, PredictionsFile) else f"{key}: {error}")
+                    continue
+                datasets.hashes |= _hashes(key, dataset, loaded, data_folder)
+                classes = classes or getattr(loaded, "classes", None)
+            if faults and kind is Predictions:
+                break  # targets are read in the light of the source
+    if faults:
+        raise InputError("\n".join(faults))
+    for options, _ in readings:
+        check_attributes(options, [reading for _, reading in readings])
+    return datasets
+
+
+def _of_kind(kind: type[_Kind], loaded: Any) -> _Kind:
+    if isinstance(loaded, kind):
+        return loaded
+    if isinstance(loaded, Cases):
+        raise InputError("It holds cases, and nothing scores them. Add `classifier:`.")
+    if isinstance(loaded, Predictions):
+        raise InputError(
+            "It holds predictions already, which no classifier can be run on. Remove `classifier:`."
+        )
+    raise InputError(f"It gave a {type(loaded).__name__}. Return reliaudit.Cases(inputs=..., labels=...).")
+
+
+def _hashes(key: str, dataset: Any, loaded: Cases | Predictions, folder: Path) -> dict[str, str]:
+    if isinstance(dataset, PredictionsFile):
+        return {path: file_hash(folder / path) for path in (dataset.path, dataset.labels_file) if path}
+    content = inputs_hash(loaded) if isinstance(loaded, Cases) else loaded.scores
+    columns = (loaded.labels, loaded.ids, loaded.groups, loaded.domains, loaded.partitions, loaded.attributes)
+    return {key: digest(content, columns)}
