@@ -105,7 +105,7 @@ def _ruled_out_by_values(sheet: Sheet, name: str, cases: Predictions) -> str | N
 
 
 def _copied(codes: Array, cases: Predictions) -> str | None:
-    """Tell whether the label or the prediction settles a column, whose subgroups would then be the classes."""
+    """Tell whether the label or the prediction settles a column, whose subgroups would be the classes."""
     outcomes = {
         "the label": pd.factorize(cases.label_names)[0],
         "the prediction": cases.predicted,

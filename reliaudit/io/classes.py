@@ -19,7 +19,7 @@ _OPPOSITES = (
 
 
 def as_asked(own: Sequence[str] | None, count: int, asked: Sequence[str], account: Account) -> list[str]:
-    """Give ``count`` columns the classes ``asked`` for: by their ``own`` names if they can be, else in order."""
+    """Give ``count`` columns the classes ``asked`` for: by their ``own`` names, or else in order."""
     if len(asked) != count:
         raise InputError(
             f"There are {count} scores a row, but --classes names {len(asked)}: {listing(asked)}."
@@ -101,7 +101,7 @@ def of_top_class(predicted: Labels, labels: Labels, known: Sequence[str]) -> lis
 
 
 def match(labels: Labels, classes: Sequence[str], top: Array | None, account: Account) -> Array:
-    """Spell each label as its class is spelled, with "" for none. ``top`` is each row's highest-scored class."""
+    """Spell each label as its class, with "" for none. ``top`` is each row's highest-scored class."""
     known, count = set(classes), len(classes)
     values = [
         name if name in known else "" if name.casefold() in NO_VALUE else usual

@@ -122,7 +122,7 @@ def _as_column(name: str, array: Array) -> pa.Array | Array:
 
 
 def _has_label_column(array: Array) -> bool:
-    """Tell whether whole numbers stand at one end of otherwise fractional rows, as `numpy.column_stack` leaves them."""
+    """Tell whether one end of each row is a whole number among fractions, as after `numpy.column_stack`."""
     if array.dtype.kind != "f":
         return array.dtype.kind in "US"
     whole = (array[:1000] == np.floor(array[:1000])).all(axis=0) & (array[:1000] != array[0]).any(axis=0)

@@ -92,7 +92,7 @@ class Outputs:
         }
 
     def _predicted_column(self) -> str | None:
-        """Find the predicted class, where the one score is the confidence in it rather than a binary score."""
+        """Find the predicted class, where the one score is the confidence in it and no binary score."""
         options, stem = self.options, stem_words(self.names)
         if self.values.shape[1] > 1:
             return None

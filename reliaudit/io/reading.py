@@ -157,8 +157,8 @@ class _Reader:
         if not scored.any():
             raise InputError("No row has a score.")
         self.account.warn(
-            f"Left out for having no score: {len(values) - scored.sum():,} of {len(values):,} rows, the first "
-            f"at {self.sheet.where(int(scored.argmin()))}. The figures say nothing of such cases."
+            f"Left out for having no score: {len(values) - scored.sum():,} of {len(values):,} rows, the "
+            f"first at {self.sheet.where(int(scored.argmin()))}. The figures say nothing of such cases."
         )
         self.sheet = self.sheet.take(np.flatnonzero(scored))
         kept: Array = values[scored]

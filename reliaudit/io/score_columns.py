@@ -1,6 +1,6 @@
 """Which columns hold the scores, and what their names say of the classes."""
 
-import os
+import itertools
 import re
 from collections.abc import Sequence
 
@@ -95,7 +95,8 @@ def _split(name: str) -> tuple[str, str]:
 
 def _shared_start(names: Sequence[str]) -> int:
     """Measure the whole words that all the names start with."""
-    return len(re.sub(r"[^_.: ]*$", "", os.path.commonprefix(list(names))))
+    shared = itertools.takewhile(lambda letters: len(set(letters)) == 1, zip(*names, strict=False))
+    return max((at for at, letters in enumerate(shared, 1) if letters[0] in "_.: "), default=0)
 
 
 def _families(names: Sequence[str]) -> dict[str, list[str]]:
@@ -125,7 +126,7 @@ def _in_number_order(names: list[str]) -> list[str]:
 
 
 def _by_values(sheet: Sheet, names: list[str]) -> list[str]:
-    """Find scores whose names say little or nothing. A stray cell must not put a column out of the running."""
+    """Find scores whose names say little or nothing. A stray cell must not rule a column out."""
     numeric = {name: values for name in names if (values := sheet.mostly_numbers(name)) is not None}
     fractional = [name for name, values in numeric.items() if (values[np.isfinite(values)] % 1).any()]
     if _sum_to_one([numeric[name] for name in fractional]):

@@ -80,8 +80,8 @@ def kind_of(scores: Array, names: Sequence[str], asked: str | None, account: Acc
     sums = f", and rows sum to about {np.median(arrays.row_sums(sample)):.3g}" if scores.shape[1] > 1 else ""
     raise InputError(
         f"It is not clear what kind of scores {listing(names)} are: they run from {scores.min():g} to "
-        f"{scores.max():g}{sums}. Give --kind logits or --kind probabilities (also for percentages), or choose "
-        "other columns with --scores."
+        f"{scores.max():g}{sums}. Give --kind logits or --kind probabilities (also for percentages), or "
+        "choose other columns with --scores."
     )
 
 
@@ -94,7 +94,8 @@ def as_fractions(scores: Array, names: Sequence[str], account: Account) -> Array
         row, column = np.argwhere((scores < 0) | (scores > top * (1 + 1e-6)))[0]
         raise RowError(
             f"column {names[min(column, len(names) - 1)]!r} has {scores[row, column]:g}, which is no "
-            f"{'percentage' if percent else 'probability'}. For logits or log-probabilities, give --kind logits.",
+            f"{'percentage' if percent else 'probability'}. For logits or log-probabilities, give "
+            "--kind logits.",
             row,
         )
     if percent:
@@ -114,8 +115,8 @@ def _rescaled(probs: Array, account: Account) -> Array:
         if not explained.all():
             row = far[explained.argmin()]
             raise RowError(
-                f"the probabilities sum to {sums[row]:.4g}, not 1. Check that --scores has one column for each "
-                "class and no other; if they are logits, give --kind logits.",
+                f"the probabilities sum to {sums[row]:.4g}, not 1. Check that --scores has one column for "
+                "each class and no other; if they are logits, give --kind logits.",
                 row,
             )
         probs = probs.astype(np.float64)
@@ -123,7 +124,8 @@ def _rescaled(probs: Array, account: Account) -> Array:
     if np.abs(sums - 1).max() > 1e-3:
         report = account.warn if far.size else account.say
         report(
-            f"The probabilities are rounded: rows sum to between {sums.min():.4g} and {sums.max():.4g}, and were rescaled to 1."
+            f"The probabilities are rounded: rows sum to between {sums.min():.4g} and {sums.max():.4g}, "
+            "and were rescaled to 1."
         )
     return probs
 

@@ -5,7 +5,7 @@ import dataclasses
 from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property
 from pathlib import Path
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 import pyarrow as pa
@@ -34,7 +34,7 @@ class Sheet:
     """Named columns of equal length. Each is an Arrow array, or a numpy array with several numbers a row."""
 
     path: Path
-    columns: dict[str, pa.Array | Array]
+    columns: dict[str, Any]
     places: Array
     """Each row's number as the user would find it: its line, in a text file."""
     place_name: str

@@ -43,7 +43,7 @@ def usual_spellings(codes: Array, values: Sequence[str]) -> list[str]:
 
 
 def fits_glob(name: str, glob: str) -> bool:
-    """Match a name to a pattern such as ``logit_*``, in any letter case and with a space for an underscore."""
+    """Match a name to a pattern such as ``logit_*``, in any letter case, a space being an underscore."""
     return fnmatch.fnmatchcase(name.casefold().replace(" ", "_"), glob.casefold().replace(" ", "_"))
 
 

@@ -38,15 +38,16 @@ def read_table(
     path : path
         CSV or TSV with any usual separator, Parquet, xlsx, JSON lines, NPZ or NPY, whatever its extension.
     expect : sequence of str
-        Columns that must be there. They are found in any letter case and spacing, and come back spelled as here.
+        Columns that must be there. They are found in any case and spacing, and come back spelled as here.
     sheet : str, optional
         Which sheet of a workbook, where several could be meant.
 
     Returns
     -------
     DataFrame
-        Indexed by the file's own line numbers. A column of numbers is int64 or float64, parsed exactly; one with
-        anything else, or with leading zeros, is stripped text. Empty cells are missing, and among numbers so is NA.
+        Indexed by the file's own line numbers. A column of numbers is int64 or float64, parsed exactly; one
+        with anything else, or with leading zeros, is stripped text. Empty cells are missing, and among
+        numbers so is NA.
 
     Examples
     --------
@@ -71,7 +72,7 @@ def read_table(
 
 
 def open_sheet(path: Path, expect: Sequence[str] = (), sheet: str | None = None) -> Sheet:
-    """Parse a file into columns. The names to ``expect`` help to find the header, the sheet and the main array."""
+    """Parse a file into columns. The names to ``expect`` help to find the header, sheet or array."""
     try:
         if not path.is_file():
             raise InputError(_why_no_file(path))

@@ -1,6 +1,7 @@
 """The true labels, in one column or one-hot."""
 
 import dataclasses
+import re
 from collections.abc import Sequence
 from functools import cached_property
 from typing import Self
@@ -27,8 +28,9 @@ class Labels:
 
     @classmethod
     def of(cls, sheet: Sheet, name: str) -> Self:
-        """Read one column."""
-        return cls(*sheet.levels(name))
+        """Read one column, in which 2.000e+00 is 2."""
+        codes, values = sheet.levels(name)
+        return cls(codes, [_without_decimals(value) for value in values])
 
     @cached_property
     def usual(self) -> list[str]:
@@ -98,6 +100,13 @@ def are_one_hot(sheet: Sheet, names: Sequence[str]) -> bool:
 def describe(names: Sequence[str]) -> str:
     """Name the label columns for the account."""
     return f"column {names[0]!r}" if len(names) == 1 else f"one-hot columns {listing(names)}"
+
+
+def _without_decimals(value: str) -> str:
+    if re.fullmatch(r"-?[0-9][.,][0-9]+[eE][-+][0-9]{1,2}|-?[0-9]+[.,]0+", value):
+        number = float(value.replace(",", "."))
+        return str(int(number)) if number.is_integer() else value
+    return value
 
 
 def _flags(sheet: Sheet, name: str) -> Array:

@@ -19,14 +19,15 @@ _TEXT = pa.large_string()
 def write_csv(frame: pd.DataFrame, path: str | os.PathLike[str]) -> None:
     """Write a table as UTF-8 CSV, atomically and without its index.
 
-    Floats read back exactly, and missing values are empty. Text that a spreadsheet would take for a formula gets an
-    apostrophe in front; numbers such as -0.5 do not.
+    Floats read back exactly, and missing values are empty. Text that a spreadsheet would take for a formula
+    gets an apostrophe in front; numbers such as -0.5 do not.
 
     Examples
     --------
     >>> import pathlib, tempfile
+    >>> frame = pd.DataFrame({"id": ["=1+1", "b"], "risk": [-0.5, None]})
     >>> with tempfile.TemporaryDirectory() as folder:
-    ...     write_csv(pd.DataFrame({"id": ["=1+1", "b"], "risk": [-0.5, None]}), pathlib.Path(folder, "out.csv"))
+    ...     write_csv(frame, pathlib.Path(folder, "out.csv"))
     ...     pathlib.Path(folder, "out.csv").read_text().split()
     ['id,risk', "'=1+1,-0.5", 'b,']
     """
