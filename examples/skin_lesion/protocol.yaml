@@ -63,7 +63,7 @@ policy:
   conformal: {name: lac, by: class}
   signals: {confidence: 0.30, entropy: 0.20, mutual_information: 0.20, energy: 0.15, set_size: 0.15}
   gate: {name: quantile, accept: 0.35, review: 0.80}
-  triage: {MEL: urgent, BCC: priority, NEV: routine, BK: routine}
+  triage: {MEL: urgent, BCC: priority, NEV: routine, BK: routine}  # ours
 
 analysis:
   bands: {age: [40, 60]}
@@ -91,10 +91,10 @@ profiles:
       loss: {class_weight_power: 0}  # the batches even out the classes instead
       augmentation: {views: 8, vertical_flip: true}
       training:
-        epochs: 6
-        draws: 4096
-        batch_size: 64
-        class_balance: 0.5
+        epochs: 7
+        draws: 3840
+        batch_size: 48
+        class_balance: 0.4
         domain_balance: 0.5
         backbone_rate: 1.0e-3
         head_rate: 1.0e-3
@@ -105,7 +105,10 @@ profiles:
         seeds: [17, 29, 41]
         baseline: full_frozen
         explain: false
-        classifier: &frozen_backbone {frozen_levels: 3, augmentation: {views: 1}}
+        classifier: &frozen_backbone
+          frozen_levels: 3
+          augmentation: {views: 1}
+          training: {epochs: 4, draws: 2880}
       no_metadata: *frozen
       mean_fusion: *frozen
       cnn_only: *frozen

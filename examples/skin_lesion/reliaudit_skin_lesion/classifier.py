@@ -12,7 +12,7 @@ from reliaudit import Cases, Context, InputError, Predictions
 from reliaudit.explanations import Explainable
 from reliaudit_skin_lesion import backbone, checkpoints, pictures
 from reliaudit_skin_lesion.feed import Feed, Images, View
-from reliaudit_skin_lesion.metadata import FIELDS, MetadataEncoder, sex_groups
+from reliaudit_skin_lesion.metadata import FIELDS, MetadataEncoder, masked, sex_groups
 from reliaudit_skin_lesion.network import Network
 from reliaudit_skin_lesion.settings import Model
 from reliaudit_skin_lesion.store import write_atomically
@@ -36,8 +36,8 @@ class SkinFusion:
     image_size : int, or height and width
         Pictures keep their aspect ratio and are padded to this.
     frozen_levels : int
-        How many of the three maps come from frozen stages. With ``augmentation.views`` those maps are computed
-        once and shared by all seeds and variants.
+        How many of the three maps come from frozen stages. With ``augmentation.views`` those maps are
+        computed once and shared by all seeds and variants.
     head, loss, training, augmentation : mapping, optional
     passes : int
         Monte Carlo dropout passes, for mutual information. The paper makes none.
@@ -107,7 +107,7 @@ class SkinFusion:
             )
         if finished:
             network.load_state_dict(finished[0])
-        self.network_ = network.to(self._device, memory_format=torch.channels_last)
+        self.network_ = network.placed_on(self._device)
         self.encoder_ = MetadataEncoder.fit(train.inputs)
         self._images = Images(self._settings, network.frozen, self._device, context.shared_folder / "skin")
         self._context = context
@@ -139,8 +139,8 @@ class SkinFusion:
             return {}
         values, known = self.encoder_.encode(table)
         changes = {
-            "metadata_masked": self.encoder_.encode(table.assign(**dict.fromkeys(FIELDS, np.nan))),
-            "sex_masked": self.encoder_.encode(table.assign(sex=np.nan)),
+            "metadata_masked": self.encoder_.encode(masked(table, FIELDS)),
+            "sex_masked": self.encoder_.encode(masked(table, ["sex"])),
             "mask_flipped": (values, 1 - known),
         }
         visual = torch.cat([trained.embed(*inputs) for _, _, *inputs in self._feed(table)])

@@ -1,5 +1,6 @@
 """Age, sex and site as the network takes them: values, and a mask of which were recorded."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any, Self
 
@@ -11,6 +12,11 @@ FIELDS = ("age", "sex", "site")
 SEXES = ("female", "male")
 SITES = ("head_neck", "trunk", "upper_limb", "lower_limb", "acral", "genital")
 VALUES = ("age", *SEXES, *SITES)
+
+
+def masked(table: pd.DataFrame, fields: Iterable[str]) -> pd.DataFrame:
+    """The table as it would be had ``fields`` never been recorded."""
+    return table.assign(**dict.fromkeys(fields, np.nan))
 
 
 def _values(table: pd.DataFrame) -> pd.DataFrame:
@@ -25,19 +31,25 @@ def _values(table: pd.DataFrame) -> pd.DataFrame:
 
 @dataclass(frozen=True)
 class MetadataEncoder:
-    """Standardises age, and fills each gap with the training rows' mean."""
+    """Standardises age, and fills each gap with the training rows' mean.
+
+    A field that no training row has is missing in every row, since the network never learned to read it.
+    """
 
     means: dict[str, float]
     age_spread: float
+    unlearned: tuple[str, ...]
 
     @classmethod
     def fit(cls, train: pd.DataFrame) -> Self:
         values = _values(train)
         spread = float(values["age"].std(ddof=0))
-        return cls(values.mean().fillna(0.0).to_dict(), spread if spread > 0 else 1.0)
+        unlearned = tuple(field for field in FIELDS if train[field].isna().all())
+        return cls(values.mean().fillna(0.0).to_dict(), spread if spread > 0 else 1.0, unlearned)
 
     def encode(self, table: pd.DataFrame) -> tuple[NDArray[Any], NDArray[Any]]:
         """Return the values, (n, 9), and the availability mask, (n, 3)."""
+        table = masked(table, self.unlearned)
         values = _values(table).fillna(self.means)
         values["age"] = (values["age"] - self.means["age"]) / self.age_spread
         known = table[list(FIELDS)].notna()

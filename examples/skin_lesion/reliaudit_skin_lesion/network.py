@@ -1,12 +1,13 @@
 """The paper's network: multi-scale tokens, a transformer, and gated fusion with the metadata."""
 
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, Self
 
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+import reliaudit_torch
 from reliaudit_skin_lesion import backbone
 from reliaudit_skin_lesion.metadata import FIELDS, VALUES
 from reliaudit_skin_lesion.settings import Head, Model
@@ -110,6 +111,13 @@ class Network(nn.Module):
         self.frozen, stages = backbone.cut(model, settings.frozen_levels)
         self.trained = Trained(stages, tokens, settings.head, classes)
         self.eval()
+
+    def placed_on(self, device: torch.device) -> Self:
+        """Move to ``device``, with channels last wherever that is faster."""
+        # In float32 a CPU trains on small maps faster with channels first, and late stages have only those.
+        late_only = bool(self.frozen.steps) and not reliaudit_torch.has_fast_bfloat16(device)
+        (self.frozen if late_only else self).to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+        return self.to(device)
 
     def forward(self, images: Tensor, values: Tensor, known: Tensor) -> Tensor:
         logits: Tensor = self.trained(values, known, *self.frozen(images))[0]

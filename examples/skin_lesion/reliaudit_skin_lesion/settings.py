@@ -98,4 +98,4 @@ class Model(Settings):
     loss: Loss
     training: Training
     augmentation: Augmentation
-    passes: int = Field(ge=0, le=1000)
+    passes: Literal[0] | Annotated[int, Field(ge=2, le=1000)]
