@@ -6,6 +6,15 @@ from typing import Literal
 Status = Literal["pass", "fail", "inconclusive"]
 Severity = Literal["serious", "warning", "info"]
 
+FIXES = {
+    "none": "no repair",
+    "prior": "prior correction",
+    "calibration": "temperature plus bias",
+    "conformal": "temperature plus bias, with new conformal thresholds",
+    "gate": "a new gate, on top of the cheaper fixes",
+}
+"""The ladder of fixes in rising cost, with what to call each."""
+
 
 @dataclass(frozen=True, kw_only=True)
 class Check:
@@ -23,6 +32,7 @@ class Check:
     more_groups: int | None = None
     reason: str = ""
     run: str = ""
+    metric: str = ""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -51,12 +61,19 @@ class RepairPoint:
 
 @dataclass(frozen=True, kw_only=True)
 class RepairSummary:
-    """The ladder of fixes on one target, and what to do."""
+    """The ladder of fixes on one target, and what to do.
+
+    ``fix`` and ``labels`` are the recommended rung, if any, and ``status`` is the requirements' after repair.
+    """
 
     dataset: str
     recommendation: str
     points: tuple[RepairPoint, ...] = ()
     notes: tuple[str, ...] = ()
+    fix: str | None = None
+    labels: int | None = None
+    status: Status | None = None
+    draws: int = 0
 
 
 def overall(checks: tuple[Check, ...]) -> Status | None:

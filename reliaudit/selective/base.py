@@ -22,8 +22,8 @@ class Gate(Protocol):
     a ``classes`` parameter in ``fit``
         It is handed the class names.
     ``needs_fresh_rows = True``
-        The risk's signals are then scaled on the conformal partition rather than on the gate's own rows, and a
-        ``reference_risk`` parameter in ``fit`` is handed the risk on those other rows.
+        The risk's signals are then scaled on the conformal partition rather than on the gate's own rows, and
+        a ``reference_risk`` parameter in ``fit`` is handed the risk on those other rows.
     """
 
     def fit(self, risk: Any, labels: Any, predicted: Any, groups: Any = None) -> Self:

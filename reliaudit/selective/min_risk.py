@@ -10,7 +10,7 @@ from reliaudit.selective.base import ThresholdGate
 
 
 class MinRiskGate(ThresholdGate):
-    """Accept up to the threshold with the least ``error rate among accepted + penalty * (1 - share accepted)``.
+    """Accept up to the threshold with the least ``error rate among accepted + penalty * share not accepted``.
 
     The error rate is the one on the fitting rows, so it is optimistic. For a promise, use the certified gate.
 

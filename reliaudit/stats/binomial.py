@@ -1,10 +1,13 @@
 """Exact bounds for a rate whose rows come in groups."""
 
+import dataclasses
 from typing import NamedTuple
 
+import numpy as np
 from scipy.special import betaincinv
 
-from reliaudit.stats.estimate import Bounds
+from reliaudit.arrays import Array
+from reliaudit.stats.estimate import Bounds, Estimate
 
 
 class GroupSums(NamedTuple):
@@ -20,9 +23,10 @@ class GroupSums(NamedTuple):
 def effective_size(sums: GroupSums) -> float:
     """Count the independent rows that would pin a rate down as well as these grouped rows do.
 
-    It is the row count over the design effect: the variance between groups relative to that of independent rows.
-    Two typical groups are imagined beside the real ones, one all hits and one all misses. With few hits or few
-    misses, where the data cannot show how alike a group's rows are, these make each group count as one row.
+    It is the row count over the design effect: the variance between groups relative to that of independent
+    rows. Two typical groups are imagined beside the real ones, one all hits and one all misses. With few hits
+    or few misses, where the data cannot show how alike a group's rows are, these make each group count as one
+    row.
     """
     typical = sums.rows_squared / sums.rows
     rate = (sums.hits + typical) / (sums.rows + 2 * typical)
@@ -42,3 +46,18 @@ def exact_bounds(rate: float, size: float) -> Bounds:
         return low, high
 
     return bounds
+
+
+def exact_rate(sums: GroupSums, groups: int, draws: Array | None = None) -> Estimate:
+    """Estimate a rate, with exact binomial bounds at its effective size."""
+    rate, size = sums.hits / sums.rows, effective_size(sums)
+    estimate = Estimate.within(exact_bounds(rate, size), rate, int(sums.rows), groups, draws)
+    return dataclasses.replace(estimate, effective_size=size)
+
+
+def grouped_rate(hits: Array, units: Array) -> Estimate:
+    """Estimate the share of rows that are hits, without resampling. ``units`` numbers each row's group."""
+    if not len(hits):
+        return Estimate(note="no rows")
+    h, m = np.bincount(units, hits), np.bincount(units).astype(np.float64)
+    return exact_rate(GroupSums(h.sum(), m.sum(), h @ h, h @ m, m @ m), int(np.count_nonzero(m)))

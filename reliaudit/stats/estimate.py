@@ -32,6 +32,8 @@ class Estimate:
         Takes a tail probability, and gives the lower and upper bound that are each wrong at most that often.
     draws : array of shape (resamples,), optional
         Its value in each resample. Two estimates on the same groups and seed have paired draws.
+    effective_size : float, optional
+        For a rate: the independent rows that its own rows are worth.
     """
 
     value: float = math.nan
@@ -42,6 +44,7 @@ class Estimate:
     note: str = ""
     bounds: Bounds = field(default=_no_bounds, repr=False, compare=False)
     draws: Array | None = field(default=None, repr=False, compare=False)
+    effective_size: float | None = field(default=None, repr=False, compare=False)
 
     @classmethod
     def within(
@@ -61,7 +64,7 @@ class Estimate:
 
 
 def independent_difference(first: Estimate, second: Estimate) -> Estimate:
-    """Estimate ``first - second`` for figures on different groups, adding their margins in quadrature (MOVER)."""
+    """Estimate ``first - second`` on different groups, adding their margins in quadrature (MOVER)."""
     if first.missing or second.missing:
         return Estimate(note=first.note if first.missing else second.note)
     value = first.value - second.value

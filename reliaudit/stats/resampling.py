@@ -8,10 +8,11 @@ from scipy import sparse
 from scipy.special import ndtri
 
 from reliaudit.arrays import Array
-from reliaudit.stats.binomial import GroupSums, effective_size, exact_bounds
+from reliaudit.stats.binomial import GroupSums, exact_rate
 from reliaudit.stats.estimate import Estimate
 
-# Beyond this many groups, random pools of them are resampled instead: the variance is the same, at a fixed cost.
+# Beyond this many groups, random pools of them are resampled instead: the variance is the same, at a fixed
+# cost.
 _MOST_BUCKETS = 1024
 # A quantile with fewer draws than this beyond it is too noisy to read off.
 _FEWEST_TAIL_DRAWS = 10
@@ -50,7 +51,7 @@ class Resampler:
         return np.random.default_rng([self.seed, 1]).standard_exponential((self.resamples, self._count + 1))
 
     def totals(self, values: Any = None, cells: Any = 0, count: int = 1, rows: Any = slice(None)) -> Array:
-        """Sum ``values`` (or count rows) by bucket and cell. With ``rows``, both are given for those alone."""
+        """Sum ``values`` (or count rows) by bucket and cell. With ``rows``, both cover only those."""
         index = self.buckets[rows] * count + cells
         return np.bincount(index, values, self._count * count).reshape(self._count, count).astype(np.float64)
 
@@ -112,8 +113,9 @@ class Resampler:
         """Turn a figure, observed in ``series[0]`` and resampled in the rest, into an estimate.
 
         A plain bootstrap knows only what it has seen: on zero errors its interval has no width. So each bound
-        imagines one more group, with the share ``leverage`` of the figure, at that bound's end of ``span``. For a
-        rate this is the Clopper-Pearson interval. Any bias that the resamples show widens the side it points to.
+        imagines one more group, with the share ``leverage`` of the figure, at that bound's end of ``span``.
+        For a rate this is the Clopper-Pearson interval. Any bias that the resamples show widens the side it
+        points to.
         """
         value, draws = float(series[0]), series[1:]
         bias = float(draws.mean()) - value
@@ -132,7 +134,7 @@ class Resampler:
         return Estimate.within(bounds, value, self.n, self.groups, draws)
 
     def paired_difference(self, first: Estimate, second: Estimate, reach: float = 1.0) -> Estimate:
-        """Estimate ``first - second`` for figures on these same groups, which can differ by at most ``reach``."""
+        """Estimate ``first - second`` for figures on these groups that can differ by at most ``reach``."""
         if first.draws is None or second.draws is None:
             return Estimate(note=first.note if first.draws is None else second.note)
         series = np.r_[first.value - second.value, first.draws - second.draws]
@@ -149,14 +151,13 @@ def rates_from(
         if not sums[1]:
             estimates.append(Estimate(note=empty))
             continue
-        series = hit_sums[:, cell] / row_sums[:, cell]
-        bounds = exact_bounds(series[0], effective_size(GroupSums(*sums)))
-        estimates.append(Estimate.within(bounds, series[0], sums[1], groups[cell], series[1:]))
+        draws = hit_sums[1:, cell] / row_sums[1:, cell]
+        estimates.append(exact_rate(GroupSums(*sums), groups[cell], draws))
     return estimates
 
 
 def _upper_quantile(ordered: Array, tail: float) -> float:
-    """Read a quantile off sorted draws; past the reach of the draws, stretch the last sound one as a normal's."""
+    """Read a quantile off sorted draws; past their reach, stretch the last sound one as a normal's."""
     readable = max(tail, min(_FEWEST_TAIL_DRAWS / len(ordered), 0.025))
     quantile = float(ordered[min(int((1 - readable) * (len(ordered) + 1)), len(ordered) - 1)])
     if readable == tail:

@@ -1,0 +1,61 @@
+"""The model against guesses that never look at the case."""
+
+import numpy as np
+
+from reliaudit.analyses import Sample
+from reliaudit.decision import wording
+from reliaudit.decision.findings.inquiry import MATERIAL, Answers, Inquiry
+from reliaudit.decision.wording import percent
+from reliaudit.metrics.calibration import row_nll
+from reliaudit.stats import Estimate
+from reliaudit.stats.binomial import grouped_rate
+from reliaudit.table import RAW, Row
+
+
+def no_skill(inquiry: Inquiry) -> Answers:
+    sample, name = inquiry.sample, inquiry.name
+    if not sample.labelled:
+        return
+    outcomes = sample.outcomes
+    shares = np.bincount(outcomes.labels, minlength=outcomes.k) / len(sample)
+    commonest, seen = inquiry.classes[int(shares.argmax())], shares[shares > 0]
+    guessed, entropy = outcomes.labels == shares.argmax(), float(abs(seen @ np.log(seen)))
+    constant, frequencies = grouped_rate(guessed, sample.predictions.units), "answering this dataset's class frequencies"
+    yield Row.of(name, RAW, "accuracy_no_skill", constant.noted(f"always answering {commonest}"))
+    yield Row(name, RAW, "nll_no_skill", entropy, n=len(sample), note=frequencies)
+    yield Row(name, RAW, "brier_no_skill", float(1 - shares @ shares), n=len(sample), note=frequencies)
+    if len(seen) < 2:
+        return  # nothing beats the constant on a dataset of one class, and that says nothing about the model
+
+    accuracy, nll = sample.estimate("accuracy"), sample.estimate("nll")
+    worse_probabilities = nll.value > entropy + MATERIAL and inquiry.above_noise(_excess_nll(sample), 2)
+    losses = f"Its NLL is {nll.value:.3f}, against {entropy:.3f} for the class frequencies."
+    shortfall = outcomes.resampler.mean(guessed.astype(float) - outcomes.right, (-1, 1))
+    # The guess was picked on these rows, as the best of k.
+    if shortfall.value >= MATERIAL and inquiry.above_noise(shortfall, 2 * outcomes.k):
+        yield inquiry.finding(
+            "serious",
+            "no_skill",
+            f"On {name} the model loses to a constant guess: always answering {commonest} would be right "
+            f"{percent(constant.value)} of the time, against its {percent(accuracy.value)}.",
+            f"It trails by {wording.interval(shortfall)}, on {wording.size(accuracy)}."
+            + (f" {losses}" if worse_probabilities else ""),
+        )
+    elif worse_probabilities:
+        yield inquiry.finding(
+            "warning",
+            "no_skill",
+            f"On {name} the model's probabilities lose to a constant guess: quoting the class frequencies for every "
+            "case would predict better.",
+            f"{losses} That is on {wording.size(nll)}.",
+        )
+
+
+def _excess_nll(sample: Sample) -> Estimate:
+    """Estimate the model's loss less that of the class frequencies, which for each row come from other groups."""
+    outcomes, units = sample.outcomes, sample.predictions.units
+    _, cell, own = np.unique(units * outcomes.k + outcomes.labels, return_inverse=True, return_counts=True)
+    same_class = np.bincount(outcomes.labels)[outcomes.labels] - own[cell]
+    others = len(units) - np.bincount(units)[units]
+    excess = row_nll(outcomes.probs, outcomes.labels) + np.log((same_class + 0.5) / (others + outcomes.k / 2))
+    return outcomes.resampler.mean(excess, (min(excess.min(), -1), max(excess.max(), 1)))

@@ -1,0 +1,100 @@
+"""Estimates of a target's class frequencies.
+
+Both assume label shift: the classes' frequencies change, but not what each class's cases look like.
+"""
+
+from typing import Any
+
+import numpy as np
+
+from reliaudit.arrays import Array, as_probabilities, safe_log
+from reliaudit.calibration import TemperatureBiasScaling
+from reliaudit.errors import NotAvailable
+from reliaudit.shift.outputs import tops_of
+
+_MOST_BBSE_CLASSES = 2000
+_MOST_STEPS = 2000
+# Noise alone moves the log-likelihood by about half a unit for each class.
+_LAST_GAIN_PER_CLASS = 1e-5
+
+
+def bbse(source_probs: Any, source_labels: Any, target_probs: Any) -> Array:
+    """Estimate the target's class frequencies by black-box shift estimation (Lipton et al. 2018).
+
+    It solves ``C q = mu``: C is the source's confusion matrix, each true class summing to 1, and mu the target's
+    shares of predictions. Negative solutions become 0. It assumes label shift, but needs no calibration.
+
+    Parameters
+    ----------
+    source_probs : array-like of shape (n, k)
+    source_labels : array-like of shape (n,)
+        Class indices.
+    target_probs : array-like of shape (m, k)
+
+    Returns
+    -------
+    ndarray of shape (k,)
+
+    Raises
+    ------
+    NotAvailable
+        If C has no inverse, as where a class has no source rows or is never predicted.
+
+    Examples
+    --------
+    >>> a, b = [1, 0], [0, 1]
+    >>> bbse([a, a, a, b, b], [0, 0, 0, 0, 1], [a, a, a, b, b, b, b, b])
+    array([0.5, 0.5])
+    """
+    source, target = tops_of(source_probs, target_probs)
+    labels, k = source.checked(source_labels), source.classes
+    if k > _MOST_BBSE_CLASSES:
+        raise NotAvailable(f"inverts the confusion matrix, which is done for up to {_MOST_BBSE_CLASSES} classes")
+    counts = np.bincount(source.predicted * k + labels, minlength=k * k).reshape(k, k)
+    if not (counts.any(axis=0).all() and counts.any(axis=1).all()):
+        raise NotAvailable("needs every class among the source's labels and among its predictions")
+    shares = np.bincount(target.predicted, minlength=k) / len(target.predicted)
+    try:
+        frequencies = np.linalg.solve(counts / counts.sum(axis=0), shares)
+    except np.linalg.LinAlgError:
+        frequencies = np.full(k, np.inf)
+    if np.abs(frequencies).max() > 1e6:
+        raise NotAvailable("needs a source confusion matrix that has an inverse")
+    frequencies = frequencies.clip(0)
+    return np.asarray(frequencies / frequencies.sum())
+
+
+def em(source_probs: Any, source_labels: Any, target_probs: Any) -> Array:
+    """Estimate the target's class frequencies by maximum likelihood (Alexandari et al. 2020).
+
+    The probabilities are first recalibrated on the source with a temperature and a bias per class. EM then
+    repeats ``q = mean over target rows of (p q / s) / sum(p q / s)``, s being the source's frequencies. It assumes
+    label shift, and that this recalibration is enough. Arguments and result are as in `bbse`.
+
+    Examples
+    --------
+    >>> a, b = [0.8, 0.2], [0.2, 0.8]
+    >>> source, labels = [a] * 500 + [b] * 500, [0] * 400 + [1] * 100 + [0] * 100 + [1] * 400
+    >>> em(source, labels, [a] * 680 + [b] * 320).round(2)
+    array([0.8, 0.2])
+    """
+    source_probs, target_probs = as_probabilities(source_probs), as_probabilities(target_probs)
+    labels = tops_of(source_probs, target_probs)[0].checked(source_labels)
+    logits = safe_log(source_probs)
+    calibrator = TemperatureBiasScaling().fit(logits, labels)
+    prior = calibrator.predict_proba(logits).mean(axis=0)
+    return likeliest_frequencies(calibrator.predict_proba(safe_log(target_probs)), prior)
+
+
+def likeliest_frequencies(probs: Array, prior: Array) -> Array:
+    """Run EM on a target's probabilities, calibrated where the class frequencies were ``prior``."""
+    prior = np.maximum(prior, np.finfo(np.float64).eps)
+    frequencies, likelihood = prior, -np.inf
+    for _ in range(_MOST_STEPS):
+        weights = frequencies / prior
+        evidence = probs @ weights
+        frequencies = weights * ((1 / evidence) @ probs) / len(probs)
+        before, likelihood = likelihood, np.log(evidence).sum()
+        if likelihood - before < _LAST_GAIN_PER_CLASS * len(prior):
+            break
+    return np.asarray(frequencies)

@@ -1,0 +1,28 @@
+"""Keeping some of the rows: one of each group, or all of some groups."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from reliaudit.arrays import Array
+
+
+def one_row_per_group(groups: Array | None, keys: Sequence[Array], rng: np.random.Generator) -> Array:
+    """Choose a row of each group at random, and give their positions in an order that the rows' own does not set.
+
+    ``keys`` are the columns that tell rows apart. Without ``groups``, every row is kept.
+    """
+    if groups is None:
+        return np.lexsort(keys)
+    codes = np.unique(groups if groups.dtype.kind != "O" else groups.astype(str), return_inverse=True)[1]
+    sizes = np.bincount(codes)
+    chosen: Array = np.lexsort([*keys, codes])[sizes.cumsum() - sizes + rng.integers(sizes)]
+    return chosen
+
+
+def some_groups(units: Array, most_rows: int, seed: int) -> Array | slice:
+    """Select whole groups at random, with about ``most_rows`` rows in all. ``units`` counts from 0 without gaps."""
+    if len(units) <= most_rows:
+        return slice(None)
+    groups = int(units.max()) + 1
+    return np.asarray(np.random.default_rng(seed).permutation(groups)[units] < groups * most_rows / len(units))

@@ -1,0 +1,1 @@
+"""Seeded simulations of reliaudit's statistical promises, on synthetic patients whose truth is known."""

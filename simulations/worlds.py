@@ -1,0 +1,50 @@
+"""Synthetic patients, each with several correlated rows."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from reliaudit.predictions import Predictions
+
+
+@dataclass(frozen=True)
+class World:
+    """A classifier and the patients that it meets.
+
+    A row's evidence is ``skill`` on its patient's class plus normal noise, of which the patient's rows share the
+    part ``correlation``. The logits are the exact log-posterior times ``sharpness``, so 1 is calibrated.
+    """
+
+    prevalence: tuple[float, ...] = (0.5, 0.3, 0.15, 0.05)
+    skill: float = 1.8
+    rows: float = 3.0
+    correlation: float = 0.7
+    sharpness: float = 1.5
+    # What a new device can do to the evidence, unknown to the classifier.
+    skill_lost: float = 0.0
+    # The class frequencies that the classifier was trained on, if they are not ``prevalence``.
+    trained_on: tuple[float, ...] | None = None
+
+    def draw(self, patients: int, rng: np.random.Generator, *, attributes: bool = False) -> Predictions:
+        """Draw patients. Their attributes, and the gaps in them, have nothing to do with anything else."""
+        k = len(self.prevalence)
+        patient = np.repeat(np.arange(patients), rng.geometric(1 / self.rows, patients))
+        labels = rng.choice(k, patients, p=self.prevalence)[patient]
+        noise = np.sqrt(self.correlation) * rng.normal(size=(patients, k))[patient]
+        noise += np.sqrt(1 - self.correlation) * rng.normal(size=(len(patient), k))
+        evidence = noise + (self.skill - self.skill_lost) * np.eye(k)[labels]
+        columns = {}
+        if attributes:
+            columns = {
+                "sex": rng.choice(["female", "male", ""], patients, p=[0.45, 0.45, 0.1])[patient],
+                "site": rng.choice(["arm", "back", "face", "foot"], patients, p=[0.5, 0.3, 0.17, 0.03])[patient],
+            }
+        classes = np.array(list("ABCDEFGHIJKLMNOPQRSTUVWXYZ")[:k])
+        return Predictions(
+            logits=self.sharpness * (self.skill * evidence + np.log(self.trained_on or self.prevalence)),
+            labels=classes[labels],
+            classes=classes,
+            groups=patient + rng.integers(2**40),
+            attributes=columns,
+            synthetic=True,
+        )
