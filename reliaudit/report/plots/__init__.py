@@ -1,0 +1,48 @@
+"""The report's plots. Each takes a result and returns a matplotlib figure 3.6 inches wide.
+
+They use neither pyplot nor global settings. With several seeds they show means. ``datasets`` picks the datasets
+to draw, by default all; ``stage`` is "raw" or "calibrated", by default the calibrated figure where there is one.
+
+Examples
+--------
+>>> import numpy as np, reliaudit as ra
+>>> labels = np.arange(400) % 2
+>>> result = ra.audit(ra.Predictions(logits=np.eye(2)[labels], labels=labels))
+>>> reliability(result, "source").get_label()
+'Reliability on source, n = 100'
+"""
+
+from reliaudit.report.plots.intervals import (
+    ablations,
+    by_class,
+    class_mix,
+    coverage,
+    error_detection,
+    explanation_stability,
+    metrics,
+    seeds,
+    subgroups,
+)
+from reliaudit.report.plots.lines import net_benefit, ood_roc, ranked_classes, reliability, repair, risk_coverage
+from reliaudit.report.plots.pictures import actions, confusion, gallery
+
+__all__ = [
+    "ablations",
+    "actions",
+    "by_class",
+    "class_mix",
+    "confusion",
+    "coverage",
+    "error_detection",
+    "explanation_stability",
+    "gallery",
+    "metrics",
+    "net_benefit",
+    "ood_roc",
+    "ranked_classes",
+    "reliability",
+    "repair",
+    "risk_coverage",
+    "seeds",
+    "subgroups",
+]

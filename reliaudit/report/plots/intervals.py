@@ -1,0 +1,182 @@
+"""Forest plots: figures as points on their 95% intervals."""
+
+from collections.abc import Callable, Sequence
+from functools import partial
+
+from matplotlib.figure import Figure
+
+from reliaudit.errors import unknown_name
+from reliaudit.record import Record
+from reliaudit.report.cell import Cell
+from reliaudit.report.plots.canvas import style_of
+from reliaudit.report.plots.marks import Series, forest
+from reliaudit.report.variants import variants_of
+from reliaudit.report.view import View
+from reliaudit.report.wording import label
+from reliaudit.table import RAW
+
+_MOST_SUBGROUPS = 30
+
+
+def chosen(view: View, datasets: Sequence[str] | str | None) -> Sequence[str]:
+    """Check the names of the datasets to draw. None stands for all."""
+    names = view.datasets if datasets is None else [datasets] if isinstance(datasets, str) else datasets
+    for name in names:
+        if name not in view.datasets:
+            raise unknown_name("dataset", name, view.datasets)
+    return names
+
+
+def known(view: View, metric: str) -> str:
+    """Check a metric's name."""
+    if metric not in view.metrics:
+        raise unknown_name("metric", metric, view.metrics)
+    return metric
+
+
+def by_dataset(
+    view: View, datasets: Sequence[str] | None, rows: Sequence[str], find: Callable[[str, str], Cell]
+) -> list[Series]:
+    """Make a series for each dataset, with the figure that ``find(dataset, row)`` gives for each row."""
+    return [Series(name, style_of(view, name), [find(name, row) for row in rows]) for name in chosen(view, datasets)]
+
+
+def metrics(
+    result: Record | View,
+    names: Sequence[str] = ("accuracy", "balanced_accuracy", "macro_f1"),
+    *,
+    datasets: Sequence[str] | None = None,
+    stage: str | None = None,
+    title: str = "The source beside each target",
+) -> Figure:
+    """Draw overall metrics of one unit, for each dataset."""
+    view = View.of(result)
+    series = by_dataset(view, datasets, [known(view, name) for name in names], partial(view.get, stage=stage))
+    return forest(view, title, [label(name) for name in names], series)
+
+
+def by_class(
+    result: Record | View, metric: str = "f1", *, datasets: Sequence[str] | None = None, stage: str | None = None
+) -> Figure:
+    """Draw a metric for each class or, with more than 12, for the weakest."""
+    view = View.of(result)
+    classes = view.weakest_classes(known(view, metric), chosen(view, datasets))
+    series = by_dataset(view, datasets, classes, lambda name, c: view.get(name, metric, class_=c, stage=stage))
+    return forest(view, f"{label(metric)} by class{_part(view, classes, 'weakest')}", classes, series)
+
+
+def shifted_classes(view: View, metric: str) -> list[str]:
+    """List all classes or, where there are many, those whose share moves most, and then the most common."""
+
+    def rank(class_: str) -> float:
+        shares = [view.get(name, metric, class_=class_).value for name in names]
+        return min(shares) - max(shares) - 1e-6 * shares[0]
+
+    names = view.having(metric, class_=view.record.classes[0])
+    return view.classes_by(rank)
+
+
+def class_mix(result: Record | View, *, datasets: Sequence[str] | None = None) -> Figure:
+    """Draw each class's share of the labelled cases."""
+    view = View.of(result)
+    classes = shifted_classes(view, "prevalence")
+    series = by_dataset(view, datasets, classes, lambda name, c: view.get(name, "prevalence", class_=c))
+    return forest(view, f"Share of cases by class{_part(view, classes, 'most shifted')}", classes, series, span=[0])
+
+
+def error_detection(
+    result: Record | View, metric: str = "error_auroc", *, datasets: Sequence[str] | None = None
+) -> Figure:
+    """Draw how well each uncertainty score finds wrong answers, by AUROC or ``error_average_precision``."""
+    view = View.of(result)
+    if not (scores := view.qualifiers(metric)):
+        raise unknown_name("metric", metric, ("error_auroc", "error_average_precision"))
+    series = by_dataset(view, datasets, scores, lambda name, score: view.get(name, metric, qualifier=score))
+    chance = ("chance", 0.5) if metric == "error_auroc" else None
+    return forest(view, f"Finding wrong answers: {label(metric)}", [*map(label, scores)], series, reference=chance)
+
+
+def coverage(result: Record | View, *, datasets: Sequence[str] | None = None) -> Figure:
+    """Draw coverage, overall and by class, on the band that chance alone would give."""
+    view = View.of(result)
+    classes = ["", *view.weakest_classes("coverage", chosen(view, datasets))]
+    series = [
+        each._replace(bands=[view.get(each.name, "coverage_chance", class_=c) for c in classes])
+        for each in by_dataset(view, datasets, classes, lambda name, c: view.get(name, "coverage", class_=c))
+    ]
+    promise = view.get(view.source, "coverage_chance")
+    return forest(
+        view,
+        f"Coverage by class{_part(view, classes[1:], 'lowest')}",
+        ["All classes", *classes[1:]],
+        series,
+        reference=None if promise.missing else (f"promise, {promise.text}", promise.value),
+        band="chance band",
+    )
+
+
+def subgroups(
+    result: Record | View,
+    metric: str = "accuracy",
+    *,
+    attribute: str | None = None,
+    datasets: Sequence[str] | None = None,
+) -> Figure:
+    """Draw a metric in the subgroups of one attribute or of all, at most 30: the largest of each attribute."""
+    view = View.of(result)
+    if attribute is not None and attribute not in view.slices:
+        raise unknown_name("attribute", attribute, view.slices)
+    names, metric = chosen(view, datasets), known(view, metric)
+
+    def size(slice_: str) -> int:
+        return max(view.get(name, metric, slice=slice_).n or 0 for name in names)
+
+    groups = [[*filter(size, levels)] for key, levels in view.slices.items() if attribute in (None, key)]
+    ranks = {s: rank for levels in groups for rank, s in enumerate(sorted(levels, key=size, reverse=True))}
+    largest = sorted(ranks, key=ranks.__getitem__)[:_MOST_SUBGROUPS]
+    slices = ["", *(s for levels in groups for s in levels if s in largest)]
+    series = by_dataset(view, names, slices, lambda name, s: view.get(name, metric, slice=s))
+    part = f": the {len(largest)} largest of {len(ranks)}" if len(ranks) > len(largest) else ""
+    rows = [s.replace("=", ": ", 1) or "Everyone" for s in slices]
+    return forest(view, f"{label(metric)} by subgroup{part}", rows, series)
+
+
+def explanation_stability(
+    result: Record | View, metric: str = "ess", *, datasets: Sequence[str] | None = None
+) -> Figure:
+    """Draw the stability of the maps, by method, beside the two baselines."""
+    view = View.of(result)
+    methods = [name for name in view.qualifiers(known(view, metric)) if "perturbation=" not in name]
+    rows = {f"{metric}[{method}]": label(method) for method in methods} | {
+        metric: "Combined",
+        f"{metric}_unrelated": "Baseline: another image",
+        f"{metric}_randomised": "Baseline: random weights",
+    }
+    series = by_dataset(view, datasets, list(rows), view.get)
+    return forest(view, f"Stability of explanations: {label(metric)}", list(rows.values()), series)
+
+
+def ablations(
+    result: Record | View, metric: str = "macro_f1", *, datasets: Sequence[str] | None = None
+) -> Figure:
+    """Draw each variant's raw paired difference from its baseline."""
+    view = View.of(result)
+    known(view, metric)
+    variants = {variant.name: variant for variant in variants_of(view) if variant.baseline}
+    series = by_dataset(view, datasets, list(variants), lambda name, v: variants[v].difference(name, metric))
+    title = f"{label(metric)}: each variant minus its baseline"
+    return forest(view, title, list(variants), series, reference=("no difference", 0))
+
+
+def seeds(result: Record | View, metric: str = "macro_f1", *, datasets: Sequence[str] | None = None) -> Figure:
+    """Draw a raw metric in each seed with its sampling error, and the mean with its t interval across seeds."""
+    view = View.of(result)
+    rows = {seed: f"Seed {seed}" for seed in view.seeds} | {"mean": "Mean, with t interval"}
+    stage = RAW if not view.get(view.source, known(view, metric), stage=RAW).missing else None
+    series = by_dataset(view, datasets, list(rows), lambda name, s: view.get(name, metric, stage=stage, seed=s))
+    return forest(view, f"{label(metric)}{', raw,' * bool(stage)} seed by seed", list(rows.values()), series)
+
+
+def _part(view: View, classes: Sequence[str], which: str) -> str:
+    total = len(view.record.classes)
+    return "" if len(classes) == total else f" ({which} {len(classes)} of {total:,})"

@@ -1,0 +1,136 @@
+"""Plots made of areas: confusion, the gate's shares, and explained images."""
+
+from collections.abc import Sequence
+
+import numpy as np
+from matplotlib import colormaps
+from matplotlib.collections import PolyCollection
+from matplotlib.figure import Figure
+from matplotlib.patches import Patch
+
+from reliaudit.errors import InputError
+from reliaudit.record import Record
+from reliaudit.report.cell import Cell
+from reliaudit.report.plots import canvas
+from reliaudit.report.plots.canvas import INK, LETTER, SMALL, TEXT, WIDTH, figure_of, panel, shortened
+from reliaudit.report.plots.intervals import chosen
+from reliaudit.report.plots.marks import Series, forest
+from reliaudit.report.view import MOST_CLASSES, View
+from reliaudit.report.wording import label
+from reliaudit.table import CALIBRATED
+
+# From dark to light, so that they also differ in grey.
+_ACTIONS = {"accept_rate": ("#0b5c8f", "white"), "review_rate": ("#E69F00", INK), "defer_rate": ("#d9dee5", INK)}
+
+
+def mistakes(view: View, dataset: str, stage: str) -> dict[tuple[str, str], Cell]:
+    """Give the most frequent mistakes, keyed by true and predicted class.
+
+    With many classes each seed lists only its own most frequent, and a mean of those would be too high.
+    """
+    table = view.record.table
+    rows = table[
+        (table["variant"] == view.variant)
+        & (table["seed"] == view.seeds[0])
+        & (table["dataset"] == dataset)
+        & (table["stage"] == stage)
+        & table["metric"].str.startswith("confusion[")
+        & (table["value"] > 0)
+    ]
+    found = {
+        (true, metric[len("confusion[") : -1]): view.get(dataset, metric, stage=stage, class_=true, seed=view.seeds[0])
+        for true, metric in zip(rows["class"], rows["metric"], strict=True)
+    }
+    wrong = [pair for pair in found if pair[0] != pair[1]]
+    wrong.sort(key=lambda pair: -found[pair].value * (found[pair].n or 0))
+    return {pair: found[pair] for pair in wrong[:MOST_CLASSES]}
+
+
+def confusion(result: Record | View, dataset: str, *, stage: str = CALIBRATED) -> Figure:
+    """Draw what each true class is taken for, in percent. With over 12 classes, the most frequent mistakes."""
+    view = View.of(result)
+    chosen(view, dataset)
+    classes, k = view.record.classes, len(view.record.classes)
+    if k > MOST_CLASSES:
+        found = mistakes(view, dataset, stage)
+        rows = [f"{shortened(true, 15)} as {shortened(taken, 13)}" for true, taken in found]
+        title = f"Most frequent mistakes on {dataset}" + f", seed {view.seeds[0]}" * (len(view.seeds) > 1)
+        series = [Series("", canvas.style_of(view, dataset), list(found.values()))]
+        return forest(view, title, rows, series, axis="Share of the true class", span=[0])
+    cells = [[view.get(dataset, "confusion", stage=stage, class_=true, qualifier=c) for c in classes] for true in classes]
+    shares = np.array([[cell.value for cell in row] for row in cells])
+    names = [shortened(class_, 14) for class_ in classes]
+    longest = LETTER * max(map(canvas.width_of, names))
+    left, right = 0.14 + longest, 0.56
+    side = (WIDTH - left - right) / k
+    upright, tall = longest < side, min(side, 0.42)
+    title = f"What each true class (row) is taken for on {dataset}, in %"
+    axes = panel(view, title, k * tall, left=left, right=right, bottom=0.26 if upright else 0.12 + longest)
+    axes.pcolormesh(np.nan_to_num(shares), cmap="Blues", vmin=0, vmax=1, edgecolors="white", linewidth=1)
+    axes.set(xlim=(0, k), ylim=(k, 0))
+    for (row, column), share in np.ndenumerate(shares):
+        if share >= 0.005 or (k <= 5 and share >= 0):
+            look = TEXT | {"color": "white" if share > 0.62 else INK, "fontsize": 8.5 if k < 9 else 7}
+            text = "<1" if 0 < share < 0.005 else ">99" if 0.995 <= share < 1 else f"{100 * share:.0f}"
+            axes.text(column + 0.5, row + 0.5, text, ha="center", va="center", **look)
+    below = {"ha": "center"} if upright else {"ha": "right", "rotation": 90, "rotation_mode": "anchor"}
+    for index, name in enumerate(names):
+        axes.text(-0.05 / side, index + 0.5, name, ha="right", va="center", **TEXT)
+        axes.text(k + 0.04 / side, index + 0.5, f"n={cells[index][0].n or 0:,}", va="center", **SMALL)
+        axes.text(index + 0.5, k + (0.11 if upright else 0.05) / tall, name, va="center", **below, **TEXT)
+    return figure_of(axes)
+
+
+def actions(result: Record | View, *, datasets: Sequence[str] | None = None) -> Figure:
+    """Draw the shares of cases that the gate accepts, sends to review and defers."""
+    view = View.of(result)
+    names = [name for name in chosen(view, datasets) if name in view.having("accept_rate")]
+    legend = {label(metric): Patch(color=colour) for metric, (colour, _) in _ACTIONS.items()}
+    axes = panel(view, "What the gate does", 0.52 * len(names) or 0.1, left=0.04, right=0.04, bottom=0.04, legend=legend)
+    axes.set(xlim=(0, 1), ylim=(len(names) or 1, 0))
+    boxes, colours = [], []
+    for row, name in enumerate(names):
+        accepted, start = view.get(name, "accept_rate"), 0.0
+        axes.text(0, row + 0.27, f"{shortened(name, 16)}, n = {accepted.n:,}", **TEXT)
+        axes.text(1, row + 0.27, f"accepts {accepted}", ha="right", **SMALL)
+        for metric, (colour, ink) in _ACTIONS.items():
+            share = view.get(name, metric).value
+            boxes.append([(start, row + 0.37), (start + share, row + 0.37), (start + share, row + 0.87), (start, row + 0.87)])
+            colours.append(colour)
+            if share > 0.09:
+                axes.text(start + share / 2, row + 0.7, f"{share:.0%}", ha="center", **TEXT | {"color": ink})
+            start += share
+    axes.add_collection(PolyCollection(boxes, facecolors=colours, linewidths=0), autolim=False)
+    return figure_of(axes)
+
+
+def gallery(result: Record | View, index: int = 0) -> Figure:
+    """Draw one of the result's ``galleries``: the image with its region outlined, and each method's map."""
+    view = View.of(result)
+    if not 0 <= index < len(view.record.galleries):
+        raise InputError(f"There is no gallery case {index}: this result has {len(view.record.galleries)}.")
+    case = view.record.galleries[index]
+    pixels, region = case.pixels(), case.region()
+    grey = pixels.mean(axis=2, keepdims=True)
+    tiles = {"Image": pixels.copy()} | {
+        label(method): 0.35 * grey + 0.65 * 255 * colormaps["inferno"](case.heat(method))[..., :3] for method in case.maps
+    }
+    if region is not None:
+        edge = region & ~np.logical_and.reduce([np.roll(region, step, axis) for step in (1, -1) for axis in (0, 1)])
+        for tile in tiles.values():
+            tile[edge] = 255
+    height, width = pixels.shape[:2]
+    gap = np.full((height, max(1, width // 30), 3), 255)
+    strip = np.hstack([part for tile in tiles.values() for part in (gap, tile)][1:]).astype(np.uint8)
+    outcome = {True: "right", False: f"wrong, truly {case.label}", None: "no label"}[case.correct]
+    title = f"{case.dataset}: {case.predicted} ({outcome})"
+    axes = panel(view, title, (WIDTH - 0.08) * height / strip.shape[1], left=0.04, right=0.04, bottom=0.42)
+    axes.imshow(strip, interpolation="none", aspect="auto")
+    inch = strip.shape[1] / (WIDTH - 0.08)
+    for place, name in enumerate(tiles):
+        x = place * (width + gap.shape[1]) + width / 2
+        axes.text(x, height + 0.14 * inch, shortened(name, 66 / len(tiles)), ha="center", **SMALL)
+    stability = "undefined" if case.ess is None else f"{case.ess:.2f}"
+    facts = f"{shortened(case.id, 20)}: confidence {case.confidence:.0%}, entropy {case.entropy:.2f}, ESS {stability}"
+    axes.text(0, height + 0.32 * inch, facts, **SMALL)
+    return figure_of(axes)
