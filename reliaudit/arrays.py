@@ -135,7 +135,8 @@ def row_sums(scores: Array) -> Array:
 
 def pick(scores: Array, columns: Array) -> Array:
     """Take one column's value from each row."""
-    return np.take_along_axis(scores, columns[:, None], axis=1)[:, 0]
+    picked: Array = scores[np.arange(len(scores)), columns]
+    return picked
 
 
 def row_max(scores: Array) -> Array:

@@ -216,8 +216,8 @@ def _overlap(source: Predictions, name: str, target: Predictions) -> str:
     if not (shared := sorted((set(source.groups) & set(target.groups)) - {""})):
         return ""
     return (
-        f"{name} shares {len(shared):,} group names with the source ({listing(shared[:3])}). If these are the same "
-        "patients or cases, its figures are not independent of the policy's fitting, and may flatter it."
+        f"{name} shares {len(shared):,} group names with the source ({listing(shared[:3])}). If these are "
+        "the same patients or cases, its figures are not independent of the fitting, and may flatter it."
     )
 
 

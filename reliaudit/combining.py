@@ -13,11 +13,11 @@ from reliaudit.table import Row, to_frame
 
 
 def combine(results: Mapping[tuple[str, int], Result], baselines: Mapping[str, str] | None = None) -> Result:
-    """Join audits keyed by (variant, seed), adding figures across seeds and paired differences between variants.
+    """Join audits keyed by (variant, seed), adding figures across seeds and differences between variants.
 
-    The first audit is the main run: the findings, the gallery and the top-level policy are its own. The verdict is
-    the worst over the main variant's seeds. Each variant is compared, seed by seed, with the one that
-    ``baselines`` names for it, or else with the main one.
+    The first audit is the main run: the findings, the gallery and the top-level policy are its own. The
+    verdict is the worst over the main variant's seeds. Each variant is compared, seed by seed, with the one
+    that ``baselines`` names for it, or else with the main one.
     """
     (main_variant, main_seed), main = next(iter(results.items()))
     runs = {
@@ -55,9 +55,7 @@ def _against(run: Run, baseline: Run) -> Iterator[Row]:
     for dataset, other in zip(run.datasets, baseline.datasets, strict=True):
         rows, other_rows = dataset.sample.predictions, other.sample.predictions
         if dataset.sample.labelled and np.array_equal(rows.labels, other_rows.labels):
-            # Without ids, units follow the scores, which differ; paired resamples need the same units.
-            paired = dataclasses.replace(other.sample, predictions=other_rows.subset(slice(None)))
-            paired.predictions.units = rows.units
+            paired = dataclasses.replace(other.sample, predictions=rows.rescored(other_rows))
             yield from differences(
                 dataset.name, dataset.sample.under(None), paired.under(None), baseline.variant
             )

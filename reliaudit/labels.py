@@ -78,8 +78,8 @@ def _refuse_counting_from_one(seen: list[str], classes: int) -> None:
     numbers = {int(name) for name in seen if _is_whole_number(name)}
     if len(numbers) > 1 and min(numbers) >= 1 and max(numbers) == classes:
         raise InputError(
-            f"The labels run from {min(numbers)} to {classes}, but the {classes} classes count from 0. If the "
-            f"labels count from 1, subtract 1, or name the classes 1 to {classes}."
+            f"The labels run from {min(numbers)} to {classes}, but the {classes} classes count from 0. "
+            f"If the labels count from 1, subtract 1, or name the classes 1 to {classes}."
         )
     if classes == 2 and numbers == {-1, 1}:
         raise InputError(

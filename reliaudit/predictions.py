@@ -66,7 +66,8 @@ class Predictions:
 
     Examples
     --------
-    >>> cases = Predictions(logits=[[2, 0], [0, 1], [1, 1]], labels=["cat", "Dog", "fox"], classes=["cat", "dog"])
+    >>> logits = [[2, 0], [0, 1], [1, 1]]
+    >>> cases = Predictions(logits=logits, labels=["cat", "Dog", "fox"], classes=["cat", "dog"])
     >>> cases.labels.tolist(), cases.outside_labels
     ([0, 1, -2], {'fox': 1})
     """
@@ -158,7 +159,7 @@ class Predictions:
 
     @property
     def normalised(self) -> bool:
-        """Whether the logits' offset is lost: these are probabilities, or logits that are log-probabilities."""
+        """Whether the logits' offset is lost: these are probabilities, or their logarithms."""
         if self.kind != "logits":
             return True
         blocks = (self.scores[rows] for rows in arrays.row_blocks(self.scores))
@@ -198,6 +199,16 @@ class Predictions:
             top1 = {"confidence": self.scores, "predicted": np.array(self.classes)[self.predicted]}
             arguments |= top1 if self.kind == "top1" else {self.kind: self.scores}
         return Predictions(**{"labels": self.label_names, **arguments, **changes})
+
+    def rescored(self, other: "Predictions") -> Self:
+        """Keep these cases and their resampling units, but take another model's outputs on the same rows."""
+        if len(other) != len(self):
+            raise InputError(f"Expected outputs for the same {len(self):,} rows; got {len(other):,}.")
+        other, result = other.in_class_order(self.classes), copy.copy(self)
+        result.units = self.units
+        for name in ("kind", "scores", "predicted", "features", "passes"):
+            setattr(result, name, getattr(other, name))
+        return result
 
     def in_class_order(self, classes: Sequence[str]) -> "Predictions":
         """Put the score columns in the order of ``classes``, matching them by name."""
@@ -248,7 +259,7 @@ class Predictions:
         if (repeats := np.flatnonzero(pd.Index(self.ids).duplicated())).size:
             repeated = self.ids[repeats[0]]
             raise RowError(
-                f"the id {repeated!r} appears twice. Ids must be unique; rows that belong together share a group.",
+                f"the id {repeated!r} appears twice. Ids are unique; rows that belong together share a group.",
                 *np.flatnonzero(self.ids == repeated)[:2],
             )
 
@@ -261,7 +272,7 @@ class Predictions:
             row = strays[0]
             raise RowError(
                 f"the group {self.groups[row]!r} is in two partitions, {self.partitions[first[row]]!r} and "
-                f"{self.partitions[row]!r}, so one would leak into the other. Keep each group in one partition.",
+                f"{self.partitions[row]!r}, so one would leak into the other. Keep each group in one.",
                 first[row],
                 row,
             )

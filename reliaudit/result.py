@@ -94,7 +94,7 @@ class Result(Record):
 
     @classmethod
     def load(cls, folder: str | os.PathLike[str], registry: Registry | None = None) -> "Result":
-        """Read a saved result's figures, conclusions and main policy. The decisions stay in their CSV files."""
+        """Read a saved result's figures, conclusions and main policy, but not its per-case decisions."""
         if not Path(folder).is_dir():
             raise InputError(
                 f"{folder} is not a folder. Give the one that holds results.json and policy.json."

@@ -69,7 +69,8 @@ class PolicySettings(Settings):
     """The share of cases whose conformal set may miss the true class."""
     calibrator: Choices = ()
     """By default `class_temperature`, or `temperature` where the median class has under 20 groups. Several are
-    shown side by side, and the one with the least cross-validated NLL on the calibration partition is used."""
+    shown side by side, and the one with the least cross-validated NLL on the calibration partition is
+    used."""
     conformal: Choices = ()
     """By default `lac` by class, or marginal where the median class has under 20 groups. Several are shown
     side by side, and the first is used."""

@@ -54,7 +54,7 @@ def source_partitions(source: Predictions, seed: int) -> tuple[dict[str, Predict
         names = _split_evenly(source, (*FITTING, "test"), seed)
         unit = "row" if source.groups is None else "group"
         notes = [
-            f"The source was split by {unit} into four equal parts (seed {seed}); its figures are the test part's."
+            f"The source was split by {unit} into quarters (seed {seed}); its figures are the test quarter's."
         ]
     else:
         names, notes = _completed(source, seed)

@@ -60,7 +60,7 @@ def read_versioned_json(path: Path, form: str, newest: int) -> dict[str, Any]:
         raise InputError(f"{path} has format_version {version!r}; it must be a whole number from 1.")
     if version > newest:
         raise InputError(
-            f"{path} has format version {version}, newer than this release reads ({newest}). Upgrade reliaudit."
+            f"{path} has format version {version}, newer than this release's {newest}. Upgrade reliaudit."
         )
     return content
 

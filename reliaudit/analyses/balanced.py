@@ -35,13 +35,13 @@ def _smallest_class(sample: Sample) -> int:
 def _rows(name: str, sample: Sample, per_class: int, study: Study) -> Iterator[Row]:
     rows, k, draws = sample.predictions, len(sample.predictions.classes), study.settings.balanced_resamples
     if k > _MOST_CLASSES:
-        note = f"not drawn with over {_MOST_CLASSES} classes; balanced_accuracy is the mean accuracy of such draws"
+        note = f"not drawn with over {_MOST_CLASSES} classes; balanced_accuracy is such draws' mean accuracy"
         yield from (Row(name, sample.stage, f"{metric}[balanced]", note=note) for metric in _METRICS)
         return
     predicted = rows.predicted if sample.decisions is None else sample.decisions.predicted
     confusion = np.bincount(rows.labels * k + predicted, minlength=k * k).reshape(k, k)
     counts = _drawn(confusion, per_class, draws, np.random.default_rng(study.seed))
-    note = f"mean and 95% range of {draws:,} draws of {per_class} a class from these rows; no confidence interval"
+    note = f"mean and 95% range of {draws:,} draws of {per_class} a class; no confidence interval"
     for metric in _METRICS:
         values = getattr(counts, metric)()
         low, high = np.quantile(values, [0.025, 0.975]).tolist()

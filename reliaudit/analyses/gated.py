@@ -3,6 +3,8 @@
 from functools import cached_property
 from typing import Any
 
+import numpy as np
+
 from reliaudit.arrays import Array, pick
 from reliaudit.errors import NotAvailable
 from reliaudit.metrics.estimates.detection import Detection
@@ -49,16 +51,16 @@ class GatedOutcomes(Outcomes):
         return pick(self.sets, self.labels)
 
     def singleton(self) -> Array:
-        return self.set_sizes == 1
+        return np.equal(self.set_sizes, 1)
 
     def accepted(self) -> Array:
-        return self.decisions.actions == ACCEPT
+        return np.equal(self.decisions.actions, ACCEPT)
 
     def reviewed(self) -> Array:
-        return self.decisions.actions == REVIEW
+        return np.equal(self.decisions.actions, REVIEW)
 
     def deferred(self) -> Array:
-        return self.decisions.actions == DEFER
+        return np.equal(self.decisions.actions, DEFER)
 
     def rate(self, hits: Array) -> Estimate:
         return self.resampler.rate(hits)

@@ -1,11 +1,12 @@
-"""Two sets of predictions on the same cases: a probe against the plain run, or one variant against another."""
+"""Two sets of predictions on the same cases: a probe and the plain run, or two variants."""
 
+import dataclasses
 from collections.abc import Iterable, Iterator, Mapping
 
 from reliaudit.analyses.measures import MEASURES
 from reliaudit.analyses.sample import Sample
 from reliaudit.analyses.study import Study
-from reliaudit.errors import InputError, unknown_name
+from reliaudit.errors import unknown_name
 from reliaudit.predictions import Predictions
 from reliaudit.stats import Estimate
 from reliaudit.table import Row
@@ -37,28 +38,10 @@ def probed(study: Study, probes: Mapping[str, Mapping[str, Predictions]]) -> Ite
     for name, changes in probes.items():
         if name not in datasets:
             raise unknown_name("dataset in probes:", name, datasets)
-        dataset = datasets[name]
-        for change, predictions in changes.items():
-            if len(predictions) != len(dataset.predictions):
-                raise InputError(
-                    f"The probe {change!r} has {len(predictions)} rows, but {name} has {len(dataset.predictions)}."
-                )
-            if not dataset.sample.labelled:
-                continue
-            changed = study.policy.accepted(predictions).subset(dataset.predictions.known)
-            # Only the scores may differ: labels and resampling units must be those of the plain run.
-            plain = dataset.sample.predictions
-            changed.labels, changed.units = plain.labels, plain.units
-            sample = Sample(
-                changed,
-                study.policy.decide(changed),
-                dataset.sample.resamples,
-                study.seed,
-                dataset.sample.bins,
-            )
-            for probe, baseline in (
-                (sample.under(None), dataset.sample.under(None)),
-                (sample, dataset.sample),
-            ):
+        dataset, plain = datasets[name], datasets[name].sample
+        for change, predictions in changes.items() if plain.labelled else ():
+            changed = dataset.predictions.rescored(predictions).subset(dataset.predictions.known)
+            sample = dataclasses.replace(plain, predictions=changed, decisions=study.policy.decide(changed))
+            for probe, baseline in ((sample.under(None), plain.under(None)), (sample, plain)):
                 yield from probe.rows(name, COMPARED, qualifier=f"probe={change}")
                 yield from differences(name, probe, baseline, f"probe={change}")

@@ -58,7 +58,7 @@ def _stage(dataset: Audited, sample: Sample, metrics: list[str]) -> Iterator[Row
 
 
 def _confusion(name: str, sample: Sample) -> Iterator[Row]:
-    """Give the share of each true class that is taken for each class; with many, the most frequent mistakes."""
+    """Give the share of each class that is taken for each other; with many, the commonest mistakes."""
     outcomes, classes = sample.outcomes, sample.predictions.classes
     if outcomes.k <= _MOST_CLASSES_IN_MATRIX:
         for predicted, predicted_name in enumerate(classes):

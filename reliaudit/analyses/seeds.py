@@ -1,4 +1,4 @@
-"""Across seeds: means, spread, and tests of subgroups. Spread across seeds is no measure of sampling error."""
+"""Across seeds: means, spread, and tests of subgroups. This spread is no measure of sampling error."""
 
 from collections.abc import Iterator
 from typing import Any

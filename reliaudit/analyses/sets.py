@@ -56,7 +56,8 @@ def conformal_sets(study: Study) -> Iterator[Row]:
 def chance_band(fitted: int, tested: int, alpha: float) -> tuple[float, float]:
     """Give the 95% range of coverage on ``tested`` rows, for a threshold from ``fitted`` exchangeable ones.
 
-    True coverage is Beta(n + 1 - l, l) with l = floor((n + 1) alpha) (Vovk 2012), so the count is beta-binomial.
+    True coverage is Beta(n + 1 - l, l) with l = floor((n + 1) alpha) (Vovk 2012), so the count is
+    beta-binomial.
     """
     left_out = int((fitted + 1) * alpha + 1e-9)
     if not left_out:

@@ -42,7 +42,7 @@ class Attribute:
 
 @dataclass(frozen=True)
 class Slicer:
-    """The subgroups of a study. Bands and pooled levels are set on the first dataset that has the attribute."""
+    """The subgroups of a study. Quartiles are those of the first dataset that has the attribute."""
 
     attributes: tuple[Attribute, ...]
     notes: tuple[str, ...] = ()
@@ -57,7 +57,8 @@ class Slicer:
             {*wanted, *(bands if "bands" in settings.model_fields_set else ())} - present.keys() - {"age"}
         ):
             raise unknown_name("attribute", name, present.values())
-        attributes, notes = [], []
+        attributes = []
+        notes: list[str] = []
         for key in dict.fromkeys(wanted):
             columns = [column for rows in datasets if (column := _column(rows, key)) is not None]
             if not columns:

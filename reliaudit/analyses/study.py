@@ -14,7 +14,7 @@ from reliaudit.settings import AnalysisSettings, PolicySettings
 
 @dataclass(frozen=True, eq=False)
 class Audited:
-    """One dataset under the policy: all its rows, the decisions on them, and the calibrated sample to measure."""
+    """One dataset under the policy: all its rows, the decisions on them, and the calibrated sample."""
 
     name: str
     predictions: Predictions

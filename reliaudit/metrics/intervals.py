@@ -59,7 +59,8 @@ def bootstrap(
     Returns
     -------
     dict of name to estimate
-        Each has ``value``, ``low`` and ``high``. One that cannot be computed is NaN, with the reason in ``note``.
+        Each has ``value``, ``low`` and ``high``. One that cannot be computed is NaN, with the reason in
+        ``note``.
 
     Examples
     --------

@@ -100,7 +100,7 @@ def fpr_at_tpr(scores: Any, positive: Any, tpr: float = 0.95) -> float:
 
 
 def aurc(risk: Any, errors: Any) -> float:
-    """Give the area under the risk-coverage curve: the mean, over rows, of the error rate up to the row's risk.
+    """Give the area under the risk-coverage curve: the mean over rows of the error rate up to their risk.
 
     Parameters
     ----------

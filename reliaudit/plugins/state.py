@@ -32,7 +32,7 @@ class Named:
     def create(
         cls, registry: Registry, kind: str, name: str, settings: Mapping[str, Any] | None = None
     ) -> "Named":
-        """Build a component, noting its defaults too, so that a later change of default leaves it as it was."""
+        """Build a component, noting its defaults too, so that a later change of default cannot alter it."""
         component = registry.create(kind, name, settings)
         parameters = inspect.signature(registry.entry(kind, name).load()).parameters.values()
         defaults = {
@@ -98,8 +98,8 @@ def encode(value: Any) -> Any:
     if value is None or isinstance(value, str | int | float):
         return value
     raise InputError(
-        f"A {type(value).__name__} cannot be saved as JSON. Keep learned state in numbers, text, lists, dicts "
-        "and numpy arrays, or define get_state() and set_state(state)."
+        f"A {type(value).__name__} cannot be saved as JSON. Keep learned state in numbers, text, lists, "
+        "dicts and numpy arrays, or define get_state() and set_state(state)."
     )
 
 

@@ -15,7 +15,7 @@ from reliaudit.selective.base import ACCEPT, ACTIONS
 
 @dataclass(frozen=True, eq=False)
 class Decisions:
-    """Arrays with an entry for each of n rows. ``probs`` and ``sets``, (n, k), are None for top-1 predictions."""
+    """Arrays over n rows. ``probs`` and ``sets``, of shape (n, k), are None for top-1 predictions."""
 
     probs: Array | None
     predicted: Array

@@ -104,7 +104,7 @@ def fit_gate(
     registry: Registry,
     notes: list[str],
 ) -> tuple[RiskModel, Named]:
-    """Fit the risk score and a gate on ``own`` rows; a gate that needs fresh rows has it scaled on ``other``."""
+    """Fit the risk and a gate on ``own`` rows. A gate that needs fresh rows has it scaled on ``other``."""
     gate = Named.create(registry, "gate", choice.name, choice.settings)
     fresh = getattr(gate.component, "needs_fresh_rows", False)
     risk, left_out = RiskModel.fit(weights, other if fresh else own, registry)
@@ -145,8 +145,8 @@ def _conformal_for(rows: Predictions, notes: list[str]) -> Choice:
     if (groups := _median_class_groups(rows)) >= _GROUPS_PER_CLASS:
         return Choice.model_validate({"name": "lac", "by": "class"})
     notes.append(
-        f"The median class has {groups:g} groups in the conformal partition, under {_GROUPS_PER_CLASS}, so the "
-        "classes are pooled: coverage is promised overall, not for each class."
+        f"The median class has {groups:g} groups in the conformal partition, under {_GROUPS_PER_CLASS}, "
+        "so the classes are pooled: coverage is promised overall, not for each class."
     )
     return Choice.model_validate({"name": "lac", "by": None})
 
@@ -169,8 +169,8 @@ def _calibrator_for(
     if (groups := _median_class_groups(rows)) >= _GROUPS_PER_CLASS:
         return Choice(name="class_temperature")
     notes.append(
-        f"The median class has {groups:g} groups in the calibration partition, under {_GROUPS_PER_CLASS}, so the "
-        "classes are pooled: one temperature serves them all."
+        f"The median class has {groups:g} groups in the calibration partition, under {_GROUPS_PER_CLASS}, "
+        "so the classes are pooled: one temperature serves them all."
     )
     return Choice(name="temperature")
 

@@ -70,8 +70,9 @@ class Policy:
         Returns
         -------
         DataFrame with a row for each case
-            ``id`` (if given), ``class``, ``confidence``, ``prob_<class>``, ``set`` (class names joined by "|"),
-            ``set_size``, ``risk``, ``action`` (accept, review or defer) and ``priority`` (if there is a triage map).
+            ``id`` (if given), ``class``, ``confidence``, ``prob_<class>``, ``set`` (class names joined by
+            "|"), ``set_size``, ``risk``, ``action`` (accept, review or defer) and ``priority`` (if there is a
+            triage map).
 
         Raises
         ------
@@ -91,7 +92,7 @@ class Policy:
         return Decisions(evidence.probs, *top_class(evidence), evidence.sets, risk, actions.astype(np.int8))
 
     def accepted(self, predictions: Predictions) -> Predictions:
-        """Return the predictions in this policy's class order, if they are of the kind that it was fitted on."""
+        """Return the predictions in this policy's class order, if they are of the kind it was fitted on."""
         if not isinstance(predictions, Predictions):
             raise InputError(f"Expected reliaudit.Predictions(logits=...); got {type(predictions).__name__}.")
         fitted, given = self.kind, predictions.kind
@@ -176,6 +177,6 @@ class Policy:
 
 def _other_kind(fitted: str, given: str) -> InputError:
     return InputError(
-        f"The policy was fitted on {fitted}, but these are {given}. Its calibration and risk do not carry over "
-        "from one to the other: save both in the same form."
+        f"The policy was fitted on {fitted}, but these are {given}. Its calibration and risk do not carry "
+        "over from one to the other: save both in the same form."
     )

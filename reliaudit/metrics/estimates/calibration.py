@@ -18,7 +18,8 @@ _MOST_CLASSWISE_CELLS = 2000
 
 def nll(outcomes: Outcomes) -> Estimate:
     losses = row_nll(outcomes.probs, outcomes.labels)
-    # The loss has no ceiling. The imagined worst row is the worst seen, or a typical row's least likely class.
+    # The loss has no ceiling. The imagined worst row is the worst seen, or a typical row's least likely
+    # class.
     unlikely = -np.log(max(np.median(outcomes.probs.min(axis=1)), SMALLEST_PROBABILITY))
     estimate = outcomes.resampler.mean(losses, (0, max(losses.max(), unlikely)))
     zeros = np.count_nonzero(pick(outcomes.probs, outcomes.labels) < SMALLEST_PROBABILITY)
@@ -72,7 +73,7 @@ def ece_classwise(outcomes: Outcomes) -> Estimate:
 
 
 def ece_debiased(outcomes: Outcomes) -> Estimate:
-    """Estimate the root-mean-square gap from products of different groups' gaps, which noise does not inflate."""
+    """Estimate the root-mean-square gap from products of different groups' gaps, which are unbiased."""
     resampler, bins = outcomes.resampler, outcomes.bins
     cells, residuals = equal_bins(outcomes.confidence, bins), outcomes.right - outcomes.confidence
     gaps, rows = resampler.sums(residuals, cells, bins), resampler.sums(None, cells, bins)
@@ -90,7 +91,10 @@ def ece_debiased(outcomes: Outcomes) -> Estimate:
 def ece_noise_floor(outcomes: Outcomes) -> Estimate:
     """Redraw right and wrong from the confidences, to show the ECE of a perfectly calibrated model."""
     resampler, cells = outcomes.resampler, equal_bins(outcomes.confidence, outcomes.bins)
-    hits, sizes = np.bincount(resampler.units, outcomes.right), np.bincount(resampler.units).astype(float)
+    hits, sizes = (
+        np.bincount(resampler.units, outcomes.right).astype(float),
+        np.bincount(resampler.units).astype(float),
+    )
     independent = effective_size(GroupSums(hits.sum(), sizes.sum(), hits @ hits, hits @ sizes, sizes @ sizes))
     rows = np.bincount(cells)
     confidence = ratio(np.bincount(cells, outcomes.confidence), rows).clip(0, 1)
@@ -113,8 +117,8 @@ def _class_gaps(outcomes: Outcomes, c: int) -> Array:
 def _absolute_gaps(outcomes: Outcomes, sums: Array) -> Estimate:
     """Estimate the sum of the bins' absolute gaps.
 
-    Noise adds to that sum wherever a bin's true gap is near 0, so the lower bound takes off all the noise of the
-    bins whose gap is not clear of it.
+    Noise adds to that sum wherever a bin's true gap is near 0, so the lower bound takes off all the noise of
+    the bins whose gap is not clear of it.
     """
     gaps = sums / outcomes.resampler.sums()
     observed, errors = gaps[0], gaps[1:] - gaps[0]

@@ -12,7 +12,7 @@ from reliaudit.stats import Resampler
 
 
 class Outcomes:
-    """What was predicted for n rows of k classes, and what was true. ``probs`` is None for top-1 predictions."""
+    """What was predicted for n rows of k classes, and what was true. Top-1 rows have no ``probs``."""
 
     def __init__(
         self,
@@ -64,14 +64,15 @@ class Outcomes:
     def class_aurocs(self) -> Array:
         """Each class's AUROC, as observed and then resampled; NaN where it has no rows, or has them all.
 
-        Each row is placed among the other side's rows once, and the resamples reweight those placements (DeLong).
+        Each row is placed among the other side's rows once, and the resamples reweight those placements
+        (DeLong).
         """
         actual = self.counts.actual
         rest = actual.sum(axis=1, keepdims=True) - actual
         usable = np.flatnonzero((actual[0] > 0) & (rest[0] > 0))
         series = np.full(actual.shape, np.nan)
         if usable.size:
-            placed = [self._placements(c) for c in usable]
+            placed = [self._placements(c) for c in usable.tolist()]
             above, below = (self.resampler.reweighted(np.hstack(side)) for side in zip(*placed, strict=True))
             above, below = above / actual[:, usable], below / rest[:, usable]
             series[:, usable] = above + below - below[0]

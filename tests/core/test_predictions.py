@@ -1,0 +1,91 @@
+import numpy as np
+import pandas as pd
+import pytest
+
+import reliaudit as ra
+
+LOGITS = np.array([[2.0, 0, 0], [0, 2, 0], [0, 0, 2]])
+FRUIT = ["pear", "apple", "fig"]
+
+
+@pytest.mark.parametrize(
+    ("labels", "classes", "indices"),
+    [
+        (["pear", "apple", "fig"], FRUIT, [0, 1, 2]),
+        ([" Pear", "APPLE ", b"fig"], FRUIT, [0, 1, 2]),
+        ([0, 1, 2], FRUIT, [0, 1, 2]),
+        ([0.0, 1.0, np.nan], None, [0, 1, -1]),
+        (["pear", np.nan, None], FRUIT, [0, -1, -1]),
+        (pd.Series(["fig", pd.NA, "kiwi"], dtype="string"), FRUIT, [2, -1, -2]),
+        (pd.Series(["fig", "pear", "fig"], dtype="category"), FRUIT, [2, 0, 2]),
+        ([1, 2, 3], [1, 2, 3], [0, 1, 2]),
+        ([0, 1, 2], [2, 1, 0], [2, 1, 0]),
+        ([0, 1, 7], None, [0, 1, -2]),
+        (["a", "A", "b"], ["A", "a", "b"], [1, 0, 2]),
+    ],
+)
+def test_labels_are_matched_to_classes(labels, classes, indices):
+    assert ra.Predictions(logits=LOGITS, labels=labels, classes=classes).labels.tolist() == indices
+
+
+def test_one_column_is_the_second_class():
+    rows = ra.Predictions(probabilities=[0.2, 0.9], labels=[False, True])
+    assert rows.probabilities == pytest.approx(np.array([[0.8, 0.2], [0.1, 0.9]]))
+    assert rows.labels.tolist() == [0, 1]
+    assert ra.Predictions(logits=[[np.log(3)]]).probabilities == pytest.approx(np.array([[0.25, 0.75]]))
+
+
+def test_torch_tensors_are_accepted():
+    torch = pytest.importorskip("torch")
+    logits = torch.tensor(LOGITS, dtype=torch.bfloat16, requires_grad=True)
+    rows = ra.Predictions(logits=logits, labels=torch.tensor([0, 1, 2]), classes=FRUIT)
+    assert rows.scores.tolist() == LOGITS.tolist()
+    assert rows.label_names.tolist() == FRUIT
+
+
+@pytest.mark.parametrize(
+    ("arguments", "cause"),
+    [
+        ({"labels": [1, 2, 3]}, "count from 1"),
+        ({"labels": [1, 2, 3], "classes": FRUIT}, "count from 1"),
+        ({"labels": [0, 1]}, "each of the 3 rows"),
+        ({"classes": ["a", "b"]}, "3 score columns but 2 classes"),
+        ({"classes": ["a", "b", "a"]}, "name of its own"),
+        ({"ids": ["x", "y", "x"]}, "Row 0 and row 2.*'x' appears twice"),
+        (
+            {"groups": [1, 2, 1], "partitions": ["test", "test", "conformal"]},
+            "Row 0 and row 2.*two partitions",
+        ),
+        ({"logits": [[0, 1], [np.inf, 0]]}, "Row 1.*inf"),
+        ({"logits": [[0, 1], [1e300, 0]]}, "Row 1"),
+        ({"logits": [[0, 1], [0]]}, "rectangular"),
+        ({"logits": [["a", "b"]]}, "must be numbers"),
+        ({"logits": None}, "exactly one"),
+        ({"logits": None, "probabilities": LOGITS}, "logits"),
+        ({"logits": None, "confidence": [0.5]}, "go together"),
+        ({"features": np.zeros((2, 5))}, "2 rows"),
+        ({"passes": np.zeros((5, 3, 3))}, "rows, passes, classes"),
+    ],
+)
+def test_bad_input_names_its_cause(arguments, cause):
+    with pytest.raises(ra.InputError, match=cause):
+        ra.Predictions(**{"logits": LOGITS, **arguments})
+
+
+def test_columns_are_reordered_by_name():
+    rows = ra.Predictions(logits=LOGITS, labels=FRUIT, classes=FRUIT, passes=LOGITS[:, None])
+    ordered = rows.in_class_order(["Apple", "fig", "pear"])
+    assert ordered.labels.tolist() == ordered.predicted.tolist() == [2, 0, 1]
+    assert np.array_equal(ordered.passes[:, 0], ordered.scores)
+    with pytest.raises(ra.InputError, match="matched by name"):
+        rows.in_class_order(["apple", "fig", "kiwi"])
+
+
+def test_rounded_probabilities_are_rescaled():
+    assert ra.Predictions(probabilities=[[0.33, 0.33, 0.33]]).probabilities == pytest.approx(
+        np.full((1, 3), 1 / 3)
+    )
+
+
+def test_rows_without_a_group_are_not_one_group():
+    assert len(set(ra.Predictions(logits=LOGITS, groups=["a", None, None]).units)) == 3

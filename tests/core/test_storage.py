@@ -1,0 +1,74 @@
+import errno
+from pathlib import Path
+
+import pytest
+
+import reliaudit as ra
+from reliaudit.storage import OutputFolder, atomic_path
+
+
+def publish(folder, **files):
+    with OutputFolder(folder).publishing() as staging:
+        for name, text in files.items():
+            (staging / f"{name}.json").write_text(text)
+
+
+def contents(folder):
+    return {path.stem: path.read_text() for path in folder.glob("*.json")}
+
+
+def test_earlier_results_are_kept_and_stale_files_do_not_linger(tmp_path):
+    (tmp_path / "mine.json").write_text("mine")
+    publish(tmp_path, results="1", extra="1")
+    publish(tmp_path, results="2")
+    assert contents(tmp_path) == {"results": "2", "mine": "mine"}
+    assert contents(tmp_path / "earlier/1") == {"results": "1", "extra": "1"}
+
+
+@pytest.mark.parametrize("name", ["results", "extra"])
+def test_a_foreign_or_edited_file_is_never_overwritten(tmp_path, name):
+    publish(tmp_path, results="1", extra="1")
+    (tmp_path / f"{name}.json").write_text("edited")
+    with pytest.raises(ra.InputError, match="not written by reliaudit"):
+        publish(tmp_path, results="2", extra="2")
+    assert contents(tmp_path) == {"results": "1", "extra": "1", name: "edited"}
+
+
+def test_a_second_run_is_refused_while_the_first_holds_the_folder(tmp_path):
+    with OutputFolder(tmp_path), pytest.raises(ra.InputError, match="Another run"):
+        publish(tmp_path, results="2")
+    publish(tmp_path, results="3")
+    assert contents(tmp_path) == {"results": "3"}
+
+
+@pytest.mark.parametrize(
+    ("failure", "seen"),
+    [(OSError(errno.ENOSPC, "No space left"), ra.ReliauditError), (KeyboardInterrupt(), KeyboardInterrupt)],
+)
+def test_a_failure_while_writing_changes_nothing(tmp_path, failure, seen):
+    publish(tmp_path, results="1")
+    with pytest.raises(seen), OutputFolder(tmp_path).publishing() as staging:
+        (staging / "results.json").write_text("half")
+        raise failure
+    with pytest.raises(seen), atomic_path(tmp_path / "results.json") as partial:
+        partial.write_text("half")
+        raise failure
+    assert contents(tmp_path) == {"results": "1"}
+
+
+def test_a_crash_between_two_renames_loses_nothing_and_blocks_no_later_run(tmp_path, monkeypatch):
+    publish(tmp_path, results="1", extra="1")
+    replace = Path.replace
+
+    def crash_on_results(path, target):
+        if target.name == "results.json":
+            raise KeyboardInterrupt
+        return replace(path, target)
+
+    with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
+        patch.setattr(Path, "replace", crash_on_results)
+        publish(tmp_path, results="2", extra="2")
+    assert "results" not in contents(tmp_path)
+    assert contents(tmp_path / "earlier/1") == {"results": "1", "extra": "1"}
+    publish(tmp_path, results="3", extra="3")
+    assert contents(tmp_path) == {"results": "3", "extra": "3"}
