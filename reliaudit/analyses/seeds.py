@@ -32,7 +32,7 @@ def _means(table: pd.DataFrame) -> pd.DataFrame:
         note=("note", "first"),
     )
     figures = figures.reset_index()
-    figures["n"] = figures["n"].round().astype("Int64")
+    figures["n"] = figures["n"].astype("float64").round()
     counted = (
         figures["count"].astype(str)
         + " of "
