@@ -10,8 +10,10 @@ from typing import Annotated, Any, NoReturn
 import typer
 from typer.core import TyperGroup
 
+from reliaudit.cli.apply import apply
 from reliaudit.cli.audit import audit
 from reliaudit.cli.init import init
+from reliaudit.cli.inspect import inspect
 from reliaudit.cli.plugins import plugins
 from reliaudit.cli.run import run
 from reliaudit.errors import InputError, ReliauditError
@@ -80,7 +82,7 @@ def _reliaudit(
     """
 
 
-for _command in (audit, run, init, plugins):
+for _command in (audit, inspect, apply, run, init, plugins):
     app.command()(_command)
 
 
