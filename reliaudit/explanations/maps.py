@@ -27,7 +27,9 @@ def resized(values: Array, shape: tuple[int, ...]) -> Array:
 
 def normalised(values: Array, shape: tuple[int, ...], window: tuple[slice, slice]) -> Array | None:
     """Rectify a map, resize it to ``shape``, cut off the padding and give it unit mass. None if constant."""
-    picture = resized(np.maximum(values, 0, dtype=np.float64), shape)[window]
+    positive = np.maximum(values, 0, dtype=np.float64)
+    # An untrained model's map can be too faint for float32, in which it is resized.
+    picture = resized(positive / (positive.max() or 1), shape)[window]
     return None if is_constant(picture) else picture / picture.sum()
 
 

@@ -53,6 +53,11 @@ def autocast(device: torch.device) -> AbstractContextManager[object]:
     return torch.autocast(device.type, torch.bfloat16) if has_fast_bfloat16(device) else nullcontext()
 
 
+def precision(device: torch.device, *, mixed: bool) -> AbstractContextManager[object]:
+    """Compute as `autocast` does, or else in the model's own precision, even within a caller's autocast."""
+    return autocast(device) if mixed else torch.autocast(device.type, enabled=False)
+
+
 @contextmanager
 def seeded(seed: int, device: torch.device) -> Iterator[None]:
     """Seed the generators of the CPU and of ``device``, and put them back afterwards."""

@@ -15,7 +15,7 @@ from torch import Tensor, nn
 from reliaudit import InputError
 from reliaudit.explanations import Explainable
 from reliaudit_torch.checks import checked_count
-from reliaudit_torch.devices import Device, best_device, seeded
+from reliaudit_torch.devices import Device, best_device, precision, seeded
 from reliaudit_torch.models import borrowed, checked_module, fitted_to, scores_of, submodule
 
 Array: TypeAlias = NDArray[Any]
@@ -46,7 +46,7 @@ class TorchModel:
         Each batch is its positions in ``images`` and the arguments to call this model with.
         """
         parts = (slice(start, start + self.batch_size) for start in range(0, len(images), self.batch_size))
-        with borrowed(self.module, self.device), torch.enable_grad():
+        with borrowed(self.module, self.device), precision(self.device, mixed=False), torch.enable_grad():
             yield ((part, self._arguments(images[part], rows[part])) for part in parts)
 
     def logits(self, images: Array, rows: Array) -> Array:

@@ -9,12 +9,14 @@ from torch import Tensor, nn
 
 from reliaudit import InputError
 from reliaudit_torch.checks import checked_choice, checked_count
+from reliaudit_torch.devices import precision
 from reliaudit_torch.explained import Array, TorchModel, as_numpy
 from reliaudit_torch.layers import as_map, last_spatial_layer
 from reliaudit_torch.models import first_tensor
 
 # As in pytorch-grad-cam, so that the maps are the same.
 _EPSILON = 1e-6
+_SHADES = {"black": 0.0, "grey": 0.5}
 _NO_GRADIENT = (
     "No gradient flows from the scores back to {}. The model's forward must not use torch.no_grad() or "
     "detach() there; freeze weights with requires_grad_(False) instead."
@@ -61,8 +63,12 @@ class IntegratedGradients:
     ----------
     steps : int
         Gauss-Legendre points on the path. Each costs a forward and a backward pass.
-    baseline : {"zero", "black"}
-        Zeros after normalisation, which is usually the training set's mean colour, or a black image.
+    baseline : {"zero", "black", "grey"}
+        Zeros after normalisation, which is usually the training set's mean colour, or an image of one shade.
+        A pixel of the baseline's colour gets no attribution. For a model that normalises its own input, zero
+        is black and so hides dark evidence: take grey there.
+    mixed_precision : bool
+        Whether to walk the path in bfloat16 where that is faster. It makes the maps slightly noisier.
 
     Examples
     --------
@@ -75,17 +81,19 @@ class IntegratedGradients:
 
     steps: int = 32
     baseline: str = "zero"
+    mixed_precision: bool = False
 
     def __post_init__(self) -> None:
         checked_count("steps", self.steps, 2)
-        checked_choice("baseline", self.baseline, "zero", "black")
+        checked_choice("baseline", self.baseline, "zero", *_SHADES)
 
     def explain(self, model: TorchModel, images: Array, rows: Array, targets: Array) -> Array:
         """Give signed (n, height, width) maps."""
         from captum import attr  # slow to import
 
         def differentiable(inputs: Tensor, *metadata: Tensor) -> Tensor:
-            scores = model(inputs, *metadata)
+            with precision(model.device, mixed=self.mixed_precision):
+                scores = model(inputs, *metadata)
             if not _leads_back(scores, inputs):
                 raise InputError(_NO_GRADIENT.format("the image"))
             return scores
@@ -120,10 +128,10 @@ class IntegratedGradients:
         return {"completeness_gap": np.abs(maps.sum(axis=(1, 2)) - rise) / (np.abs(rise).mean() or np.nan)}
 
     def _baseline_for(self, model: TorchModel, inputs: Tensor, images: Array) -> Tensor:
-        if self.baseline == "zero" or model.transform is None:
+        if self.baseline == "zero":
             return torch.zeros_like(inputs)
-        black = torch.zeros(len(inputs), 3, *images.shape[1:3], device=inputs.device)
-        return model.transform(black).to(inputs.dtype)
+        plain = torch.full((len(inputs), 3, *images.shape[1:3]), _SHADES[self.baseline], device=inputs.device)
+        return (plain if model.transform is None else model.transform(plain)).to(inputs.dtype)
 
 
 def _checked(model: object) -> TorchModel:
