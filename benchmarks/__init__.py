@@ -1,0 +1,1 @@
+"""Time reliaudit beside its peers: ``python -m benchmarks --help``."""
