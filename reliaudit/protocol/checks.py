@@ -6,7 +6,7 @@ from pathlib import Path
 
 from reliaudit.analyses.explanations import check_explanations
 from reliaudit.auditing import check_analysis_settings
-from reliaudit.decision import parse_requirements
+from reliaudit.decision import check_requirements
 from reliaudit.errors import InputError, unknown_name
 from reliaudit.plugins import Registry
 from reliaudit.policy.fitting import check_policy_settings
@@ -33,7 +33,7 @@ def check_names(protocol: Protocol, folder: Path, registry: Registry) -> None:
     with located("analysis"):
         check_analysis_settings(protocol.analysis, registry)
     with located("require"):
-        parse_requirements(list(protocol.require))
+        check_requirements(protocol.require)
     with LocalCode.named_in(protocol.model_dump(), folder).importable():
         for key, kind, choice in _data_and_models(protocol):
             with located(key):
@@ -55,6 +55,13 @@ def check_against_data(
     ):
         for name in set(names) - set(known):
             raise InputError(f"{key}: {unknown_name(kind, name, sorted(known))}")
+    with located("require"):
+        check_requirements(
+            protocol.require,
+            classes=source.classes,
+            datasets=[source_name, *targets],
+            attributes=sorted(attributes),
+        )
 
 
 def _data_and_models(protocol: Protocol) -> Iterator[tuple[str, str, Choice]]:

@@ -106,6 +106,12 @@ def parse(text: str | bytes, where: str) -> Any:
         raise InputError(f"{where}: {error}") from None
 
 
+def parse_list(text: str, where: str) -> list[Any]:
+    """Read values with commas between them, with or without brackets around."""
+    values = parse(text if text.lstrip().startswith("[") else f"[{text}]", where)
+    return values if isinstance(values, list) else [values]
+
+
 def read(path: Path) -> dict[str, Any]:
     """Read a protocol file, which must hold a mapping."""
     try:
