@@ -14,6 +14,8 @@ if TYPE_CHECKING:
     from reliaudit.cases import Classifier as Classifier
     from reliaudit.cases import Context as Context
     from reliaudit.cases import Dataset as Dataset
+    from reliaudit.comparing import Comparison as Comparison
+    from reliaudit.comparing import compare as compare
     from reliaudit.conformal import SplitConformal as SplitConformal
     from reliaudit.errors import InputError as InputError
     from reliaudit.errors import NotAvailable as NotAvailable
@@ -26,12 +28,15 @@ if TYPE_CHECKING:
     from reliaudit.policy import Policy as Policy
     from reliaudit.predictions import Predictions as Predictions
     from reliaudit.result import Result as Result
+    from reliaudit.selective import CertifiedGate as CertifiedGate
 
 # Each name is imported on first use, so that a script which only calibrates never waits for pandas.
 _HOMES = {
     "Cases": "cases",
+    "CertifiedGate": "selective",
     "ClassTemperatureScaling": "calibration",
     "Classifier": "cases",
+    "Comparison": "comparing",
     "Context": "cases",
     "Dataset": "cases",
     "InputError": "errors",
@@ -46,6 +51,7 @@ _HOMES = {
     "ThinDataWarning": "errors",
     "audit": "auditing",
     "bootstrap": "metrics.intervals",
+    "compare": "comparing",
     "hookimpl": "plugins",
     "unknown_name": "errors",
 }

@@ -259,7 +259,7 @@ class Predictions:
         if (repeats := np.flatnonzero(pd.Index(self.ids).duplicated())).size:
             repeated = self.ids[repeats[0]]
             raise RowError(
-                f"the id {repeated!r} appears twice. Ids are unique; rows that belong together share a group.",
+                f"the id {repeated!r} appears twice. Ids are unique; related rows share a group.",
                 *np.flatnonzero(self.ids == repeated)[:2],
             )
 

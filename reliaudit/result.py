@@ -42,7 +42,7 @@ class Run:
 
     def save(self, folder: Path) -> None:
         self.policy.save(folder / "policy.json")
-        names = _file_names([dataset.name for dataset in self.datasets])
+        names = file_names([dataset.name for dataset in self.datasets])
         for dataset in self.datasets:
             write_csv(self.decisions(dataset), folder / "decisions" / f"{names[dataset.name]}.csv")
         for target, policy in self.repaired.items():
@@ -64,6 +64,8 @@ class Result(Record):
         Fitted on the source alone. With several variants or seeds, it is the first one's.
     decisions : dict of dataset name to DataFrame
         The policy's decision on each case.
+    repairs, repaired
+        With ``repair``: each target's ladder of fixes, and by target name the policy fitted on that target.
     """
 
     runs: tuple[Run, ...]
@@ -72,6 +74,10 @@ class Result(Record):
     @property
     def policy(self) -> Policy:
         return self.runs[0].policy
+
+    @property
+    def repaired(self) -> Mapping[str, Policy]:
+        return self.runs[0].repaired
 
     @cached_property
     def decisions(self) -> dict[str, pd.DataFrame]:
@@ -87,7 +93,7 @@ class Result(Record):
             self.write_json(staging / "results.json")
             write_csv(self._labelled_table(), staging / "metrics.csv")
             self.runs[0].save(staging)
-            variants = _file_names(list(dict.fromkeys(run.variant for run in self.runs)))
+            variants = file_names(list(dict.fromkeys(run.variant for run in self.runs)))
             for run in self.runs if len(self.runs) > 1 else ():
                 run.save(staging / "runs" / variants[run.variant] / f"seed-{run.seed}")
             report.write(self, staging, self.registry)
@@ -118,7 +124,7 @@ class Result(Record):
         return report.notebook_html(self, self.registry)
 
 
-def _file_names(names: list[str]) -> dict[str, str]:
+def file_names(names: list[str]) -> dict[str, str]:
     """Give each name a safe file name that no other shares, even where letter case does not count."""
     files: dict[str, str] = {}
     for name in names:

@@ -68,8 +68,8 @@ class PolicySettings(Settings):
     alpha: Share = 0.1
     """The share of cases whose conformal set may miss the true class."""
     calibrator: Choices = ()
-    """By default `class_temperature`, or `temperature` where the median class has under 20 groups. Several are
-    shown side by side, and the one with the least cross-validated NLL on the calibration partition is
+    """By default `class_temperature`, or `temperature` where the median class has under 20 groups. Several
+    are shown side by side, and the one with the least cross-validated NLL on the calibration partition is
     used."""
     conformal: Choices = ()
     """By default `lac` by class, or marginal where the median class has under 20 groups. Several are shown

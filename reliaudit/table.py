@@ -61,18 +61,8 @@ class Row:
         cls, dataset: str, stage: str, metric: str, figure: Figure, *, slice: str = "", class_: str = ""
     ) -> Self:
         """Build the row for an estimate."""
-        return cls(
-            dataset,
-            stage,
-            metric,
-            figure.value,
-            figure.low,
-            figure.high,
-            figure.n,
-            figure.note,
-            slice,
-            class_,
-        )
+        numbers = (figure.value, figure.low, figure.high, figure.n)
+        return cls(dataset, stage, metric, *numbers, figure.note, slice, class_)
 
 
 def to_frame(rows: Iterable[Row], *, variant: str = "main", seed: int | str = 0) -> pd.DataFrame:

@@ -42,19 +42,11 @@ def _rows(name: str, sample: Sample, per_class: int, study: Study) -> Iterator[R
     confusion = np.bincount(rows.labels * k + predicted, minlength=k * k).reshape(k, k)
     counts = _drawn(confusion, per_class, draws, np.random.default_rng(study.seed))
     note = f"mean and 95% range of {draws:,} draws of {per_class} a class; no confidence interval"
+    n = int(counts.actual[0].sum())
     for metric in _METRICS:
         values = getattr(counts, metric)()
         low, high = np.quantile(values, [0.025, 0.975]).tolist()
-        yield Row(
-            name,
-            sample.stage,
-            f"{metric}[balanced]",
-            float(values.mean()),
-            low,
-            high,
-            int(counts.actual[0].sum()),
-            note,
-        )
+        yield Row(name, sample.stage, f"{metric}[balanced]", float(values.mean()), low, high, n, note)
 
 
 def _drawn(confusion: Array, per_class: int, draws: int, rng: np.random.Generator) -> Counts:

@@ -1,11 +1,13 @@
 """Whether the conformal sets hold the true class as often as promised."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
+from functools import partial
+from typing import Any
 
 import numpy as np
 from scipy.special import betaln, gammaln
 
-from reliaudit.analyses.study import Study
+from reliaudit.analyses.study import Audited, Study
 from reliaudit.arrays import Array
 from reliaudit.stats import Resampler
 from reliaudit.table import CALIBRATED, Row
@@ -18,39 +20,25 @@ def conformal_sets(study: Study) -> Iterator[Row]:
     for dataset in study.datasets:
         yield from dataset.sample.rows(dataset.name, ("coverage", "set_size", "singleton_rate"))
         yield from dataset.sample.class_rows(dataset.name, ("coverage",))
-    if study.policy.conformal is None:
-        return
-    settings, fitting = study.policy.conformal.settings, study.fitting["conformal"]
-    alpha, k = settings.get("alpha", study.policy_settings.alpha), len(fitting.classes)
-    fitted = Resampler(fitting.units)
-    # A pooled threshold rests on all the conformal rows, and promises nothing for any one class.
-    by_class = settings.get("by") == "class"
-    fitted_sizes = (
-        _sizes(fitted.leverages(fitting.labels, k)) if by_class else np.repeat(_sizes(fitted.leverages()), k)
-    )
-    for dataset in study.datasets:
-        if not dataset.sample.labelled:
-            continue
-        outcomes = dataset.sample.outcomes
-        band = chance_band(_sizes(fitted.leverages())[0], _sizes(outcomes.resampler.leverages())[0], alpha)
-        yield Row(
-            dataset.name, CALIBRATED, "coverage_chance", 1 - alpha, *band, outcomes.resampler.n, _CHANCE
-        )
-        note = _CHANCE if by_class else f"{_CHANCE}, if all classes were covered alike, which is not promised"
-        for c, tested in enumerate(_sizes(outcomes.class_leverages)):
-            if tested:
-                band, n = chance_band(fitted_sizes[c], tested, alpha), int(outcomes.counts.actual[0, c])
-                yield Row(
-                    dataset.name,
-                    CALIBRATED,
-                    "coverage_chance",
-                    1 - alpha,
-                    *band,
-                    n,
-                    note,
-                    "",
-                    fitting.classes[c],
-                )
+        if study.policy.conformal is not None and dataset.sample.labelled:
+            yield from _chance(dataset, study.policy.conformal.settings, study)
+
+
+def _chance(dataset: Audited, settings: Mapping[str, Any], study: Study) -> Iterator[Row]:
+    fitting, outcomes = study.fitting["conformal"], dataset.sample.outcomes
+    alpha, fitted = settings.get("alpha", study.policy_settings.alpha), Resampler(fitting.units)
+    row = partial(Row, dataset.name, CALIBRATED, "coverage_chance", 1 - alpha)
+    pooled, tested = _sizes(fitted.leverages())[0], _sizes(outcomes.resampler.leverages())[0]
+    yield row(*chance_band(pooled, tested, alpha), outcomes.resampler.n, _CHANCE)
+    if settings.get("by") == "class":
+        fitted_sizes, note = _sizes(fitted.leverages(fitting.labels, outcomes.k)), _CHANCE
+    else:
+        fitted_sizes = np.full(outcomes.k, pooled)
+        note = f"{_CHANCE}, if all classes were covered alike, which is not promised"
+    for c, tested in enumerate(_sizes(outcomes.class_leverages)):
+        if tested:
+            band = chance_band(fitted_sizes[c], tested, alpha)
+            yield row(*band, int(outcomes.counts.actual[0, c]), note, class_=fitting.classes[c])
 
 
 def chance_band(fitted: int, tested: int, alpha: float) -> tuple[float, float]:

@@ -19,7 +19,7 @@ from reliaudit.settings import Choice, PolicySettings
 from reliaudit.splitting import FITTING, split_groups
 from reliaudit.uncertainty import Evidence
 
-_GROUPS_PER_CLASS = 20
+GROUPS_PER_CLASS = 20
 _FOLDS = 5
 
 
@@ -136,16 +136,17 @@ def _groups(rows: Predictions) -> np.ndarray | None:
     return None if rows.groups is None else rows.units
 
 
-def _median_class_groups(rows: Predictions) -> float:
+def median_class_groups(rows: Predictions) -> float:
+    """Count the groups that the median class has. Under `GROUPS_PER_CLASS`, the classes are pooled."""
     k = len(rows.classes)
     return float(np.median(np.bincount(np.unique(rows.units * k + rows.labels) % k, minlength=k)))
 
 
 def _conformal_for(rows: Predictions, notes: list[str]) -> Choice:
-    if (groups := _median_class_groups(rows)) >= _GROUPS_PER_CLASS:
+    if (groups := median_class_groups(rows)) >= GROUPS_PER_CLASS:
         return Choice.model_validate({"name": "lac", "by": "class"})
     notes.append(
-        f"The median class has {groups:g} groups in the conformal partition, under {_GROUPS_PER_CLASS}, "
+        f"The median class has {groups:g} groups in the conformal partition, under {GROUPS_PER_CLASS}, "
         "so the classes are pooled: coverage is promised overall, not for each class."
     )
     return Choice.model_validate({"name": "lac", "by": None})
@@ -166,10 +167,10 @@ def _calibrator_for(
         return best
     if settings.calibrator:
         return settings.calibrator[0]
-    if (groups := _median_class_groups(rows)) >= _GROUPS_PER_CLASS:
+    if (groups := median_class_groups(rows)) >= GROUPS_PER_CLASS:
         return Choice(name="class_temperature")
     notes.append(
-        f"The median class has {groups:g} groups in the calibration partition, under {_GROUPS_PER_CLASS}, "
+        f"The median class has {groups:g} groups in the calibration partition, under {GROUPS_PER_CLASS}, "
         "so the classes are pooled: one temperature serves them all."
     )
     return Choice(name="temperature")

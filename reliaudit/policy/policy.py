@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 
 from reliaudit import storage
+from reliaudit.arrays import Array
 from reliaudit.errors import InputError, ReliauditError
 from reliaudit.labels import class_names
 from reliaudit.plugins.registry import Registry
@@ -86,10 +87,7 @@ class Policy:
         """Do as `apply` does, but return arrays, with the classes in the policy's order."""
         evidence = evidence_for(self.accepted(predictions), self.calibrator, self.conformal)
         risk = self.risk.score(evidence)
-        actions = np.asarray(self.gate.component.decide(risk))
-        if actions.shape != risk.shape or not np.isin(actions, (0, 1, 2)).all():
-            raise InputError(f"The gate {self.gate.name!r} must return 0, 1 or 2 for each row.")
-        return Decisions(evidence.probs, *top_class(evidence), evidence.sets, risk, actions.astype(np.int8))
+        return Decisions(evidence.probs, *top_class(evidence), evidence.sets, risk, self._actions(risk))
 
     def accepted(self, predictions: Predictions) -> Predictions:
         """Return the predictions in this policy's class order, if they are of the kind it was fitted on."""
@@ -167,12 +165,19 @@ class Policy:
             notes=tuple(field("notes", list[str])),
         )
 
+    def _actions(self, risk: Array) -> Array:
+        actions = np.asarray(self.gate.component.decide(risk))
+        if actions.shape != risk.shape or not np.isin(actions, (0, 1, 2)).all():
+            raise InputError(f"The gate {self.gate.name!r} must return 0, 1 or 2 for each row.")
+        return actions.astype(np.int8)
+
     def _try_out(self) -> None:
-        """Run the parts on one made-up row, so that a damaged policy fails now rather than in use."""
-        if self.kind != "top1":
-            row = Predictions(logits=np.zeros((1, len(self.classes))), classes=self.classes)
-            evidence_for(row, self.calibrator, self.conformal)
-        self.gate.component.decide(np.zeros(1))
+        """Run the parts on made-up rows, so that a damaged policy fails now rather than in use."""
+        for count in (1, 2):  # state of a wrong length may broadcast against one count, but not both
+            if self.kind != "top1":
+                rows = Predictions(logits=np.zeros((count, len(self.classes))), classes=self.classes)
+                evidence_for(rows, self.calibrator, self.conformal)
+            self._actions(np.zeros(count))
 
 
 def _other_kind(fitted: str, given: str) -> InputError:

@@ -156,7 +156,7 @@ def test_wide_attributes_are_binned_or_pooled(drawn):
     assert len(slicer.notes) == 2
     with pytest.raises(ra.InputError, match="past the limit"):
         Slicer.fit(
-            [rows.replace(attributes={i: rows.attributes["town"] for i in range(12)})], AnalysisSettings()
+            [rows.replace(attributes=dict.fromkeys(range(12), rows.attributes["town"]))], AnalysisSettings()
         )
     with pytest.raises(ra.InputError, match="Did you mean 'town'"):
         Slicer.fit([rows], AnalysisSettings(by="twon"))

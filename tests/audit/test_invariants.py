@@ -76,7 +76,6 @@ def test_class_order_and_names_change_no_figure(drawn, seed, order):
         logits=source.scores[:, order], classes=names[order], labels=names[source.labels]
     )
     tables = [ra.audit(rows, analysis={**QUICK, "balanced_resamples": 0}).table for rows in (source, renamed)]
-    first, second = (
-        t[(t["class"] == "") & ~t["metric"].str.contains("confusion")].reset_index(drop=True) for t in tables
-    )
+    overall = (t[(t["class"] == "") & ~t["metric"].str.contains("confusion")] for t in tables)
+    first, second = (t.drop(columns="note").reset_index(drop=True) for t in overall)  # notes name classes
     pd.testing.assert_frame_equal(first, second, atol=1e-5)

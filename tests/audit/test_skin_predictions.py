@@ -33,6 +33,6 @@ def test_the_audit_command_matches_the_expected_figures(shared, tmp_path, model)
         assert policy.conformal.thresholds_ == pytest.approx([0.9463, 0.9287, 0.8756, 0.9489], abs=1e-4)
         assert (policy.gate.accept_, policy.gate.review_) == pytest.approx((-0.5911, 0.8013), abs=1e-4)
         applied = policy.apply(ra.io.read_predictions(folder / "smartphone.csv"))
-        saved = pd.read_csv(tmp_path / "decisions/smartphone.csv", float_precision="round_trip")
-        assert applied["risk"].tolist() == saved["risk"].tolist()
+        saved = pd.read_csv(tmp_path / "decisions/smartphone.csv", dtype={"risk": str})
+        assert applied["risk"].tolist() == [float(risk) for risk in saved["risk"]]
         assert applied["action"].tolist() == saved["action"].tolist()

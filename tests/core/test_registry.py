@@ -9,7 +9,7 @@ from reliaudit.plugins import registry, state
 
 
 class Offers:
-    def __init__(self, name, component=dict):
+    def __init__(self, name, component=lambda: {}):
         self.__name__, self.name, self.component = f"offers-{name}", name, component
 
     @ra.hookimpl
