@@ -48,7 +48,10 @@ class Finding:
 
 @dataclass(frozen=True, kw_only=True)
 class RepairPoint:
-    """One metric on held-out target groups, after a fix fitted on ``labels`` labelled groups."""
+    """One metric on held-out target groups, after a fix fitted on ``labels`` labelled groups.
+
+    The value is the mean over the draws, and ``n`` the held-out rows that a typical draw's figure rests on.
+    """
 
     fix: str
     labels: int
@@ -57,6 +60,7 @@ class RepairPoint:
     value: float | None = None
     low: float | None = None
     high: float | None = None
+    n: int = 0
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -64,6 +68,8 @@ class RepairSummary:
     """The ladder of fixes on one target, and what to do.
 
     ``fix`` and ``labels`` are the recommended rung, if any, and ``status`` is the requirements' after repair.
+    ``checks`` judge that rung's saved policy on the groups it was not fitted on. ``groups`` counts the labelled
+    groups there are, and ``more_groups`` about how many more would settle an open answer.
     """
 
     dataset: str
@@ -73,6 +79,9 @@ class RepairSummary:
     fix: str | None = None
     labels: int | None = None
     status: Status | None = None
+    checks: tuple[Check, ...] = ()
+    more_groups: int | None = None
+    groups: int = 0
     draws: int = 0
 
 

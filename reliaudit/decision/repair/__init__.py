@@ -1,0 +1,6 @@
+"""The ladder of fixes for a target, and the cheapest that is shown to work."""
+
+from reliaudit.decision.repair.settings import RepairSettings
+from reliaudit.decision.repair.targets import repair_targets
+
+__all__ = ["RepairSettings", "repair_targets"]

@@ -1,0 +1,155 @@
+"""Scoring each step on held-out groups, over repeated draws of the groups to label."""
+
+import math
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.special import stdtrit
+
+from reliaudit.analyses import MEASURES, Sample
+from reliaudit.arrays import Array
+from reliaudit.cases import Progress
+from reliaudit.decision import wording
+from reliaudit.decision.claims import Claim
+from reliaudit.decision.conclusions import RepairPoint
+from reliaudit.decision.repair.ladder import Ladder
+from reliaudit.decision.repair.steps import Step
+from reliaudit.stats import Estimate
+from reliaudit.stats.thinning import some_groups
+
+Key = tuple[str, str]
+"""A metric, and a class or ""."""
+
+_OVERALL = (
+    "accuracy",
+    "balanced_accuracy",
+    "ece",
+    "coverage",
+    "set_size",
+    "accept_rate",
+    "accepted_accuracy",
+)
+_BY_CLASS = ("coverage", "sensitivity")
+_MOST_CLASSES = 20
+_DRAWS, _FEWEST_DRAWS = 40, 5
+# The draws' margins are averaged, so each needs few resamples.
+_RESAMPLES = 100
+_MOST_ROWS, _MOST_CELLS = 20_000, 2_000_000
+_CELLS_IN_ALL_DRAWS = 8_000_000
+
+
+@dataclass(frozen=True)
+class Score:
+    """One step over all draws.
+
+    Attributes
+    ----------
+    figures : dict of `Key` to Estimate
+        The mean, with an interval that holds both which groups were labelled and the held-out sampling error.
+    share_met : float
+        The share of draws whose held-out figures all lay inside the claims' limits.
+    met : bool
+        Whether the mean figures do.
+    """
+
+    figures: dict[Key, Estimate]
+    share_met: float
+    met: bool
+
+
+def default_draws(ladder: Ladder) -> int:
+    """Draw less often where each draw is much work."""
+    cells = min(ladder.rows.scores.size, _MOST_CELLS) + 2 * ladder.study.fitting["conformal"].scores.size
+    return max(min(_CELLS_IN_ALL_DRAWS // cells, _DRAWS), _FEWEST_DRAWS)
+
+
+def scored(ladder: Ladder, steps: Sequence[Step], draws: int, progress: Progress) -> dict[Step, Score]:
+    """Fit and score every step. One that needs no labels is scored once, on all groups."""
+    task, scores = f"Repairing {ladder.target.name}", {}
+    everyone = np.arange(len(ladder.rows))
+    most = max(min(_MOST_ROWS, _MOST_CELLS * len(everyone) // ladder.rows.scores.size), 4 * steps[-1].labels)
+    scorable = everyone[some_groups(ladder.rows.units, most, ladder.study.seed)]
+    for done, step in enumerate(steps):
+        progress(task, done, len(steps))
+        figures = []
+        for draw in range(draws if step.labels else 1):
+            places = ladder.drawn(draw)
+            held_out = scorable[places[scorable] >= step.labels] if step.labels else everyone
+            sample = ladder.sample(ladder.fit(step, places), held_out, _RESAMPLES if step.labels else None)
+            figures.append(dict(_figures(sample, ladder.claims, held_out)))
+        means = {key: _over_draws([each[key] for each in figures], key[0]) for key in figures[0]}
+        share_met = float(np.mean([_inside(each, ladder.claims) for each in figures]))
+        scores[step] = Score(means, share_met, _inside(means, ladder.claims))
+    progress(task, len(steps), len(steps))
+    return scores
+
+
+def points_of(scores: dict[Step, Score]) -> tuple[RepairPoint, ...]:
+    """Lay the scores out as plain data, leaving out what no step could measure."""
+    measurable = {
+        key for score in scores.values() for key, figure in score.figures.items() if not figure.missing
+    }
+    return tuple(
+        RepairPoint(
+            fix=step.fix,
+            labels=step.labels,
+            metric=metric,
+            class_=class_,
+            value=wording.number(figure.value),
+            low=wording.number(figure.low),
+            high=wording.number(figure.high),
+            n=figure.n,
+        )
+        for step in sorted(scores, key=lambda step: (step.rung, step.labels))
+        for (metric, class_), figure in scores[step].figures.items()
+        if (metric, class_) in measurable
+    )
+
+
+def key_of(claim: Claim) -> Key:
+    """Name a claim's figure. A slice or the raw stage becomes the metric's qualifier."""
+    requirement = claim.requirement
+    if claim.rows is not None or requirement.stage != claim.dataset.sample.stage:
+        return requirement.metric + claim.subject[claim.subject.index("[") :].rstrip(), ""
+    return requirement.metric, "" if claim.class_ is None else claim.dataset.predictions.classes[claim.class_]
+
+
+def _figures(sample: Sample, claims: Sequence[Claim], positions: Array) -> Iterator[tuple[Key, Estimate]]:
+    def bare(estimate: Estimate) -> Estimate:
+        return Estimate(estimate.value, estimate.low, estimate.high, estimate.n, bounds=estimate.bounds)
+
+    yield from (((metric, ""), bare(sample.estimate(metric))) for metric in _OVERALL)
+    classes = sample.predictions.classes
+    for metric in _BY_CLASS if len(classes) <= _MOST_CLASSES else ():
+        for class_, estimate in zip(classes, sample.estimate_by_class(metric), strict=True):
+            yield (metric, class_), bare(estimate)
+    parts: dict[tuple[int, str], Sample] = {}
+    for claim in claims:
+        if (scope := (id(claim.rows), claim.requirement.stage)) not in parts:
+            parts[scope] = claim.part_of(sample, positions)
+        yield key_of(claim), bare(claim.estimate(parts[scope]))
+
+
+def _inside(figures: dict[Key, Estimate], claims: Sequence[Claim]) -> bool:
+    return all(
+        value >= claim.requirement.limit if claim.requirement.at_least else value <= claim.requirement.limit
+        for claim in claims
+        for value in [figures[key_of(claim)].value]
+    )
+
+
+def _over_draws(estimates: Sequence[Estimate], metric: str) -> Estimate:
+    """Average the draws, and add their spread to the sampling margins in quadrature."""
+    found = [estimate for estimate in estimates if not estimate.missing]
+    if len(estimates) == 1:
+        return estimates[0]
+    if 2 * len(found) < len(estimates):
+        return Estimate()
+    values, lows, highs, rows = np.array([(each.value, each.low, each.high, each.n) for each in found]).T
+    mean = float(values.mean())
+    spread = float(stdtrit(len(values) - 1, 0.975) * values.std(ddof=1))
+    low, high = mean - math.hypot(mean - lows.mean(), spread), mean + math.hypot(highs.mean() - mean, spread)
+    if MEASURES[metric.partition("[")[0]].fraction:
+        low, high = max(low, 0.0), min(high, 1.0)
+    return Estimate(mean, low, high, round(rows.mean()))

@@ -1,0 +1,143 @@
+"""The cheapest step that meets the requirements, or why there is none.
+
+Each step's saved fit is tested once, on the groups that it was not fitted on. The steps share one 5% chance of
+a false PASS (Bonferroni), so the cheapest that passes may be picked by looking at all of them.
+"""
+
+import dataclasses
+from collections.abc import Sequence
+
+import numpy as np
+
+from reliaudit.analyses import Audited
+from reliaudit.arrays import Array
+from reliaudit.decision import wording
+from reliaudit.decision.conclusions import Check, overall
+from reliaudit.decision.repair.advice import SAVED_DRAW, Advice, Scores, labelled
+from reliaudit.decision.repair.ladder import Ladder
+from reliaudit.decision.repair.steps import NONE, Step, labelled_fixes, stage_of, worth_trying
+from reliaudit.decision.verdict import judge
+from reliaudit.policy import Policy
+
+# A step that meets the limits in fewer of its draws is cheap only with luck.
+_DEPENDABLE = 0.8
+_TRADES = {
+    **dict.fromkeys(
+        ("sensitivity", "specificity", "precision"),
+        "Favouring one class at the others' cost is not on the ladder, and may do instead.",
+    ),
+    **dict.fromkeys(
+        ("set_size", "singleton_rate"), "A larger alpha gives smaller sets, at the cost of coverage."
+    ),
+}
+
+
+def advise(ladder: Ladder, scores: Scores) -> Advice:
+    """Recommend the cheapest step that passes; else say that none can, or that the labels are too few."""
+    unrepaired = judge(ladder.study, ladder.claims)
+    if overall(unrepaired) == "pass":
+        return Advice(
+            "No repair is needed: the source policy meets the requirements.", NONE, "pass", unrepaired
+        )
+    steps, places = worth_trying(list(scores), ladder.claims), ladder.drawn(SAVED_DRAW)
+    tested = {NONE: unrepaired} if scores[NONE].met else {}
+    for step in sorted((s for s in steps if scores[s].met), key=lambda s: scores[s].share_met < _DEPENDABLE):
+        held_out = np.flatnonzero(places >= step.labels)
+        tested[step] = _judged(ladder, ladder.fit(step, places), held_out, len(steps))
+        if overall(tested[step]) == "pass":
+            text = (
+                f"The cheapest repair shown to meet the requirements is {step.described(ladder.unit)}. The saved "
+                f"policy passes on {_scored_on(ladder, step)}."
+            )
+            return Advice(text, step, "pass", tested[step])
+    if hopeful := {step: more for step, checks in tested.items() if (more := _more_to_pass(ladder, checks))}:
+        step = min(hopeful, key=lambda step: (scores[step].share_met < _DEPENDABLE, hopeful[step]))
+        what = "the source policy" if step == NONE else f"{step.described(ladder.unit)},"
+        text = (
+            f"The labelled data are too few to tell. The most promising is {what} whose figures on "
+            f"{_scored_on(ladder, step)} lie inside the limits, but not beyond doubt. If they stay there, about "
+            f"{labelled(ladder, hopeful[step], 'more')} would give a PASS."
+        )
+        return Advice(text, step, "inconclusive", tested[step], hopeful[step])
+    return _without_a_step(ladder, unrepaired, promising=bool(tested))
+
+
+def _without_a_step(ladder: Ladder, unrepaired: tuple[Check, ...], promising: bool) -> Advice:
+    """Judge each fix at its best: fitted on all the labels, and scored on those same rows."""
+    everyone = np.arange(len(ladder.rows))
+    fixes = [
+        Step(fix)
+        for fix in (*(["prior"] if ladder.study.policy.calibrator else []), *labelled_fixes(ladder.rows))
+    ]
+    outcomes = [unrepaired]
+    for step in worth_trying(fixes, ladder.claims):
+        policy = ladder.fit(step, everyone) if step.fix == "prior" else ladder.fit_on_all(step.fix)
+        outcomes.append(_excused(ladder, policy, _judged(ladder, policy, everyone)))
+    open_ = [checks for checks in outcomes if overall(checks) != "fail"]
+    if not open_ and not promising:
+        failed = [check for check in outcomes[-1] if check.status == "fail"]
+        missed = [
+            f"{check.requirement} (it reaches {wording.figure(check.metric, check.value or 0)})"
+            for check in failed
+        ]
+        text = (
+            "No repair meets the requirements: the model needs retraining. Even fitted on all "
+            f"{labelled(ladder, ladder.groups)} and scored on those same ones, the ladder fails "
+            f"{wording.joined(missed)}."
+        )
+        trades = dict.fromkeys(_TRADES[check.metric] for check in failed if check.metric in _TRADES)
+        return Advice(" ".join((text, *trades)), status="fail")
+    undecided = [check for check in (open_ or outcomes)[-1] if check.status == "inconclusive"]
+    text = "The labelled data are too few to tell: no repair is shown to meet the requirements, or to be unable to."
+    if stuck := next((check for check in undecided if not check.more_groups), None):
+        return Advice(f"{text} At best, for {stuck.requirement}: {stuck.reason}", status="inconclusive")
+    # Those figures had every label both to fit and to judge, and a PASS needs separate ones for each.
+    more = max([ladder.groups, *(check.more_groups or 0 for check in undecided)])
+    text += f" There are {labelled(ladder, ladder.groups)}; expect to need at least {more:,} more."
+    return Advice(text, status="inconclusive", more_groups=more)
+
+
+def _judged(ladder: Ladder, policy: Policy, positions: Array, tries: int = 1) -> tuple[Check, ...]:
+    """Judge the claims under another policy, on some of the target's rows."""
+    sample = ladder.sample(policy, positions)
+    dataset = Audited(ladder.target.name, sample.predictions, sample.outcomes.decisions, sample)
+    slices = {id(claim.rows): claim.rows for claim in ladder.claims}
+    moved = {
+        key: rows if rows is None else np.flatnonzero(np.isin(positions, rows))
+        for key, rows in slices.items()
+    }
+    claims = [
+        dataclasses.replace(claim, dataset=dataset, rows=moved[id(claim.rows)]) for claim in ladder.claims
+    ]
+    return judge(ladder.study, claims, tries)
+
+
+def _excused(ladder: Ladder, policy: Policy, checks: Sequence[Check]) -> tuple[Check, ...]:
+    """Withdraw a FAIL that may come of thresholds which had too few labels, rather than of the model."""
+    thresholds = getattr(policy.conformal, "thresholds_", 0.0)
+    if np.isfinite(thresholds).all() and getattr(policy.gate, "valid_", True):
+        return tuple(checks)
+    reason = "Its thresholds had too few labels to be set."
+    return tuple(
+        dataclasses.replace(check, status="inconclusive", more_groups=ladder.groups, reason=reason)
+        if check.status == "fail" and stage_of(claim) != "calibration"
+        else check
+        for claim, check in zip(ladder.claims, checks, strict=True)
+    )
+
+
+def _more_to_pass(ladder: Ladder, checks: Sequence[Check]) -> int | None:
+    """Count the further groups that would turn these checks into a PASS, if more groups could."""
+    needed = []
+    for claim, check in zip(ladder.claims, checks, strict=True):
+        if check.status != "pass":
+            if check.value is None or (check.value >= check.limit) != claim.requirement.at_least:
+                return None
+            needed.append(check.more_groups or 0)
+    return max(needed) if all(needed) else None
+
+
+def _scored_on(ladder: Ladder, step: Step) -> str:
+    if not step.labels:
+        return f"all {labelled(ladder, ladder.groups)}"
+    return f"the {wording.counted(ladder.groups - step.labels, ladder.unit)} that it was not fitted on"

@@ -1,0 +1,86 @@
+"""The rungs of the ladder, and how each spends its labels."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+
+from reliaudit.decision import wording
+from reliaudit.decision.claims import Claim
+from reliaudit.decision.conclusions import FIXES
+from reliaudit.decision.repair.settings import FEWEST_LABELS
+from reliaudit.predictions import Predictions
+
+# Each stage has groups of its own: a threshold promises nothing on rows that its scores were fitted on.
+_SHARES = {
+    "calibration": {"calibration": 1},
+    "conformal": {"calibration": 1, "conformal": 2},
+    "gate": {"calibration": 1, "conformal": 2, "gate": 2},
+}
+_FEWEST_IN_STAGE = {"calibration": FEWEST_LABELS, "conformal": 20, "gate": 20}
+_PURPOSES = {"calibration": "temperature plus bias", "conformal": "conformal thresholds", "gate": "the gate"}
+_SET_METRICS = ("coverage", "set_size", "singleton_rate")
+_GATE_METRICS = (
+    *("accept_rate", "review_rate", "defer_rate", "accepted_accuracy", "selective_risk"),
+    *("accepted_wrong_rate", "aurc", "augrc"),
+)
+_FEWEST_HELD_OUT = 20
+
+
+@dataclass(frozen=True)
+class Step:
+    """A fix, with the labelled groups that each of its stages is fitted on."""
+
+    fix: str
+    stages: tuple[tuple[str, int], ...] = ()
+
+    @property
+    def labels(self) -> int:
+        return sum(groups for _, groups in self.stages)
+
+    @property
+    def rung(self) -> int:
+        return list(FIXES).index(self.fix)
+
+    def described(self, unit: str) -> str:
+        """Name the fix and its cost."""
+        if not self.stages:
+            return FIXES[self.fix]
+        cost = f"{FIXES[self.fix]}, fitted on {wording.counted(self.labels, f'labelled {unit}')}"
+        parts = [f"{groups:,} for {_PURPOSES[stage]}" for stage, groups in self.stages]
+        return f"{cost} ({', '.join(parts)})" if parts[1:] else cost
+
+
+NONE, PRIOR = Step("none"), Step("prior")
+
+
+def labelled_fixes(rows: Predictions) -> dict[str, dict[str, int]]:
+    """Give the fixes that labels allow, each with its stages' shares. Top-1 predictions only have a gate."""
+    return {"gate": {"gate": 1}} if rows.kind == "top1" else _SHARES
+
+
+def steps_for(rows: Predictions, groups: int, budgets: Iterable[int]) -> list[Step]:
+    """List the steps that so many labelled groups allow, cheapest first."""
+    steps = [NONE] if rows.kind == "top1" else [NONE, PRIOR]
+    for labels in sorted(set(budgets)):
+        for fix, shares in labelled_fixes(rows).items() if groups >= groups_needed(labels) else ():
+            ends = [round(labels * sum([*shares.values()][:n]) / sum(shares.values())) for n in range(4)]
+            stages = tuple((stage, ends[n + 1] - ends[n]) for n, stage in enumerate(shares))
+            if all(size >= _FEWEST_IN_STAGE[stage] for stage, size in stages):
+                steps.append(Step(fix, stages))
+    return steps
+
+
+def groups_needed(labels: int) -> int:
+    """Count the labelled groups that it takes to fit on ``labels`` of them and still score the fit."""
+    return labels + max(_FEWEST_HELD_OUT, -(-labels // 2))
+
+
+def stage_of(claim: Claim) -> str:
+    """Name the last stage of a policy that can move a claim's figure."""
+    metric = claim.requirement.metric
+    return "gate" if metric in _GATE_METRICS else "conformal" if metric in _SET_METRICS else "calibration"
+
+
+def worth_trying(steps: Sequence[Step], claims: Sequence[Claim]) -> list[Step]:
+    """Keep the repairs whose every stage can move some claim."""
+    highest = max(Step(stage_of(claim)).rung for claim in claims)
+    return [step for step in steps if 0 < step.rung <= highest]
