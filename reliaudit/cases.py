@@ -28,7 +28,7 @@ class Cases:
 
     Parameters
     ----------
-    inputs : numpy array or pandas DataFrame with n rows
+    inputs : numpy array, sparse matrix or pandas DataFrame with n rows
         Whatever the classifier takes: features, images, or a table of file paths and metadata.
     labels, ids, groups, domains, partitions : array-like of shape (n,), optional
         As in `Predictions`. Labels are class names; one outside the classes marks an out-of-distribution row.
@@ -65,6 +65,8 @@ class Cases:
             raise InputError(f"inputs must be an array or a DataFrame; got {type(self.inputs).__name__}.")
         if isinstance(self.inputs, list | tuple):
             object.__setattr__(self, "inputs", np.asarray(self.inputs))
+        if hasattr(self.inputs, "tocsr"):  # the sparse format whose rows can be picked
+            object.__setattr__(self, "inputs", self.inputs.tocsr())
         for name in _COLUMNS:
             if (column := getattr(self, name)) is not None:
                 object.__setattr__(self, name, as_column(column, len(self), name))
@@ -72,7 +74,7 @@ class Cases:
         object.__setattr__(self, "attributes", attributes)
 
     def __len__(self) -> int:
-        return len(self.inputs)
+        return int(self.inputs.shape[0]) if hasattr(self.inputs, "shape") else len(self.inputs)
 
     def subset(self, rows: Any) -> "Cases":
         """Keep the rows that a mask or a list of positions selects."""
@@ -125,11 +127,15 @@ class Dataset(Protocol):
 class Classifier(Protocol):
     """A model under audit. Its settings are keyword-only constructor arguments.
 
-    These further methods are used where they exist:
+    These further members are used where they exist:
 
     ``check()``
         Raises `InputError` if something that training needs, such as weights, is missing. All classifiers
         are checked before any is trained.
+    ``fingerprint()``
+        Plain values that join the cache key, such as a hash of the weights.
+    ``trains = False``
+        It is trained already, so the source needs no train partition.
     ``probe(cases) -> dict[str, Predictions]``
         The same cases under named changes, such as masked metadata. Each is compared with ``predict``.
     ``explainable(cases)``

@@ -2,7 +2,6 @@
 
 import dataclasses
 import os
-import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -17,7 +16,7 @@ from reliaudit.io import write_csv
 from reliaudit.plugins.registry import Registry
 from reliaudit.policy import Policy
 from reliaudit.record import Record, load_record
-from reliaudit.storage import OutputFolder
+from reliaudit.storage import OutputFolder, file_names
 
 # Beyond this, the saved decisions leave out the probability of each class; `Policy.apply` gives them.
 _MOST_CLASSES_SAVED = 100
@@ -42,7 +41,7 @@ class Run:
 
     def save(self, folder: Path) -> None:
         self.policy.save(folder / "policy.json")
-        names = file_names([dataset.name for dataset in self.datasets])
+        names = file_names(dataset.name for dataset in self.datasets)
         for dataset in self.datasets:
             write_csv(self.decisions(dataset), folder / "decisions" / f"{names[dataset.name]}.csv")
         for target, policy in self.repaired.items():
@@ -93,7 +92,7 @@ class Result(Record):
             self.write_json(staging / "results.json")
             write_csv(self._labelled_table(), staging / "metrics.csv")
             self.runs[0].save(staging)
-            variants = file_names(list(dict.fromkeys(run.variant for run in self.runs)))
+            variants = file_names(run.variant for run in self.runs)
             for run in self.runs if len(self.runs) > 1 else ():
                 run.save(staging / "runs" / variants[run.variant] / f"seed-{run.seed}")
             report.write(self, staging, self.registry)
@@ -122,14 +121,3 @@ class Result(Record):
 
     def _repr_html_(self) -> str:
         return report.notebook_html(self, self.registry)
-
-
-def file_names(names: list[str]) -> dict[str, str]:
-    """Give each name a safe file name that no other shares, even where letter case does not count."""
-    files: dict[str, str] = {}
-    for name in names:
-        file = re.sub(r"[^\w-]+", "_", name)[:80] or "_"
-        while file.casefold() in map(str.casefold, files.values()):
-            file += "_"
-        files[name] = file
-    return files

@@ -4,9 +4,10 @@ import contextlib
 import hashlib
 import json
 import os
+import re
 import shutil
 import uuid
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any, Self
 
@@ -69,6 +70,17 @@ def file_hash(path: Path) -> str:
     """Compute a file's SHA-256."""
     with path.open("rb") as file:
         return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+def file_names(names: Iterable[str]) -> dict[str, str]:
+    """Give each name a safe file name that no other shares, even where letter case does not count."""
+    files: dict[str, str] = {}
+    for name in dict.fromkeys(names):
+        file = re.sub(r"[^\w-]+", "_", name)[:80] or "_"
+        while file.casefold() in map(str.casefold, files.values()):
+            file += "_"
+        files[name] = file
+    return files
 
 
 class OutputFolder:

@@ -53,3 +53,8 @@ def register_datasets(register: Register) -> None:
 @hookimpl
 def register_classifiers(register: Register) -> None:
     _offer(register, "protocol.builtins:CLASSIFIERS")
+
+
+@hookimpl
+def register_sections(register: Register) -> None:
+    _offer(register, "report.questions:BUILTINS")
