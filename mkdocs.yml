@@ -1,0 +1,68 @@
+site_name: reliaudit
+site_description: Can I trust this classifier on a new device, site or population, and if not, what is the cheapest fix?
+use_directory_urls: false
+
+theme:
+  name: material
+  font: false
+  features: [content.code.copy, navigation.sections]
+
+hooks: [docs/hooks.py]
+exclude_docs: |
+  hooks.py
+  __pycache__/
+
+validation:
+  omitted_files: warn
+  anchors: warn
+
+markdown_extensions:
+  - pymdownx.highlight
+  - pymdownx.superfences
+  - toc: {permalink: true}
+
+plugins:
+  - search
+  - mkdocstrings:
+      handlers:
+        python:
+          paths: [., plugins/reliaudit-torch]
+          options:
+            docstring_style: numpy
+            docstring_options: {warnings: false}  # parameters that share a line, or take their type from the signature
+            heading_level: 3
+            merge_init_into_class: true
+            show_root_heading: true
+            show_source: false
+
+nav:
+  - Quick start: index.md
+  - Audit:
+      - audit-a-file.md
+      - your-classifier.md
+      - torch.md
+      - explanations.md
+      - long-runs.md
+      - read-the-report.md
+  - Decide:
+      - verdict.md
+      - repair.md
+      - compare.md
+      - deploy.md
+  - Methods:
+      - calibration-and-conformal.md
+      - choosing-methods.md
+      - write-a-plugin.md
+  - Evidence:
+      - skin-lesion-study.md
+      - simulations.md
+      - benchmarks.md
+  - Reference:
+      - reference/cli.md
+      - reference/protocol.md
+      - reference/input-files.md
+      - reference/outputs.md
+      - reference/metrics.md
+      - reference/limits.md
+      - reference/api.md
+  - architecture.md
