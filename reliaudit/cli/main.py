@@ -12,9 +12,11 @@ from typer.core import TyperGroup
 
 from reliaudit.cli.apply import apply
 from reliaudit.cli.audit import audit
+from reliaudit.cli.compare import compare
 from reliaudit.cli.init import init
 from reliaudit.cli.inspect import inspect
 from reliaudit.cli.plugins import plugins
+from reliaudit.cli.repair import repair
 from reliaudit.cli.run import run
 from reliaudit.errors import InputError, ReliauditError
 from reliaudit.version import __version__
@@ -82,7 +84,7 @@ def _reliaudit(
     """
 
 
-for _command in (audit, inspect, apply, run, init, plugins):
+for _command in (audit, inspect, apply, repair, compare, run, init, plugins):
     app.command()(_command)
 
 

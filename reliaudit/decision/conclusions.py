@@ -51,6 +51,7 @@ class RepairPoint:
     """One metric on held-out target groups, after a fix fitted on ``labels`` labelled groups.
 
     The value is the mean over the draws, and ``n`` the held-out rows that a typical draw's figure rests on.
+    ``required`` marks a figure that a requirement names.
     """
 
     fix: str
@@ -61,6 +62,7 @@ class RepairPoint:
     low: float | None = None
     high: float | None = None
     n: int = 0
+    required: bool = False
 
 
 @dataclass(frozen=True, kw_only=True)

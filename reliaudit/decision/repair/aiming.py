@@ -35,7 +35,7 @@ def aimed_shares(
     """Move a quantile gate's two shares no further than the claims need, judging by the gate's own rows."""
     assert own.decisions is not None
     decisions, shares = own.decisions, {"accept": gate.accept, "review": gate.review}
-    on_gate = [claim for claim in claims if stage_of(claim) == "gate"]
+    on_gate = [claim for claim in claims if stage_of(claim.requirement.metric) == "gate"]
 
     def room(tried: dict[str, float], judged: Sequence[Claim]) -> float:
         actions = QuantileGate(**tried).fit(decisions.risk).decide(decisions.risk)

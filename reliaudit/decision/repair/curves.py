@@ -32,7 +32,7 @@ _OVERALL = (
 )
 _BY_CLASS = ("coverage", "sensitivity")
 _MOST_CLASSES = 20
-_DRAWS, _FEWEST_DRAWS = 40, 5
+_DRAWS, _FEWEST_DRAWS = 30, 5
 # The draws' margins are averaged, so each needs few resamples.
 _RESAMPLES = 100
 _MOST_ROWS, _MOST_CELLS = 20_000, 2_000_000
@@ -85,8 +85,9 @@ def scored(ladder: Ladder, steps: Sequence[Step], draws: int, progress: Progress
     return scores
 
 
-def points_of(scores: dict[Step, Score]) -> tuple[RepairPoint, ...]:
+def points_of(scores: dict[Step, Score], claims: Sequence[Claim]) -> tuple[RepairPoint, ...]:
     """Lay the scores out as plain data, leaving out what no step could measure."""
+    required = set(map(key_of, claims))
     measurable = {
         key for score in scores.values() for key, figure in score.figures.items() if not figure.missing
     }
@@ -100,6 +101,7 @@ def points_of(scores: dict[Step, Score]) -> tuple[RepairPoint, ...]:
             low=wording.number(figure.low),
             high=wording.number(figure.high),
             n=figure.n,
+            required=(metric, class_) in required,
         )
         for step in sorted(scores, key=lambda step: (step.rung, step.labels))
         for (metric, class_), figure in scores[step].figures.items()

@@ -62,7 +62,7 @@ class Ladder:
 
     def fit_on_all(self, fix: str) -> Policy:
         """Fit every stage of a fix on all the labelled rows. This flatters it there, and is never deployed."""
-        return self._fitted(dict.fromkeys(labelled_fixes(self.rows)[fix], np.arange(len(self.rows))))
+        return self._fitted(dict.fromkeys(labelled_fixes(self.rows.kind)[fix], np.arange(len(self.rows))))
 
     def sample(self, policy: Policy, positions: Array, resamples: int | None = None) -> Sample:
         """Apply a policy to some of the target's rows."""

@@ -67,7 +67,7 @@ def _without_a_step(ladder: Ladder, unrepaired: tuple[Check, ...], promising: bo
     everyone = np.arange(len(ladder.rows))
     fixes = [
         Step(fix)
-        for fix in (*(["prior"] if ladder.study.policy.calibrator else []), *labelled_fixes(ladder.rows))
+        for fix in (*(["prior"] if ladder.study.policy.calibrator else []), *labelled_fixes(ladder.rows.kind))
     ]
     outcomes = [unrepaired]
     for step in worth_trying(fixes, ladder.claims):
@@ -120,7 +120,7 @@ def _excused(ladder: Ladder, policy: Policy, checks: Sequence[Check]) -> tuple[C
     reason = "Its thresholds had too few labels to be set."
     return tuple(
         dataclasses.replace(check, status="inconclusive", more_groups=ladder.groups, reason=reason)
-        if check.status == "fail" and stage_of(claim) != "calibration"
+        if check.status == "fail" and stage_of(claim.requirement.metric) != "calibration"
         else check
         for claim, check in zip(ladder.claims, checks, strict=True)
     )

@@ -2,12 +2,13 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from itertools import accumulate, pairwise
 
 from reliaudit.decision import wording
 from reliaudit.decision.claims import Claim
 from reliaudit.decision.conclusions import FIXES
 from reliaudit.decision.repair.settings import FEWEST_LABELS
-from reliaudit.predictions import Predictions
+from reliaudit.predictions import Kind
 
 # Each stage has groups of its own: a threshold promises nothing on rows that its scores were fitted on.
 _SHARES = {
@@ -52,21 +53,26 @@ class Step:
 NONE, PRIOR = Step("none"), Step("prior")
 
 
-def labelled_fixes(rows: Predictions) -> dict[str, dict[str, int]]:
+def labelled_fixes(kind: Kind) -> dict[str, dict[str, int]]:
     """Give the fixes that labels allow, each with its stages' shares. Top-1 predictions only have a gate."""
-    return {"gate": {"gate": 1}} if rows.kind == "top1" else _SHARES
+    return {"gate": {"gate": 1}} if kind == "top1" else _SHARES
 
 
-def steps_for(rows: Predictions, groups: int, budgets: Iterable[int]) -> list[Step]:
+def step_of(fix: str, labels: int, kind: Kind) -> Step:
+    """Share a fix's labels out among its stages."""
+    shares = labelled_fixes(kind).get(fix, {})
+    ends = [round(labels * part / sum(shares.values())) for part in accumulate(shares.values())]
+    return Step(fix, tuple(zip(shares, (end - start for start, end in pairwise([0, *ends])), strict=True)))
+
+
+def steps_for(kind: Kind, groups: int, budgets: Iterable[int]) -> list[Step]:
     """List the steps that so many labelled groups allow, cheapest first."""
-    steps = [NONE] if rows.kind == "top1" else [NONE, PRIOR]
-    for labels in sorted(set(budgets)):
-        for fix, shares in labelled_fixes(rows).items() if groups >= groups_needed(labels) else ():
-            ends = [round(labels * sum([*shares.values()][:n]) / sum(shares.values())) for n in range(4)]
-            stages = tuple((stage, ends[n + 1] - ends[n]) for n, stage in enumerate(shares))
-            if all(size >= _FEWEST_IN_STAGE[stage] for stage, size in stages):
-                steps.append(Step(fix, stages))
-    return steps
+    affordable = sorted({labels for labels in budgets if groups_needed(labels) <= groups})
+    steps = [step_of(fix, labels, kind) for labels in affordable for fix in labelled_fixes(kind)]
+    return [
+        *([NONE] if kind == "top1" else [NONE, PRIOR]),
+        *(step for step in steps if all(size >= _FEWEST_IN_STAGE[stage] for stage, size in step.stages)),
+    ]
 
 
 def groups_needed(labels: int) -> int:
@@ -74,13 +80,12 @@ def groups_needed(labels: int) -> int:
     return labels + max(_FEWEST_HELD_OUT, -(-labels // 2))
 
 
-def stage_of(claim: Claim) -> str:
-    """Name the last stage of a policy that can move a claim's figure."""
-    metric = claim.requirement.metric
+def stage_of(metric: str) -> str:
+    """Name the last stage of a policy that can move a metric."""
     return "gate" if metric in _GATE_METRICS else "conformal" if metric in _SET_METRICS else "calibration"
 
 
 def worth_trying(steps: Sequence[Step], claims: Sequence[Claim]) -> list[Step]:
     """Keep the repairs whose every stage can move some claim."""
-    highest = max(Step(stage_of(claim)).rung for claim in claims)
+    highest = max(Step(stage_of(claim.requirement.metric)).rung for claim in claims)
     return [step for step in steps if 0 < step.rung <= highest]

@@ -45,7 +45,7 @@ def repair_targets(
 def _repaired(
     ladder: Ladder, settings: RepairSettings, progress: Progress
 ) -> tuple[RepairSummary, Policy | None]:
-    steps = steps_for(ladder.rows, ladder.groups, settings.labels)
+    steps = steps_for(ladder.rows.kind, ladder.groups, settings.budgets)
     draws = (settings.draws or default_draws(ladder)) if steps[-1].labels else 0
     scores = scored(ladder, steps, draws, progress)
     if not ladder.groups:
@@ -66,7 +66,7 @@ def _repaired(
     summary = RepairSummary(
         dataset=ladder.target.name,
         recommendation=text,
-        points=points_of(scores),
+        points=points_of(scores, ladder.claims),
         notes=tuple(notes),
         fix=None if step is None else step.fix,
         labels=None if step is None else step.labels,
@@ -103,8 +103,8 @@ def _notes(ladder: Ladder, scores: Scores, settings: RepairSettings) -> Iterator
         )
     if ladder.rows.kind == "top1":
         yield "Only the top class's confidence was given, so the gate alone can be repaired."
-    untried = sorted(set(settings.labels) - {step.labels for step in scores})
-    if ladder.groups and untried and ("labels" in settings.model_fields_set or len(scores) <= 2):
+    untried = sorted(set(settings.budgets) - {step.labels for step in scores})
+    if ladder.groups and untried and ("budgets" in settings.model_fields_set or len(scores) <= 2):
         yield (
             f"With {labelled(ladder, ladder.groups)}, too few would be left to fit each stage on or to score after "
             f"{wording.joined([f'{labels:,}' for labels in untried], 'or')} labels, so these were not tried."

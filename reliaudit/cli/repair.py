@@ -1,0 +1,116 @@
+"""``reliaudit repair``: the cheapest fix on a target."""
+
+import dataclasses
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from reliaudit.cli.audit import (
+    Alpha,
+    Calibrator,
+    Certify,
+    Conformal,
+    Gate,
+    Require,
+    Seed,
+    Source,
+    Targets,
+    file_experiment,
+    policy_section,
+)
+from reliaudit.cli.columns import Columns, printable, with_columns
+from reliaudit.cli.run import Out, Overrides
+from reliaudit.errors import InputError
+
+if TYPE_CHECKING:
+    from reliaudit.result import Result
+
+
+@with_columns
+def repair(
+    source: Source,
+    columns: Columns,
+    targets: Targets = None,
+    require: Require = None,
+    out: Out = Path("reliaudit-repair"),
+    budgets: Annotated[
+        str | None,
+        typer.Option(
+            metavar="N,N,...",
+            help="The numbers of labelled groups to try. By default 25 to 1600, as data allow.",
+        ),
+    ] = None,
+    alpha: Alpha = None,
+    calibrator: Calibrator = None,
+    conformal: Conformal = None,
+    gate: Gate = None,
+    certify: Certify = None,
+    seed: Seed = 0,
+    overrides: Overrides = None,
+) -> None:
+    """Find the cheapest fix for a target, and save the repaired policy.
+
+    In rising cost: prior correction, temperature plus bias, new conformal thresholds, a new gate. Each is
+    scored on target groups that it was not fitted on. Exits with 1 unless the requirements pass after repair.
+    """
+    from rich.console import Console
+
+    from reliaudit.cli.ladder import print_repairs
+    from reliaudit.storage import OutputFolder
+
+    if not targets:
+        raise InputError(
+            "A repair needs --target FILE: the predictions from the new device, site or population."
+        )
+    experiment = file_experiment(
+        source,
+        targets,
+        columns,
+        policy=policy_section(alpha, calibrator, conformal, gate, certify),
+        require=require,
+        repair={} if budgets is None else {"budgets": budgets.split(",")},
+        seed=seed,
+        overrides=overrides,
+    )
+    with OutputFolder(out) as folder:
+        result = experiment.run(out=None)
+        with folder.publishing() as staging:
+            policies = _write(result, staging)
+    print_repairs(result, Console())
+    typer.echo()
+    for summary in result.repairs:
+        if summary.dataset in policies:
+            kind = "Repaired" if summary.dataset in result.repaired else "Unchanged"
+            typer.echo(printable(f"{kind} policy for {summary.dataset}: {out / policies[summary.dataset]}"))
+        else:
+            typer.echo(printable(f"No policy is recommended for {summary.dataset}."))
+    typer.echo(
+        f"All figures are in {out / 'repair.csv'}. For the curves, open {out / 'audit' / 'report.html'}"
+    )
+    on_source = [check.status for check in result.checks if check.dataset == result.source]
+    if {*on_source, *(summary.status for summary in result.repairs)} - {None, "pass"}:
+        raise typer.Exit(1)
+
+
+def _write(result: "Result", folder: Path) -> dict[str, Path]:
+    """Write the audit, the ladder and each policy to deploy. Return the policies' paths by target."""
+    import pandas as pd
+
+    from reliaudit.decision.conclusions import RepairPoint
+    from reliaudit.io import write_csv
+    from reliaudit.storage import file_names
+
+    result.write(folder / "audit")
+    points = pd.DataFrame(
+        [(each.dataset, *dataclasses.astuple(point)) for each in result.repairs for point in each.points],
+        columns=["dataset", *(field.name.rstrip("_") for field in dataclasses.fields(RepairPoint))],
+    )
+    write_csv(points.assign(data="synthetic") if result.synthetic else points, folder / "repair.csv")
+    names, paths = file_names(list(result.targets)), {}
+    for name in (summary.dataset for summary in result.repairs if summary.fix):
+        paths[name] = (
+            Path("policies", names[name], "policy.json") if result.targets[1:] else Path("policy.json")
+        )
+        result.repaired.get(name, result.policy).save(folder / paths[name])
+    return paths
