@@ -58,7 +58,10 @@ def as_scores(values: Any, name: str = "logits") -> Array:
 
 def as_probabilities(values: Any, name: str = "probs") -> Array:
     """Return rows x classes probabilities, or say why these are something else. Nothing is clipped."""
-    probs = as_scores(values, name)
+    probs = as_array(values, name)
+    if _plainly_probabilities(probs):
+        return probs
+    probs = as_scores(probs, name)
     if probs.min() < 0 or probs.max() > 1 + 1e-6:
         raise InputError(
             f"{name} runs from {probs.min():g} to {probs.max():g}, but probabilities lie between 0 and 1. "
@@ -73,6 +76,18 @@ def as_probabilities(values: Any, name: str = "probs") -> Array:
             worst,
         )
     return probs
+
+
+def _plainly_probabilities(probs: Array) -> bool:
+    """Pass the usual, sound input in one trip through memory. A NaN fails each comparison."""
+    usual = probs.dtype in (np.float32, np.float64) and probs.ndim == 2 and probs.flags.c_contiguous
+    if not (usual and len(probs) and probs.shape[1] > 1):
+        return False
+    ones = np.ones(probs.shape[1], probs.dtype)
+    return all(
+        block.min() >= 0 and block.max() <= 1 and np.abs(block @ ones - 1).max() <= SUM_TOLERANCE
+        for block in (probs[rows] for rows in row_blocks(probs))
+    )
 
 
 def as_labels(values: Any, rows: int, classes: int, name: str = "labels") -> Array:

@@ -80,7 +80,7 @@ class Result(Record):
 
     @cached_property
     def decisions(self) -> dict[str, pd.DataFrame]:
-        return {dataset.name: self.runs[0].decisions(dataset) for dataset in self.runs[0].datasets}
+        return {dataset.name: self.runs[0].decisions(dataset).copy() for dataset in self.runs[0].datasets}
 
     def save(self, folder: str | os.PathLike[str] | OutputFolder) -> None:
         """Write the report, ``results.json``, ``metrics.csv``, ``policy.json`` and the decisions.

@@ -5,17 +5,18 @@ from typing import Any
 import numpy as np
 
 from reliaudit.arrays import Array, as_labels, as_probabilities, checked_number, pick, safe_log
-from reliaudit.errors import InputError
 
 # A value such as 0.8 belongs to the bin that it closes, also as a float32 or as the result of 1 - 0.2.
 _EDGE_TOLERANCE = 1e-7
+_BLOCK_ROWS = 8192
+# Up to this many classes, working down the columns is faster than argmax along each row.
+_SHORT_ROW = 32
 
 
 def equal_bins(confidence: Array, bins: int) -> Array:
     """Give each row's bin among ``bins`` equal, right-closed ones."""
-    return (
-        (np.subtract(confidence, _EDGE_TOLERANCE, dtype=np.float64) * bins).astype(np.intp).clip(0, bins - 1)
-    )
+    scaled = np.subtract(confidence, _EDGE_TOLERANCE, dtype=np.float64) * bins
+    return np.asarray(scaled.clip(0, bins - 1).astype(np.intp))
 
 
 def row_nll(probs: Array, labels: Array) -> Array:
@@ -81,12 +82,26 @@ def ece(probs: Any, labels: Any, bins: int = 15, *, positive_class: int | None =
     checked_number("bins", bins, 1, 10**6, inclusive=True, whole=True)
     probs = as_probabilities(probs)
     labels = as_labels(labels, *probs.shape)
-    if positive_class is None:
-        claimed = probs.argmax(axis=1)
-    elif positive_class in range(probs.shape[1]):
-        claimed = np.full(len(probs), positive_class)
-    else:
-        raise InputError(f"positive_class must be from 0 to {probs.shape[1] - 1}; got {positive_class!r}.")
-    confidence = pick(probs, claimed).astype(np.float64)
-    gaps = np.bincount(equal_bins(confidence, bins), (claimed == labels) - confidence)
+    if positive_class is not None:
+        checked_number("positive_class", positive_class, 0, probs.shape[1] - 1, inclusive=True, whole=True)
+    gaps = np.zeros(bins)
+    for start in range(0, len(probs), _BLOCK_ROWS):
+        block, truth = probs[start : start + _BLOCK_ROWS], labels[start : start + _BLOCK_ROWS]
+        if positive_class is None:
+            claimed, happened = _top_label(block, truth)
+        else:
+            claimed, happened = block[:, positive_class], truth == positive_class
+        gaps += np.bincount(equal_bins(claimed, bins), np.subtract(happened, claimed, dtype=np.float64), bins)
     return float(np.abs(gaps).sum() / len(probs))
+
+
+def _top_label(probs: Array, labels: Array) -> tuple[Array, Array]:
+    """Give each row's confidence, and whether its first most probable class is the label."""
+    if probs.shape[1] <= _SHORT_ROW:
+        columns = np.ascontiguousarray(probs.T)
+        confidence = columns.max(axis=0)
+        on_top = columns == confidence
+        if np.count_nonzero(on_top) == len(probs):  # no ties
+            return confidence, on_top.ravel().take(labels * len(probs) + np.arange(len(probs)))
+    predicted = probs.argmax(axis=1)
+    return pick(probs, predicted), predicted == labels

@@ -32,7 +32,7 @@ class Decisions:
     def to_frame(
         self, predictions: Predictions, triage: Mapping[str, str], *, with_probabilities: bool = True
     ) -> pd.DataFrame:
-        """Lay the decisions out by name, in the order of the rows."""
+        """Lay the decisions out by name, in the order of the rows. The table shares these arrays' memory."""
         classes = np.array(predictions.classes, dtype=object)
         columns: dict[str, Any] = {} if predictions.ids is None else {"id": predictions.ids}
         columns |= {"class": classes[self.predicted], "confidence": self.confidence}
@@ -44,7 +44,7 @@ class Decisions:
         if triage:
             priorities = np.array([triage.get(name, "") for name in classes], dtype=object)
             columns["priority"] = np.where(self.actions == ACCEPT, priorities[self.predicted], "")
-        return pd.DataFrame(columns)
+        return pd.DataFrame(columns, copy=False)
 
 
 def _spelled(sets: Array, classes: Array) -> Array:

@@ -136,3 +136,15 @@ def test_no_metric_depends_on_row_or_class_order(seed, rows, classes, dtype, sca
         assert metric(probs[shuffled], labels[shuffled]) == pytest.approx(value, abs=1e-9)
         assert metric(probs[:, renamed], np.argsort(renamed)[labels]) == pytest.approx(value, abs=1e-9)
         assert metric(probs.astype(np.float64), labels) == pytest.approx(value, abs=1e-9)
+
+
+@pytest.mark.parametrize("classes", [3, 40])
+@pytest.mark.parametrize("tied", [False, True])
+def test_ece_over_many_blocks_matches_its_definition(classes, tied):
+    rng = np.random.default_rng(0)
+    weights = rng.integers(1, 4, size=(20_000, classes)) if tied else rng.random((20_000, classes)) ** 9
+    probs, labels = weights / weights.sum(axis=1, keepdims=True), rng.integers(classes, size=20_000)
+    gaps = (probs.argmax(axis=1) == labels) - probs.max(axis=1)
+    cells = np.ceil(probs.max(axis=1) * 11)
+    expected = sum(abs(gaps[cells == cell].sum()) for cell in range(12)) / len(probs)
+    assert metrics.ece(probs, labels, 11) == pytest.approx(expected, abs=1e-9)
