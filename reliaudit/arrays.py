@@ -1,8 +1,8 @@
 """Turning anything array-like into checked numpy arrays, and the row-wise maths all parts share."""
 
 import numbers
-from collections.abc import Iterator
-from typing import Any, TypeAlias
+from collections.abc import Callable, Iterator
+from typing import Any, Protocol, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
@@ -16,6 +16,15 @@ SMALLEST_PROBABILITY = float(np.finfo(np.float64).eps)
 # How far from 1 a row may sum: room for probabilities that were rounded when they were saved.
 SUM_TOLERANCE = 0.02
 _BLOCK_CELLS = 2**16
+
+
+class Matrix(Protocol):
+    """Rows x classes values: an array, or something that computes them as they are read."""
+
+    @property
+    def shape(self) -> tuple[int, ...]: ...
+    def __len__(self) -> int: ...
+    def __getitem__(self, key: Any, /) -> Any: ...
 
 
 def as_array(values: Any, name: str) -> Array:
@@ -136,10 +145,15 @@ def checked_number(
     return value
 
 
-def row_blocks(scores: Array) -> Iterator[slice]:
+def row_blocks(scores: Matrix) -> Iterator[slice]:
     """Yield row ranges small enough that work on one stays in the processor's cache."""
     step = max(1, _BLOCK_CELLS // scores.shape[1])
     return (slice(start, start + step) for start in range(0, len(scores), step))
+
+
+def per_row(scores: Matrix, function: Callable[[Array], Array]) -> Array:
+    """Apply a function that gives one value for each row, a block at a time."""
+    return np.concatenate([function(scores[rows]) for rows in row_blocks(scores)])
 
 
 def row_sums(scores: Array) -> Array:
@@ -148,7 +162,7 @@ def row_sums(scores: Array) -> Array:
     return sums
 
 
-def pick(scores: Array, columns: Array) -> Array:
+def pick(scores: Matrix, columns: Array) -> Array:
     """Take one column's value from each row."""
     picked: Array = scores[np.arange(len(scores)), columns]
     return picked

@@ -137,9 +137,7 @@ class Predictions:
         if self.kind == "logits":
             return arrays.softmax(self.scores)
         probs: Array = self.scores.astype(np.float64)
-        sums = probs.sum(axis=1, keepdims=True)
-        # Dividing by a sum that is 1 but for rounding error would push values such as 0.8 over a bin's edge.
-        probs /= np.where(np.abs(sums - 1) < 1e-12, 1, sums)
+        probs /= rescaling(probs.sum(axis=1, keepdims=True))
         return probs
 
     @property
@@ -276,6 +274,11 @@ class Predictions:
                 first[row],
                 row,
             )
+
+
+def rescaling(sums: Array) -> Array:
+    """Give what to divide rounded probabilities by. A sum that is 1 but for float error changes nothing."""
+    return np.where(np.abs(sums - 1) < 1e-12, 1, sums)
 
 
 def _names(values: Any, rows: int, name: str, *, fold: bool = False) -> Array | None:

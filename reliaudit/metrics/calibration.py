@@ -4,7 +4,16 @@ from typing import Any
 
 import numpy as np
 
-from reliaudit.arrays import Array, as_labels, as_probabilities, checked_number, pick, safe_log
+from reliaudit.arrays import (
+    Array,
+    Matrix,
+    as_labels,
+    as_probabilities,
+    checked_number,
+    per_row,
+    pick,
+    safe_log,
+)
 
 # A value such as 0.8 belongs to the bin that it closes, also as a float32 or as the result of 1 - 0.2.
 _EDGE_TOLERANCE = 1e-7
@@ -19,12 +28,12 @@ def equal_bins(confidence: Array, bins: int) -> Array:
     return np.asarray(scaled.clip(0, bins - 1).astype(np.intp))
 
 
-def row_nll(probs: Array, labels: Array) -> Array:
+def row_nll(probs: Matrix, labels: Array) -> Array:
     return -safe_log(pick(probs, labels))
 
 
-def row_brier(probs: Array, labels: Array) -> Array:
-    squares = np.einsum("ij,ij->i", probs, probs, dtype=np.float64)
+def row_brier(probs: Matrix, labels: Array) -> Array:
+    squares = per_row(probs, lambda block: np.einsum("ij,ij->i", block, block, dtype=np.float64))
     return np.asarray(np.maximum(squares - 2 * pick(probs, labels).astype(np.float64) + 1, 0))
 
 

@@ -3,6 +3,7 @@ import pandas as pd
 import pytest
 
 import reliaudit as ra
+from reliaudit.analyses.raw import RawProbabilities
 
 LOGITS = np.array([[2.0, 0, 0], [0, 2, 0], [0, 0, 2]])
 FRUIT = ["pear", "apple", "fig"]
@@ -89,3 +90,13 @@ def test_rounded_probabilities_are_rescaled():
 
 def test_rows_without_a_group_are_not_one_group():
     assert len(set(ra.Predictions(logits=LOGITS, groups=["a", None, None]).units)) == 3
+
+
+@pytest.mark.parametrize("kind", ["logits", "probabilities"])
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+def test_probabilities_computed_in_parts_are_the_same_to_the_last_bit(drawn, kind, dtype):
+    rows = drawn(30_000, 5)
+    rows = rows.replace(**{kind: getattr(rows, kind).round(3).astype(dtype)})
+    whole, parts = rows.probabilities, RawProbabilities(rows)
+    for key in (slice(5, 20_000), (slice(None), 3), (np.arange(30_000), rows.labels)):
+        np.testing.assert_array_equal(parts[key], whole[key])
