@@ -1,6 +1,7 @@
 """Clustered conformal prediction (Ding et al. 2023), for many classes with few rows each."""
 
 import math
+import warnings
 from typing import Any, Self
 
 import numpy as np
@@ -9,6 +10,7 @@ from reliaudit.arrays import Array, checked_number, row_blocks
 from reliaudit.conformal.base import ThresholdSets
 from reliaudit.conformal.quantile import conformal_quantile, rows_needed, warn_if_infinite
 from reliaudit.conformal.rows import as_codes, row_keys, rows_of_each, uniform_draws
+from reliaudit.errors import ThinDataWarning, listing
 
 _PROFILE_QUANTILES = (0.5, 0.6, 0.7, 0.8, 0.9)
 # With 100 scores, a cluster's coverage has a standard deviation of 0.03 at alpha 0.1.
@@ -22,7 +24,8 @@ class ClusteredConformal(ThresholdSets):
 
     One part of the rows sorts the classes into clusters, by Ward's method on quantiles of their scores. The
     other part gives each cluster its conformal quantile. Classes too rare to place form one more cluster. A
-    cluster with too few rows takes the quantile of all rows, and has no promise of its own.
+    cluster with too few rows for a quantile takes its largest score or the quantile of all rows, whichever is
+    more. It has no promise of its own, and `fit` says so with a `ThinDataWarning`.
 
     Each cluster is covered with probability at least ``1 - alpha``, assuming exchangeable rows. A class is
     covered only as far as it is like the rest of its cluster. Domains are not told apart.
@@ -89,13 +92,27 @@ class ClusteredConformal(ThresholdSets):
         self.cluster_of_ = _cluster_classes(scores[first], labels[first], classes, most)
 
         self.thresholds_ = np.full(classes, conformal_quantile(scores, self.alpha))
+        warn_if_infinite(self.thresholds_, self.alpha, "rows", "in all")
         clusters = np.unique(self.cluster_of_)
-        for cluster in clusters if len(clusters) > 1 else ():
+        if len(clusters) == 1 or len(scores) < rows_needed(self.alpha):
+            return self
+        thin = np.zeros(classes, bool)
+        for cluster in clusters:
             members = self.cluster_of_ == cluster
             held_out = scores[~first & members[labels]]
             if len(held_out) >= rows_needed(self.alpha):
                 self.thresholds_[members] = conformal_quantile(held_out, self.alpha)
-        warn_if_infinite(self.thresholds_, self.alpha, "rows", "in all")
+            else:  # Thin clusters tend to be lone hard classes, which the quantile of all rows would miss.
+                self.thresholds_[members] = scores[members[labels]].max(initial=self.thresholds_[members][0])
+                thin |= members
+        if thin.any():
+            warnings.warn(
+                f"Coverage is not promised for class {listing(np.flatnonzero(thin))} (counting from 0): at "
+                f"alpha {self.alpha:g} a cluster needs {rows_needed(self.alpha):,} held-out rows, and theirs "
+                "have fewer.",
+                ThinDataWarning,
+                stacklevel=2,
+            )
         return self
 
 

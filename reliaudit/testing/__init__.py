@@ -8,6 +8,7 @@ from reliaudit.explanations.contracts import check_explainer, check_perturbation
 from reliaudit.testing.experiments import check_classifier, check_dataset
 from reliaudit.testing.methods import check_calibrator, check_conformal, check_gate
 from reliaudit.testing.scorers import check_ood, check_uncertainty
+from reliaudit.testing.sections import check_section
 
 __all__ = [
     "check_calibrator",
@@ -18,6 +19,7 @@ __all__ = [
     "check_gate",
     "check_ood",
     "check_perturbation",
+    "check_section",
     "check_stability_metric",
     "check_uncertainty",
 ]

@@ -16,19 +16,20 @@ from reliaudit.plugins import state
 
 
 class Contract:
-    """Tries one component. Every failure reads "<its class> must <promise>"."""
+    """Tries one component. Every failure reads "<its name> must <promise>"."""
 
     def __init__(self, component: Any, *methods: str) -> None:
         if inspect.isclass(component):
             raise TypeError(f"Pass an instance, such as {component.__name__}(), not the class.")
         self.component = component
+        self._name = getattr(component, "__name__", type(component).__name__)
         for method in methods:
             self.expect(callable(getattr(component, method, None)), f"have a method {method}")
 
     def expect(self, holds: Any, promise: str) -> None:
         """Fail unless the promise holds."""
         if not holds:
-            raise AssertionError(f"{type(self.component).__name__} must {promise}.")
+            raise AssertionError(f"{self._name} must {promise}.")
 
     @contextmanager
     def must(self, promise: str, *, may_decline: bool = False) -> Iterator[None]:
@@ -41,8 +42,7 @@ class Contract:
             raise
         except Exception as error:
             if not (may_decline and isinstance(error, NotAvailable)):
-                name = type(self.component).__name__
-                raise AssertionError(f"{name} must {promise}, but raised {error!r}.") from error
+                raise AssertionError(f"{self._name} must {promise}, but raised {error!r}.") from error
 
     def call(self, method: Callable[..., Any], *arguments: Any, **keywords: Any) -> Any:
         """Call a method, and check that the arrays handed to it come back as they were."""

@@ -36,7 +36,10 @@ def check_dataset(dataset: Any, folder: Path | str = ".") -> None:
     contract = Contract(dataset, "load")
     with contract.must(f"load from {folder}"):
         cases, again = dataset.load(Path(folder)), dataset.load(Path(folder))
-    contract.expect(isinstance(cases, Cases) and len(cases), "return Cases with at least one row")
+    contract.expect(
+        isinstance(cases, Cases | Predictions) and len(cases),
+        "return Cases (or Predictions, if it needs no classifier) with at least one row",
+    )
     contract.expect(_same(cases, again), "load the same cases, in the same order, every time")
     with contract.must("have unique ids, and keep each group in one partition"):
         columns = {name: getattr(cases, name) for name in ("ids", "groups", "domains", "partitions")}
@@ -94,9 +97,7 @@ def check_classifier(classifier: Any, cases: Cases | None = None) -> None:
         repeats = {
             "not read the labels of the cases that it scores": lambda: model.predict(unlabelled),
             "give the same scores from the same seed": lambda: trained("second").predict(cases),
-            "give the same scores when it takes up an earlier folder": lambda: trained("first").predict(
-                cases
-            ),
+            "give the same scores from an earlier call's folder": lambda: trained("first").predict(cases),
         }
         for promise, repeat in repeats.items():
             with contract.must(promise):
@@ -116,13 +117,14 @@ def _close(first: Any, second: Any) -> bool:
     return bool(np.allclose(first, second, rtol=0, atol=0.01 * np.abs(second).max()))
 
 
-def _same(first: Cases, second: Cases) -> bool:
-    def parts(cases: Cases) -> list[pd.DataFrame]:
-        columns = (cases.labels, cases.ids, cases.groups, cases.domains, cases.partitions)
-        inputs = (
-            cases.inputs.reshape(len(cases), -1) if isinstance(cases.inputs, np.ndarray) else cases.inputs
+def _same(first: Cases | Predictions, second: Cases | Predictions) -> bool:
+    def parts(rows: Cases | Predictions) -> list[pd.DataFrame]:
+        content, fingerprint = (
+            (rows.inputs, rows.fingerprint) if isinstance(rows, Cases) else (rows.scores, None)
         )
-        return [pd.DataFrame(part) for part in (inputs, cases.attributes, *columns)]
+        if isinstance(content, np.ndarray):
+            content = content.reshape(len(rows), -1)
+        columns = (rows.labels, rows.ids, rows.groups, rows.domains, rows.partitions)
+        return [pd.DataFrame(part) for part in (content, [fingerprint], rows.attributes, *columns)]
 
-    same_rows = all(one.equals(other) for one, other in zip(parts(first), parts(second), strict=True))
-    return same_rows and first.fingerprint == second.fingerprint
+    return all(one.equals(other) for one, other in zip(parts(first), parts(second), strict=True))

@@ -1,9 +1,10 @@
 import json
+import warnings
 
 import numpy as np
 import pytest
 
-from reliaudit import Registry
+from reliaudit import Registry, ThinDataWarning
 from reliaudit.plugins.state import Named
 
 
@@ -33,3 +34,11 @@ def reloaded(registry):
         return Named.from_json(json.loads(text), registry, kind).component
 
     return reloaded
+
+
+@pytest.fixture
+def thin_data():
+    """Lets a test fit on too few rows where warnings are errors."""
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore", ThinDataWarning)
+        yield

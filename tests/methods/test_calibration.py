@@ -29,7 +29,7 @@ LEARNERS = [
     IsotonicCalibration,
 ]
 ALL = [NoCalibration, *LEARNERS]
-quietly = pytest.mark.filterwarnings("ignore::reliaudit.errors.ThinDataWarning")
+quietly = pytest.mark.usefixtures("thin_data")
 
 
 def nll(logits, labels):
@@ -140,10 +140,8 @@ def test_a_class_absent_from_calibration_stays_possible(build):
     probs, labels = np.repeat([[0.7, 0.2, 0.1], [0.1, 0.2, 0.7]], 10, axis=0), [0] * 10 + [2] * 10
     assert metrics.ece(probs, labels) == pytest.approx(0.3)
     fitted = build().fit(np.log(probs), labels)
-    assert fitted.predict_proba(np.log([[0.7, 0.2, 0.1], [0.01, 0.98, 0.01]])).argmax(axis=1).tolist() == [
-        0,
-        1,
-    ]
+    new = np.log([[0.7, 0.2, 0.1], [0.01, 0.98, 0.01]])
+    assert fitted.predict_proba(new).argmax(axis=1).tolist() == [0, 1]
 
 
 def test_an_absent_class_takes_the_shared_temperature(draw):
@@ -223,7 +221,7 @@ def test_bad_input_is_refused_with_its_cause(draw, build):
     for use in (fitted.predict_proba, lambda probs: build().fit(probs, labels)):
         with pytest.raises(InputError, match=r"holds probabilities.*np\.log"):
             use(softmax(logits, axis=1).round(2))
-    with pytest.raises(InputError, match="2 columns, but .* fitted on 3"):
+    with pytest.raises(InputError, match=r"2 columns, but .* fitted on 3"):
         fitted.predict_proba(logits[:, :2])
     with pytest.raises(InputError, match="class indices from 0 to 2"):
         build().fit(logits, labels + 1)

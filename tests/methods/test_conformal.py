@@ -208,7 +208,7 @@ def test_label_weights_restore_coverage_under_label_shift(labelled):
     assert unweighted < 0.7
 
 
-def test_clusters_cover_hard_classes_that_are_too_thin_for_their_own_thresholds():
+def test_clusters_cover_hard_classes_that_are_too_thin_for_their_own_thresholds(thin_data):
     rng, hard = np.random.default_rng(0), np.arange(60) < 15
 
     def drawn(labels):
@@ -216,16 +216,24 @@ def test_clusters_cover_hard_classes_that_are_too_thin_for_their_own_thresholds(
         logits[np.arange(len(labels)), labels] += np.where(hard[labels], 1, 6)
         return softmax(logits, axis=1), labels
 
-    new, truth = drawn(np.arange(3000) % 60)
     results = []
-    for _ in range(25):
-        rows = drawn(np.arange(1200) % 60)
+    for _ in range(40):
+        rows, (new, truth) = (drawn(np.arange(1200) % 60) for _ in range(2))
         fits = [ClusteredConformal(), SplitConformal(by=None)]
         hits = [covered(fit.fit(*rows).predict_set(new), truth) for fit in fits]
         results.append([hits[0].mean(), hits[0][hard[truth]].mean(), hits[1][hard[truth]].mean()])
     overall, on_hard, marginal_on_hard = np.mean(results, axis=0)
     assert 0.89 < overall < 0.93
     assert on_hard > 0.885 > 0.7 > marginal_on_hard
+
+
+def test_a_cluster_too_thin_for_a_quantile_keeps_its_largest_score_and_says_so():
+    scores = np.concatenate([ladder(400) / 10, [0.6, 0.7, 0.8]])
+    labels = np.concatenate([np.arange(400) % 2, [2, 2, 2]])
+    probs = np.where(np.eye(3)[labels], 1 - scores[:, None], scores[:, None] / 2)
+    with pytest.warns(ThinDataWarning, match=r"not promised for class 2 .* needs 9"):
+        thresholds = ClusteredConformal().fit(probs, labels).thresholds_
+    assert thresholds == pytest.approx([0.09, 0.09, 0.8], abs=0.005)
 
 
 def test_classes_too_rare_to_cluster_get_the_marginal_threshold(labelled):

@@ -1,26 +1,20 @@
-"""Everything that the core registers passes its contract check, and broken components do not."""
+"""A broken component fails its contract check, with the promise that it broke."""
 
 import numpy as np
 import pytest
+from matplotlib.figure import Figure
 from sklearn.naive_bayes import GaussianNB
 
-from reliaudit import Cases, Predictions, Registry, SplitConformal, TemperatureScaling, testing
+from reliaudit import Cases, Predictions, SplitConformal, TemperatureScaling, testing
 from reliaudit.ood import MaxSoftmax
 from reliaudit.plugins.hookspecs import HOOKS
+from reliaudit.report import Section
 from reliaudit.selective import QuantileGate
 from reliaudit.uncertainty import Entropy
-
-CORE = [(entry.kind, entry.name) for entry in Registry(installed=False).entries if entry.kind != "section"]
 
 
 def test_every_kind_has_a_check():
     assert {f"check_{kind}" for kind in HOOKS} == set(testing.__all__)
-
-
-@pytest.mark.parametrize(("kind", "name"), CORE)
-def test_the_core_keeps_its_own_contracts(registry, kind, name):
-    settings = {"trees": 10} if name == "random_forest" else {}
-    getattr(testing, f"check_{kind}")(registry.create(kind, name, settings))
 
 
 def broken(base, method, change):
@@ -70,6 +64,13 @@ class Dataset:
 
 def scaled_by(factor):
     return lambda self, found, cases: found.replace(logits=found.scores * factor(self, cases))
+
+
+def plotted(view, label="The classes", parse_math=False):
+    figure = Figure()
+    figure.set_label(label)
+    figure.text(0, 0, view.record.classes[0], parse_math=parse_math)
+    return Section("Which classes?", "These.", figures={"classes": figure})
 
 
 BROKEN = [
@@ -160,6 +161,13 @@ BROKEN = [
         broken(Dataset, "load", lambda _, cases, folder: (next(folder.iterdir()), cases)[1]),
         "raise InputError where its files are missing",
     ),
+    ("section", lambda view: "<h2>Mine</h2>", "return a Section or None"),
+    ("section", lambda view: Section("Why?", ""), "have a title and a sentence"),
+    ("section", lambda view: Section("Which?", view.datasets[1]), "handle top-1 predictions and no target"),
+    ("section", lambda view: Section("Why?", "So.", tables={"all": view.record.table}), "give a Table"),
+    ("section", lambda view: view.record.table.insert(0, "mine", 1), "table as it was"),
+    ("section", lambda view: plotted(view, label=""), "set_label"),
+    ("section", lambda view: plotted(view, parse_math=True), "plain text"),
 ]
 
 
@@ -174,6 +182,7 @@ def test_a_broken_component_fails_with_the_promise_that_it_broke(kind, component
 def test_the_unbroken_examples_pass():
     testing.check_classifier(Classifier())
     testing.check_dataset(Dataset())
+    testing.check_section(plotted)
 
 
 def test_a_class_in_place_of_an_instance_is_explained():

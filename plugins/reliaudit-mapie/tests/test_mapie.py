@@ -11,8 +11,6 @@ import reliaudit as ra
 from reliaudit.testing import check_conformal
 from reliaudit_mapie import Aps, Lac, Raps, TopK
 
-NAMES = ["mapie_lac", "mapie_aps", "mapie_raps", "mapie_top_k"]
-
 
 def drawn(rows, classes, seed=0):
     rng = np.random.default_rng(seed)
@@ -20,9 +18,8 @@ def drawn(rows, classes, seed=0):
     return softmax(logits, axis=1), (logits + rng.gumbel(size=logits.shape)).argmax(axis=1)
 
 
-@pytest.mark.parametrize("name", NAMES)
-def test_contract(name):
-    check_conformal(ra.Registry().create("conformal", name, {"by": "class" if name == "mapie_lac" else None}))
+def test_thresholds_by_class_keep_the_contract():
+    check_conformal(Lac(by="class"))
 
 
 @pytest.mark.parametrize("classes", [2, 7])

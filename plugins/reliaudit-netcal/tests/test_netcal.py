@@ -10,7 +10,6 @@ from scipy.special import softmax
 import reliaudit as ra
 import reliaudit_netcal as plugin
 from reliaudit.calibration import VectorScaling
-from reliaudit.testing import check_calibrator
 
 pytestmark = pytest.mark.filterwarnings("ignore::DeprecationWarning:pyro")
 
@@ -38,11 +37,6 @@ def test_the_entry_point_registers_every_calibrator(registry):
     assert {entry.name for entry in registry.entries if entry.distribution == "reliaudit-netcal"} == {
         *ORIGINALS
     }
-
-
-@pytest.mark.parametrize("name", ORIGINALS)
-def test_contract(registry, name):
-    check_calibrator(registry.create("calibrator", name))
 
 
 @pytest.mark.parametrize("classes", [2, 3])
