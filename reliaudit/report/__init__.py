@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from reliaudit.report import plots as plots
+    from reliaudit.report.building import sections as sections
     from reliaudit.report.cell import Cell as Cell
     from reliaudit.report.section import Section as Section
     from reliaudit.report.tables import Table as Table
@@ -21,10 +22,11 @@ _HOMES = {
     "View": "view",
     "notebook_html": "writing",
     "print_result": "terminal",
+    "sections": "building",
     "write": "writing",
 }
 
-__all__ = ["Cell", "Section", "Table", "View", "notebook_html", "plots", "print_result", "write"]
+__all__ = ["Cell", "Section", "Table", "View", "plots", "print_result", "sections"]
 
 
 def __getattr__(name: str) -> Any:

@@ -64,6 +64,12 @@ class Cell(NamedTuple):
             return ""
         return "±" + number(self.sd, self.unit).lstrip("+")
 
+    @property
+    def details(self) -> list[str]:
+        """What stands below the value: its interval and its count, where it has them."""
+        count = "" if self.n is None or self.missing else f"n = {self.n:,}"
+        return [part for part in (self.interval, count) if part]
+
     def side(self, level: float = 0) -> int:
         """Give 1 if the whole interval lies above ``level``, -1 if below, and else 0."""
         return int(self.low > level) - int(self.high < level)

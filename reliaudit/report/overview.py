@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from reliaudit.decision.conclusions import Check, Status, overall
 from reliaudit.record import Record
@@ -72,12 +72,22 @@ def requirements_table(record: Record) -> Table:
     return Table("Requirements", ("Requirement", "Dataset", "Outcome", "Measured"), rows, note)
 
 
+def headline_metrics(view: View) -> list[str]:
+    """List the headline metrics that any dataset has."""
+    return [metric for metric in HEADLINE if view.having(metric)]
+
+
+def exported_headline(view: View) -> Table:
+    """Give the headline table as it is saved, where it must say for itself if it is synthetic."""
+    table = headline_table(view, view.datasets)
+    return replace(table, title=table.title + " (synthetic data)" * view.record.synthetic)
+
+
 def headline_table(view: View, datasets: Sequence[str]) -> Table:
     """Set the datasets side by side."""
     rows = [
         (label(metric), *(_headline(view, name, metric) for name in datasets))
-        for metric in HEADLINE
-        if view.having(metric)
+        for metric in headline_metrics(view)
     ]
     cases = ("Cases", *(Cell(_cases(view, name), unit="count") for name in datasets))
     return Table("The source beside each target", ("Measure", *datasets), [cases, *rows], reading_note(view))
@@ -102,10 +112,14 @@ def reading_note(view: View) -> str:
 def subject(view: View) -> str:
     """Say what was tested on what."""
     record = view.record
-    tested = f"tested there and on {joined(record.targets)}" if record.targets else "tested on other cases of it"
+    tested = (
+        f"tested there and on {joined(record.targets)}" if record.targets else "tested on other cases of it"
+    )
     parts = [counted(len(record.classes), "class", "classes")]
     parts += [counted(len(view.seeds), "seed")] * (len(view.seeds) > 1)
-    parts += [f"{len(view.variants)} variants, of which {view.variant} is the main one"] * (len(view.variants) > 1)
+    parts += [f"{len(view.variants)} variants, of which {view.variant} is the main one"] * (
+        len(view.variants) > 1
+    )
     return f"Calibrated on {record.source}, {tested}. {', '.join(parts)}."
 
 
@@ -129,5 +143,4 @@ def _worst(repeats: list[Check]) -> Judged:
 
 def _measured(check: Check) -> Cell:
     value, low, high = (math.nan if each is None else each for each in (check.value, check.low, check.high))
-    metric = check.requirement.replace("<", "[").replace(">", "[").replace(" ", "[")
-    return Cell(value, low, high, check.n, unit=unit_of(metric))
+    return Cell(value, low, high, check.n, unit=unit_of(check.metric))

@@ -66,13 +66,23 @@ class Table:
         """Whether each column holds figures."""
         return [any(isinstance(row[i], Cell) for row in self.rows) for i in range(len(self.columns))]
 
+    def shortened(self, rows: int) -> "Table":
+        """Keep the first rows, and say how many are left out."""
+        if len(self.rows) <= rows:
+            return self
+        more = f"The first {rows:,} of {len(self.rows):,} rows; the table's own file has all."
+        return Table(self.title, self.columns, self.rows[:rows], sentences(more, self.note))
+
+    def _repr_markdown_(self) -> str:
+        return self.to_markdown()
+
     def to_markdown(self) -> str:
         """Write the table in GitHub's Markdown."""
 
         def entry(given: object) -> str:
             if not isinstance(given, Cell):
                 return _markdown(given)
-            below = ", ".join(_details(given))
+            below = ", ".join(given.details)
             mark = f"<sup>{self.footnotes[given.note]}</sup>" if given.note else ""
             return _markdown(sentences(given.text, given.spread, below and f"({below})")) + mark
 
@@ -89,16 +99,20 @@ class Table:
             if not isinstance(given, Cell):
                 return _latex(given)
             mark = rf"\textsuperscript{{{self.footnotes[given.note]}}}" if given.note else ""
-            lines = [_latex(sentences(given.text, given.spread)), *map(_latex, _details(given))]
+            lines = [_latex(sentences(given.text, given.spread)), *map(_latex, given.details)]
             value, *below = (line.replace("-", "$-$") for line in lines)
             return stacked([value + mark, *(rf"\scriptsize {line}" for line in below)], "r")
 
         def stacked(lines: list[str], align: str) -> str:
             inside = r"\\".join(lines)
-            return rf"\begin{{tabular}}[t]{{@{{}}{align}@{{}}}}{inside}\end{{tabular}}" if lines[1:] else inside
+            return (
+                rf"\begin{{tabular}}[t]{{@{{}}{align}@{{}}}}{inside}\end{{tabular}}" if lines[1:] else inside
+            )
 
         aligns = ["r" if numeric else "l" for numeric in self.numeric]
-        heads = [stacked(_latex(name).split(" "), align) for name, align in zip(self.columns, aligns, strict=True)]
+        heads = [
+            stacked(_latex(name).split(" "), align) for name, align in zip(self.columns, aligns, strict=True)
+        ]
         notes = [rf"\textsuperscript{{{index}}}{_latex(note)}." for note, index in self.footnotes.items()]
         lines = (
             r"% Needs \usepackage{booktabs,longtable}",
@@ -135,11 +149,6 @@ def tabulate(
             cases = "" if n is None else Cell(n, unit="count")
             body.append([*names, cases, *(c._replace(n=None) if c.n == n else c for c in cells)])
     return Table(title, [*keys, "Cases", *headings.values()], body, note)
-
-
-def _details(cell: Cell) -> list[str]:
-    count = "" if cell.n is None or cell.missing else f"n = {cell.n:,}"
-    return [part for part in (cell.interval, count) if part]
 
 
 def _markdown(text: object) -> str:

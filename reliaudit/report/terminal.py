@@ -48,9 +48,9 @@ def _opening(view: View) -> Iterator[RenderableType]:
 
 def _verdict(view: View) -> Iterator[RenderableType]:
     verdict, sentence = view.record.verdict, overview.verdict_sentence(view.record)
-    yield _text(f"Verdict: {verdict.upper() if verdict else 'none'}. ", _STYLES.get(verdict or "", "")) + _text(
-        sentence
-    )
+    yield _text(
+        f"Verdict: {verdict.upper() if verdict else 'none'}. ", _STYLES.get(verdict or "", "")
+    ) + _text(sentence)
     yield from _listed(
         (
             _text(each.check.status.upper(), _STYLES[each.check.status]),
@@ -65,7 +65,7 @@ def _verdict(view: View) -> Iterator[RenderableType]:
 def _findings(view: View) -> Iterator[RenderableType]:
     if not view.record.findings:
         return
-    yield _text("Findings" + (f" (seed {view.seeds[0]})" if view.seeds[1:] else ""), "bold")
+    yield _text(f"Findings{view.of_first_run}", "bold")
     yield from _listed(
         (
             _text(finding.severity, _STYLES[finding.severity]),
@@ -86,12 +86,18 @@ def _headline(view: View) -> Iterator[RenderableType]:
         ]
         yield _grid(table.columns, [table.rows, raw])
         for name in datasets[1:]:
-            if worse := [label(m) for m in overview.HEADLINE if overview.against_source(view, name, m) == "worse"]:
+            if worse := [
+                label(m) for m in overview.HEADLINE if overview.against_source(view, name, m) == "worse"
+            ]:
                 yield _text(f"Worse on {name}, beyond sampling error: {', '.join(worse)}.")
         gaps = (cell.note for row in table.rows for cell in row if isinstance(cell, Cell) and cell.missing)
         yield from (_text(f"n/a: {reason}.", "dim") for reason in dict.fromkeys(gaps) if reason)
-    ranges = "Ranges are 95% intervals." if len(view.seeds) == 1 else (
-        f"Means of {len(view.seeds)} seeds. Ranges are sampling error: the seeds' 95% intervals, averaged."
+    ranges = (
+        "Ranges are 95% intervals."
+        if len(view.seeds) == 1
+        else (
+            f"Means of {len(view.seeds)} seeds. Ranges are sampling error: the seeds' 95% intervals, averaged."
+        )
     )
     yield _text(f"Figures are after calibration unless raw. {ranges}", "dim")
 

@@ -112,25 +112,42 @@ class View:
         worst = sorted(targets, key=lambda name: self.get(name, "accuracy").value)[:_MOST_SPOKEN_OF]
         return worst or [self.source]
 
-    def classes_by(self, rank: Callable[[str], float]) -> list[str]:
-        """List all classes or, where there are many, those of the lowest rank. NaN comes last."""
+    @property
+    def of_first_run(self) -> str:
+        """What to add to the title of something that only the first seed gave."""
+        return f" (seed {self.seeds[0]})" if self.seeds[1:] else ""
+
+    def first_run(self, metric: str) -> dict[tuple[str, str, str], Cell]:
+        """Give the first seed's figures of a metric, by dataset, slice and class.
+
+        It serves what each run picks for itself, such as its worst slices, where a mean would be biased.
+        """
+        cells = self._cells(self.seeds[0]).items()
+        return {(name, s, class_): cell for (name, _, s, class_, found), cell in cells if found == metric}
+
+    def classes_by(self, rank: Callable[[str], float], most: int | None = MOST_CLASSES) -> list[str]:
+        """List all classes or, where there are many, the ``most`` of the lowest rank. NaN comes last."""
         classes = self.record.classes
         if len(classes) <= MOST_CLASSES:
             return list(classes)
-        return [classes[index] for index in np.argsort([*map(rank, classes)], kind="stable")[:MOST_CLASSES]]
+        return [classes[index] for index in np.argsort([*map(rank, classes)], kind="stable")[:most]]
 
-    def weakest_classes(self, metric: str, datasets: Iterable[str]) -> list[str]:
+    def weakest_classes(
+        self, metric: str, datasets: Iterable[str], most: int | None = MOST_CLASSES
+    ) -> list[str]:
         """List all classes or, where there are many, those with the lowest upper bound in any of the datasets."""
         names = list(datasets)
         return self.classes_by(
-            lambda c: np.fmin.reduce([np.nan, *(self.get(name, metric, class_=c).high for name in names)])
+            lambda c: np.fmin.reduce([np.nan, *(self.get(name, metric, class_=c).high for name in names)]),
+            most,
         )
 
     def _cells(self, seed: str | None) -> _Cells:
+        if seed is None and len(self.seeds) == 1:
+            seed = self.seeds[0]
         if seed not in self._by_seed:
             rows = self._rows[self._rows["seed"].isin(self.seeds if seed is None else [seed])]
-            several = seed is None and len(self.seeds) > 1
-            self._by_seed[seed] = _indexed(_averaged(rows, len(self.seeds)) if several else rows)
+            self._by_seed[seed] = _indexed(_averaged(rows, len(self.seeds)) if seed is None else rows)
         return self._by_seed[seed]
 
 

@@ -15,6 +15,12 @@ _LABELS = {
     "accept_rate": "Accepted",
     "accepted_accuracy": "Accuracy if accepted",
     "accepted_wrong_rate": "Accepted and wrong",
+    "atc": "ATC",
+    "bbse": "BBSE",
+    "doc": "Difference of confidences",
+    "em": "EM",
+    "knn": "k nearest neighbours",
+    "risk": "Combined risk",
     "augrc": "AUGRC",
     "aurc": "AURC",
     "auroc": "AUROC",
@@ -47,7 +53,7 @@ _LABELS = {
 _COUNTS = re.compile(r"(^|_)(rows|groups|maps)$")
 _SHARES = re.compile(
     r"accuracy|f1|^ece|_rate$|_share|prevalence|coverage|^precision|sensitivity|specificity|_confidence"
-    r"|confusion|selective_risk|fpr|tpr|^mask_|completeness"
+    r"|confusion|selective_risk|fpr|tpr|^mask_|completeness|missingness|worst_slice|_distance"
 )
 
 
@@ -66,14 +72,19 @@ def label(metric: str) -> str:
     return _LABELS.get(name) or name.replace("_", " ").capitalize()
 
 
+def subgroup(slice_: str) -> str:
+    """Write "age=<40 & sex=male" as "age: <40 & sex: male"."""
+    return " & ".join(part.replace("=", ": ", 1) for part in slice_.split(" & "))
+
+
 def unit_of(metric: str) -> Unit:
     """Tell from a metric's name how its values are written."""
     name = split_metric(metric)[0]
-    if name.endswith("_p"):
+    if name.endswith(("_p", "_p_value")):
         return "p"
     if _COUNTS.search(name):
         return "count"
-    if name.endswith(("_difference", "_gap")) and name != "completeness_gap":
+    if name.endswith(("_difference", "_gap", "_drop")) and name != "completeness_gap":
         return "points" if _SHARES.search(name) else "gap"
     return "share" if _SHARES.search(name) else "number"
 

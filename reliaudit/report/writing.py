@@ -1,6 +1,148 @@
-def write(record, folder, registry=None):
-    pass
+"""``report.html``, and the files of its figures and tables."""
+
+import base64
+import html
+import io
+import re
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+
+import jinja2
+import markupsafe
+import matplotlib.style
+from matplotlib.figure import Figure
+
+from reliaudit.plugins import Registry
+from reliaudit.record import Record
+from reliaudit.report import overview
+from reliaudit.report.building import built
+from reliaudit.report.cell import Cell
+from reliaudit.report.plots.canvas import style_of
+from reliaudit.report.section import Section
+from reliaudit.report.tables import Table
+from reliaudit.report.view import View
+from reliaudit.report.wording import label, visible
+from reliaudit.version import __version__
+
+# Without dates and random ids, the same result gives the same bytes.
+_METADATA = {
+    "svg": {"Date": None, "Creator": None, "Format": None, "Type": None},
+    "pdf": {"CreationDate": None},
+}
+_SETTINGS = {"svg.hashsalt": "reliaudit", "svg.fonttype": "none", "text.parse_math": False}
 
 
-def notebook_html(record, registry=None):
-    return ""
+@dataclass(frozen=True)
+class _Picture:
+    """A drawn figure: its alternative text, its size in inches, and its bytes in each format."""
+
+    text: str
+    size: tuple[float, float]
+    files: dict[str, bytes]
+
+    @property
+    def address(self) -> str:
+        return f"data:image/svg+xml;base64,{base64.b64encode(self.files['svg']).decode()}"
+
+
+@dataclass(frozen=True)
+class _Drawn:
+    """A section whose figures have been drawn."""
+
+    title: str
+    sentence: str
+    guide: str
+    pictures: dict[str, _Picture]
+    tables: dict[str, Table]
+    texts: dict[str, dict[str, bytes]]
+
+
+def write(record: Record, folder: Path, registry: Registry | None = None) -> None:
+    """Write ``report.html`` into an empty folder, with ``figures/`` as SVG and PDF and ``tables/`` as text."""
+    view = View(record)
+    with _own_style():
+        drawn = built(view, registry, partial(_drawn, for_files=True))
+    (folder / "report.html").write_text(_page(view, drawn), encoding="utf-8")
+    figures = {
+        f"{key}-{name}": each.files for key, part in drawn.items() for name, each in part.pictures.items()
+    }
+    tables = {"headline": _texts(overview.exported_headline(view))}
+    tables |= {f"{key}-{name}": files for key, part in drawn.items() for name, files in part.texts.items()}
+    for kind, items in (("figures", figures), ("tables", tables)):
+        (folder / kind).mkdir()
+        for name, stem in _file_names(list(items)).items():
+            for suffix, content in items[name].items():
+                (folder / kind / f"{stem}.{suffix}").write_bytes(content)
+
+
+def notebook_html(record: Record, registry: Registry | None = None) -> str:
+    """Give the report in a frame, which keeps its styles and the notebook's apart."""
+    view = View(record)
+    with _own_style():
+        page = _page(view, built(view, registry, partial(_drawn, for_files=False)), framed=True)
+    look = "width:100%;height:760px;border:1px solid #dfe3e8;resize:vertical"
+    return f'<iframe title="Reliability audit" sandbox style="{look}" srcdoc="{html.escape(page)}"></iframe>'
+
+
+@contextmanager
+def _own_style() -> Iterator[None]:
+    with matplotlib.style.context(["default", _SETTINGS]), warnings.catch_warnings():
+        # The browser draws the report's text in its own fonts, whatever matplotlib's lack.
+        warnings.filterwarnings("ignore", "Glyph .* missing from|Matplotlib currently does not support")
+        yield
+
+
+def _drawn(section: Section, *, for_files: bool) -> _Drawn:
+    formats = ("svg", "pdf") if for_files else ("svg",)
+    pictures = {name: _picture(figure, formats) for name, figure in section.figures.items()}
+    texts = {name: _texts(table) for name, table in section.tables.items() if for_files}
+    return _Drawn(section.title, section.sentence, section.guide, pictures, dict(section.tables), texts)
+
+
+def _picture(figure: Figure, formats: tuple[str, ...]) -> _Picture:
+    files = {}
+    for form in formats:
+        file = io.BytesIO()
+        figure.savefig(file, format=form, metadata=_METADATA[form])
+        files[form] = file.getvalue()
+    return _Picture(str(figure.get_label()), (figure.get_figwidth(), figure.get_figheight()), files)
+
+
+def _texts(table: Table) -> dict[str, bytes]:
+    return {"md": table.to_markdown().encode(), "tex": table.to_latex().encode()}
+
+
+def _page(view: View, drawn: dict[str, _Drawn], *, framed: bool = False) -> str:
+    environment = jinja2.Environment(
+        loader=jinja2.PackageLoader("reliaudit.report"),
+        autoescape=True,
+        finalize=lambda value: value if isinstance(value, markupsafe.Markup) else visible(value),
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    environment.tests["cell"] = lambda value: isinstance(value, Cell)
+    return environment.get_template("report.html").render(
+        view=view,
+        record=view.record,
+        sections=drawn,
+        overview=overview,
+        label=label,
+        colour=lambda dataset: style_of(view, dataset).colour,
+        framed=framed,
+        version=__version__,
+    )
+
+
+def _file_names(names: list[str]) -> dict[str, str]:
+    files: dict[str, str] = {}
+    for name in names:
+        file = re.sub(r"[^\w-]+", "_", name)[:80] or "_"
+        while file.casefold() in map(str.casefold, files.values()):
+            file += "_"
+        files[name] = file
+    return files

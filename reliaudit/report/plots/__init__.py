@@ -18,12 +18,22 @@ from reliaudit.report.plots.intervals import (
     class_mix,
     coverage,
     error_detection,
+    estimated_accuracy,
     explanation_stability,
+    methods,
     metrics,
+    probes,
     seeds,
     subgroups,
 )
-from reliaudit.report.plots.lines import net_benefit, ood_roc, ranked_classes, reliability, repair, risk_coverage
+from reliaudit.report.plots.lines import (
+    net_benefit,
+    ood_roc,
+    ranked_classes,
+    reliability,
+    repair,
+    risk_coverage,
+)
 from reliaudit.report.plots.pictures import actions, confusion, gallery
 
 __all__ = [
@@ -34,11 +44,14 @@ __all__ = [
     "confusion",
     "coverage",
     "error_detection",
+    "estimated_accuracy",
     "explanation_stability",
     "gallery",
+    "methods",
     "metrics",
     "net_benefit",
     "ood_roc",
+    "probes",
     "ranked_classes",
     "reliability",
     "repair",

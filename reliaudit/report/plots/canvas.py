@@ -3,6 +3,7 @@
 Margins are worked out from the text beforehand, because a layout engine would draw each figure twice.
 """
 
+import io
 import math
 import textwrap
 import unicodedata
@@ -52,7 +53,15 @@ STYLES = (
     Style("#000000", "X", "-."),
 )
 REFERENCE = Style(MUTED, "o", ":", hollow=True)
-TARGETS_PER_PLOT = 3
+
+
+class Plot(Figure):
+    """A figure that shows itself in a notebook without pyplot."""
+
+    def _repr_png_(self) -> tuple[bytes, dict[str, int]]:
+        file = io.BytesIO()
+        self.savefig(file, format="png", dpi=200)
+        return file.getvalue(), {"width": round(100 * self.get_figwidth())}
 
 
 def style_of(view: View, dataset: str) -> Style:
@@ -78,12 +87,14 @@ def panel(
     lines = wrapped(title, 50, 3)
     heading = 0.08 + _LINE * (len(lines) + view.record.synthetic)
     total = bottom + height + heading + _LINE * math.ceil(len(keys) / columns) + 0.1
-    figure = Figure(figsize=(WIDTH, total), facecolor="white", layout="none")
+    figure = Plot(figsize=(WIDTH, total), facecolor="white", layout="none")
     figure.set_label(visible(title))
     for index, line in enumerate(lines):
         figure.text(0.01, 1 - (index + 1) * _LINE / total, line, **TEXT | {"fontsize": 9.3, "weight": "bold"})
     if view.record.synthetic:
-        figure.text(0.01, 1 - (len(lines) + 1) * _LINE / total, "Synthetic data", **TEXT | {"color": "#8a3ffc"})
+        figure.text(
+            0.01, 1 - (len(lines) + 1) * _LINE / total, "Synthetic data", **TEXT | {"color": "#8a3ffc"}
+        )
     if keys:
         _add_legend(figure, keys, columns, 1 - heading / total)
     axes = figure.add_axes((left / WIDTH, bottom / total, 1 - (left + right) / WIDTH, height / total))
@@ -117,7 +128,9 @@ def mark(axes: Axes, which: str, name: str, ticks: Mapping[float, str]) -> None:
     width, height = axes.bbox.size / axes.figure.dpi
     grid = (np.repeat(list(ticks), 3), np.tile([0, 1, np.nan], len(ticks)))
     axes.add_line(
-        Line2D(*(grid if which == "x" else grid[::-1]), color=RULE, linewidth=0.6, transform=along, zorder=0.6)
+        Line2D(
+            *(grid if which == "x" else grid[::-1]), color=RULE, linewidth=0.6, transform=along, zorder=0.6
+        )
     )
     for tick, text in ticks.items():
         if which == "x":

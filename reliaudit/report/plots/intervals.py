@@ -5,14 +5,14 @@ from functools import partial
 
 from matplotlib.figure import Figure
 
-from reliaudit.errors import unknown_name
+from reliaudit.errors import InputError, unknown_name
 from reliaudit.record import Record
 from reliaudit.report.cell import Cell
 from reliaudit.report.plots.canvas import style_of
 from reliaudit.report.plots.marks import Series, forest
 from reliaudit.report.variants import variants_of
 from reliaudit.report.view import View
-from reliaudit.report.wording import label
+from reliaudit.report.wording import label, subgroup
 from reliaudit.table import RAW
 
 _MOST_SUBGROUPS = 30
@@ -38,7 +38,10 @@ def by_dataset(
     view: View, datasets: Sequence[str] | None, rows: Sequence[str], find: Callable[[str, str], Cell]
 ) -> list[Series]:
     """Make a series for each dataset, with the figure that ``find(dataset, row)`` gives for each row."""
-    return [Series(name, style_of(view, name), [find(name, row) for row in rows]) for name in chosen(view, datasets)]
+    return [
+        Series(name, style_of(view, name), [find(name, row) for row in rows])
+        for name in chosen(view, datasets)
+    ]
 
 
 def metrics(
@@ -56,12 +59,18 @@ def metrics(
 
 
 def by_class(
-    result: Record | View, metric: str = "f1", *, datasets: Sequence[str] | None = None, stage: str | None = None
+    result: Record | View,
+    metric: str = "f1",
+    *,
+    datasets: Sequence[str] | None = None,
+    stage: str | None = None,
 ) -> Figure:
     """Draw a metric for each class or, with more than 12, for the weakest."""
     view = View.of(result)
     classes = view.weakest_classes(known(view, metric), chosen(view, datasets))
-    series = by_dataset(view, datasets, classes, lambda name, c: view.get(name, metric, class_=c, stage=stage))
+    series = by_dataset(
+        view, datasets, classes, lambda name, c: view.get(name, metric, class_=c, stage=stage)
+    )
     return forest(view, f"{label(metric)} by class{_part(view, classes, 'weakest')}", classes, series)
 
 
@@ -81,7 +90,9 @@ def class_mix(result: Record | View, *, datasets: Sequence[str] | None = None) -
     view = View.of(result)
     classes = shifted_classes(view, "prevalence")
     series = by_dataset(view, datasets, classes, lambda name, c: view.get(name, "prevalence", class_=c))
-    return forest(view, f"Share of cases by class{_part(view, classes, 'most shifted')}", classes, series, span=[0])
+    return forest(
+        view, f"Share of cases by class{_part(view, classes, 'most shifted')}", classes, series, span=[0]
+    )
 
 
 def error_detection(
@@ -93,7 +104,9 @@ def error_detection(
         raise unknown_name("metric", metric, ("error_auroc", "error_average_precision"))
     series = by_dataset(view, datasets, scores, lambda name, score: view.get(name, metric, qualifier=score))
     chance = ("chance", 0.5) if metric == "error_auroc" else None
-    return forest(view, f"Finding wrong answers: {label(metric)}", [*map(label, scores)], series, reference=chance)
+    return forest(
+        view, f"Finding wrong answers: {label(metric)}", [*map(label, scores)], series, reference=chance
+    )
 
 
 def coverage(result: Record | View, *, datasets: Sequence[str] | None = None) -> Figure:
@@ -137,7 +150,7 @@ def subgroups(
     slices = ["", *(s for levels in groups for s in levels if s in largest)]
     series = by_dataset(view, names, slices, lambda name, s: view.get(name, metric, slice=s))
     part = f": the {len(largest)} largest of {len(ranks)}" if len(ranks) > len(largest) else ""
-    rows = [s.replace("=", ": ", 1) or "Everyone" for s in slices]
+    rows = [subgroup(s) or "Everyone" for s in slices]
     return forest(view, f"{label(metric)} by subgroup{part}", rows, series)
 
 
@@ -168,13 +181,60 @@ def ablations(
     return forest(view, title, list(variants), series, reference=("no difference", 0))
 
 
-def seeds(result: Record | View, metric: str = "macro_f1", *, datasets: Sequence[str] | None = None) -> Figure:
+def seeds(
+    result: Record | View, metric: str = "macro_f1", *, datasets: Sequence[str] | None = None
+) -> Figure:
     """Draw a raw metric in each seed with its sampling error, and the mean with its t interval across seeds."""
     view = View.of(result)
     rows = {seed: f"Seed {seed}" for seed in view.seeds} | {"mean": "Mean, with t interval"}
     stage = RAW if not view.get(view.source, known(view, metric), stage=RAW).missing else None
-    series = by_dataset(view, datasets, list(rows), lambda name, s: view.get(name, metric, stage=stage, seed=s))
+    series = by_dataset(
+        view, datasets, list(rows), lambda name, s: view.get(name, metric, stage=stage, seed=s)
+    )
     return forest(view, f"{label(metric)}{', raw,' * bool(stage)} seed by seed", list(rows.values()), series)
+
+
+def probes(
+    result: Record | View, metric: str = "accuracy", *, datasets: Sequence[str] | None = None
+) -> Figure:
+    """Draw the raw paired change in a metric under each probe, such as masked metadata."""
+    view = View.of(result)
+    change = f"{known(view, metric)}_difference"
+    rows = view.qualifiers(change, "probe=")
+    series = by_dataset(
+        view, datasets, rows, lambda name, row: view.get(name, change, qualifier=row, stage=RAW)
+    )
+    names = [row.removeprefix("probe=") for row in rows]
+    return forest(
+        view, f"{label(metric)}: change under each probe", names, series, reference=("no change", 0)
+    )
+
+
+def methods(
+    result: Record | View,
+    kind: str = "calibrator",
+    metric: str = "ece",
+    *,
+    datasets: Sequence[str] | None = None,
+) -> Figure:
+    """Draw a metric for each listed method of a kind: "calibrator", "conformal" or "gate"."""
+    view = View.of(result)
+    if not (rows := view.qualifiers(metric, f"{kind}=")):
+        raise InputError(f"This result has no {metric} for several methods of the kind {kind!r}.")
+    series = by_dataset(view, datasets, rows, lambda name, row: view.get(name, metric, qualifier=row))
+    return forest(view, f"{label(metric)} by method", [row.removeprefix(f"{kind}=") for row in rows], series)
+
+
+def estimated_accuracy(result: Record | View, *, datasets: Sequence[str] | None = None) -> Figure:
+    """Draw the estimates of accuracy that use no labels, beside the measured accuracy where there is one."""
+    view = View.of(result)
+    rows = {f"accuracy_estimate[{method}]": label(method) for method in view.qualifiers("accuracy_estimate")}
+    if any(name in view.labelled for name in chosen(view, datasets)):
+        rows["accuracy"] = "Measured, with labels"
+    series = by_dataset(view, datasets, list(rows), view.get)
+    source = view.get(view.source, "accuracy")
+    reference = (f"measured on {view.source}, {source.text}", source.value)
+    return forest(view, "Accuracy estimated without labels", list(rows.values()), series, reference=reference)
 
 
 def _part(view: View, classes: Sequence[str], which: str) -> str:

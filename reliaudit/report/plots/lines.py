@@ -10,7 +10,17 @@ from matplotlib.lines import Line2D
 from reliaudit.errors import InputError, unknown_name
 from reliaudit.record import Record
 from reliaudit.report.cell import Cell
-from reliaudit.report.plots.canvas import BAND, REFERENCE, SMALL, STYLES, figure_of, mark, panel, scale, style_of
+from reliaudit.report.plots.canvas import (
+    BAND,
+    REFERENCE,
+    SMALL,
+    STYLES,
+    figure_of,
+    mark,
+    panel,
+    scale,
+    style_of,
+)
 from reliaudit.report.plots.intervals import chosen, known
 from reliaudit.report.plots.marks import Series, curves, diagonal, legend_of
 from reliaudit.report.repairs import ladder
@@ -41,8 +51,12 @@ def reliability(result: Record | View, dataset: str) -> Figure:
     if counts.any():
         width = 1 / view.record.provenance["analysis"]["bins"]
         starts, heights = width * np.array(bins, dtype=float), 0.2 * counts / counts.max()
-        bars = [[(x, 0), (x, y), (x + width, y), (x + width, 0)] for x, y in zip(starts, heights, strict=True)]
-        axes.add_collection(PolyCollection(bars, facecolor=BAND, edgecolor="white", zorder=0.7), autolim=False)
+        bars = [
+            [(x, 0), (x, y), (x + width, y), (x + width, 0)] for x, y in zip(starts, heights, strict=True)
+        ]
+        axes.add_collection(
+            PolyCollection(bars, facecolor=BAND, edgecolor="white", zorder=0.7), autolim=False
+        )
         peak = min(starts[counts.argmax()] + width, 1)
         axes.text(peak, 0.215, f"{counts.max():,} cases", ha="right" if peak > 0.3 else "left", **SMALL)
     diagonal(axes)
@@ -64,10 +78,18 @@ def risk_coverage(result: Record | View, *, datasets: Sequence[str] | None = Non
         )
         for name in chosen(view, datasets)
     }
-    star = {"marker": "*", "markersize": 10, "linestyle": "", "markeredgecolor": "black", "markeredgewidth": 0.5}
+    star = {
+        "marker": "*",
+        "markersize": 10,
+        "linestyle": "",
+        "markeredgecolor": "black",
+        "markeredgewidth": 0.5,
+    }
     legend = {**legend_of(list(series.values())), "the gate": Line2D([], [], color="white", **star)}
     axes = panel(view, "Errors against the share accepted", _HEIGHT, legend=legend)
-    gates = {name: (view.get(name, "accept_rate").value, view.get(name, "selective_risk").value) for name in series}
+    gates = {
+        name: (view.get(name, "accept_rate").value, view.get(name, "selective_risk").value) for name in series
+    }
     cells = [cell for each in series.values() for cell in each.cells]
     scale(axes, "x", "Cases accepted, least risky first", "share", [], 0, 1)
     scale(axes, "y", "Errors among them", "share", cells, 0, *(risk for _, risk in gates.values()))
@@ -90,7 +112,9 @@ def ood_roc(result: Record | View, dataset: str, *, against_source: bool = False
         series.append(Series(name, STYLES[(index + 2) % len(STYLES)]._replace(marker=""), cells, x))
     known_cases = f"the known cases of {view.source}" if against_source else "its own known cases"
     count = _count(view, dataset, f"{prefix}_base_rate")
-    axes = panel(view, f"Unknown classes in {dataset} against {known_cases}{count}", _HEIGHT, legend=legend_of(series))
+    axes = panel(
+        view, f"Unknown classes in {dataset} against {known_cases}{count}", _HEIGHT, legend=legend_of(series)
+    )
     scale(axes, "x", "Known cases flagged", "share", [], 0, 1)
     scale(axes, "y", "Unknown cases flagged", "share", [], 0, 1)
     diagonal(axes)
@@ -115,7 +139,9 @@ def net_benefit(result: Record | View, dataset: str, class_: str) -> Figure:
         Series("act on all", REFERENCE, everyone, x),
         Series("on none", STYLES[-1]._replace(marker="", line="-"), [Cell(0)] * len(x), x),
     ]
-    axes = panel(view, f"Acting on {class_} in {dataset}{_count(view, dataset)}", 1.5, legend=legend_of(series))
+    axes = panel(
+        view, f"Acting on {class_} in {dataset}{_count(view, dataset)}", 1.5, legend=legend_of(series)
+    )
     top = max((cell.high for cell in (*model, *everyone) if not cell.missing), default=1)
     scale(axes, "x", "Probability at which one acts", "share", [], 0, *x)
     scale(axes, "y", "Net benefit", "number", model, -0.15 * top, top)
@@ -135,7 +161,9 @@ def ranked_classes(
         cells = sorted((cell for cell in cells if not cell.missing), key=lambda cell: cell[:2])
         ranks = np.unique(np.linspace(0, len(cells) - 1, min(len(cells), _MOST_RANKS)).round().astype(int))
         style = style_of(view, name)._replace(marker="")
-        series.append(Series(name + _count(view, name), style, [cells[r] for r in ranks], (ranks + 1).tolist()))
+        series.append(
+            Series(name + _count(view, name), style, [cells[r] for r in ranks], (ranks + 1).tolist())
+        )
     total = len(view.record.classes)
     axes = panel(view, f"{label(metric)} over all {total:,} classes", _HEIGHT, legend=legend_of(series))
     scale(axes, "x", "Classes, lowest first", "count", [], 0, total)
@@ -149,10 +177,14 @@ def repair(result: Record | View, dataset: str, metric: str = "accuracy", class_
     view = View.of(result)
     summaries = {summary.dataset: summary for summary in view.record.repairs}
     if dataset not in summaries:
-        raise InputError(f"This result has no repair of {dataset!r}. Audit with repair={{}} and a labelled target.")
+        raise InputError(
+            f"This result has no repair of {dataset!r}. Audit with repair={{}} and a labelled target."
+        )
     steps = ladder(summaries[dataset])
     if (metric, class_) not in steps:
-        raise unknown_name("repaired metric", f"{metric} {class_}".strip(), (" ".join(key).strip() for key in steps))
+        raise unknown_name(
+            "repaired metric", f"{metric} {class_}".strip(), (" ".join(key).strip() for key in steps)
+        )
     fixes = steps[metric, class_]
     order = list(dict.fromkeys(point.fix for point in summaries[dataset].points))
     budgets = sorted({labels for cells in fixes.values() for labels in cells})

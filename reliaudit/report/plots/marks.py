@@ -60,7 +60,9 @@ def forest(
     values = [_value(cell, count_once) for cell in cells]
     left = 0.1 + LETTER * max((canvas.width_of(line) for name in names for line in name), default=0)
     right = 0.08 + 0.92 * LETTER * max(map(len, values), default=0)
-    axes = canvas.panel(view, title, edges[-1], left=left, right=right, bottom=0.42 if axis else 0.24, legend=legend)
+    axes = canvas.panel(
+        view, title, edges[-1], left=left, right=right, bottom=0.42 if axis else 0.24, legend=legend
+    )
     bands = [cell for each in series for cell in each.bands]
     unit = cells[0].unit if cells else "number"
     canvas.scale(axes, "x", axis, unit, cells + bands, *span, *(reference or ())[1:])
@@ -88,9 +90,13 @@ def curves(axes: Axes, series: Sequence[Series], *, bands: bool = True) -> None:
         if bands and len(x) > 1:
             axes.fill_between(x, low, high, color=style.colour, alpha=0.15, linewidth=0)
         else:
-            axes.add_line(Line2D(np.repeat(x, 3), _strokes(low, high), color=style.colour, linewidth=0.8, alpha=0.6))
+            axes.add_line(
+                Line2D(np.repeat(x, 3), _strokes(low, high), color=style.colour, linewidth=0.8, alpha=0.6)
+            )
         every = 1 + len(x) // 16
-        axes.add_line(Line2D(x, value, linewidth=1.2, linestyle=style.line, markevery=every, **style.points()))
+        axes.add_line(
+            Line2D(x, value, linewidth=1.2, linestyle=style.line, markevery=every, **style.points())
+        )
 
 
 def diagonal(axes: Axes) -> None:
@@ -109,7 +115,9 @@ def _places(names: list[list[str]], series: Sequence[Series]) -> tuple[np.ndarra
     for row, name in enumerate(names):
         present = [index for index, each in enumerate(series) if not each.cells[row].missing]
         height = _POINT_HEIGHT * max(len(present), len(name), 1) + _ROW_GAP
-        places[present, row] = edges[-1] + height / 2 + _POINT_HEIGHT * (np.arange(len(present)) - (len(present) - 1) / 2)
+        places[present, row] = (
+            edges[-1] + height / 2 + _POINT_HEIGHT * (np.arange(len(present)) - (len(present) - 1) / 2)
+        )
         edges.append(edges[-1] + height)
     return places, edges if names else [0.0, _ROW_GAP]
 
@@ -122,7 +130,9 @@ def _name_rows(axes: Axes, names: list[list[str]], edges: list[float], left: flo
             y = (top + bottom) / 2 + _POINT_HEIGHT * (index - (len(name) - 1) / 2) + 0.04
             axes.text(start, y, line, transform=along, **TEXT)
     rules = (np.tile([start, 2, np.nan], len(edges)), np.repeat(edges, 3))
-    axes.add_line(Line2D(*rules, color=canvas.RULE, linewidth=0.6, transform=along, clip_on=False, zorder=0.6))
+    axes.add_line(
+        Line2D(*rules, color=canvas.RULE, linewidth=0.6, transform=along, clip_on=False, zorder=0.6)
+    )
 
 
 def _points(axes: Axes, series: Series, heights: np.ndarray) -> None:
@@ -135,7 +145,9 @@ def _points(axes: Axes, series: Series, heights: np.ndarray) -> None:
     ]
     if boxes:
         axes.add_collection(PolyCollection(boxes, color=BAND, zorder=0.7), autolim=False)
-    axes.add_line(Line2D(_strokes(low, high), np.repeat(heights, 3), color=series.style.colour, linewidth=1.2))
+    axes.add_line(
+        Line2D(_strokes(low, high), np.repeat(heights, 3), color=series.style.colour, linewidth=1.2)
+    )
     axes.add_line(Line2D(value, heights, linestyle="", **series.style.points()))
 
 

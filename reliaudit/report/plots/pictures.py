@@ -20,7 +20,11 @@ from reliaudit.report.wording import label
 from reliaudit.table import CALIBRATED
 
 # From dark to light, so that they also differ in grey.
-_ACTIONS = {"accept_rate": ("#0b5c8f", "white"), "review_rate": ("#E69F00", INK), "defer_rate": ("#d9dee5", INK)}
+_ACTIONS = {
+    "accept_rate": ("#0b5c8f", "white"),
+    "review_rate": ("#E69F00", INK),
+    "defer_rate": ("#d9dee5", INK),
+}
 
 
 def mistakes(view: View, dataset: str, stage: str) -> dict[tuple[str, str], Cell]:
@@ -38,7 +42,9 @@ def mistakes(view: View, dataset: str, stage: str) -> dict[tuple[str, str], Cell
         & (table["value"] > 0)
     ]
     found = {
-        (true, metric[len("confusion[") : -1]): view.get(dataset, metric, stage=stage, class_=true, seed=view.seeds[0])
+        (true, metric[len("confusion[") : -1]): view.get(
+            dataset, metric, stage=stage, class_=true, seed=view.seeds[0]
+        )
         for true, metric in zip(rows["class"], rows["metric"], strict=True)
     }
     wrong = [pair for pair in found if pair[0] != pair[1]]
@@ -57,7 +63,10 @@ def confusion(result: Record | View, dataset: str, *, stage: str = CALIBRATED) -
         title = f"Most frequent mistakes on {dataset}" + f", seed {view.seeds[0]}" * (len(view.seeds) > 1)
         series = [Series("", canvas.style_of(view, dataset), list(found.values()))]
         return forest(view, title, rows, series, axis="Share of the true class", span=[0])
-    cells = [[view.get(dataset, "confusion", stage=stage, class_=true, qualifier=c) for c in classes] for true in classes]
+    cells = [
+        [view.get(dataset, "confusion", stage=stage, class_=true, qualifier=c) for c in classes]
+        for true in classes
+    ]
     shares = np.array([[cell.value for cell in row] for row in cells])
     names = [shortened(class_, 14) for class_ in classes]
     longest = LETTER * max(map(canvas.width_of, names))
@@ -86,7 +95,15 @@ def actions(result: Record | View, *, datasets: Sequence[str] | None = None) -> 
     view = View.of(result)
     names = [name for name in chosen(view, datasets) if name in view.having("accept_rate")]
     legend = {label(metric): Patch(color=colour) for metric, (colour, _) in _ACTIONS.items()}
-    axes = panel(view, "What the gate does", 0.52 * len(names) or 0.1, left=0.04, right=0.04, bottom=0.04, legend=legend)
+    axes = panel(
+        view,
+        "What the gate does",
+        0.52 * len(names) or 0.1,
+        left=0.04,
+        right=0.04,
+        bottom=0.04,
+        legend=legend,
+    )
     axes.set(xlim=(0, 1), ylim=(len(names) or 1, 0))
     boxes, colours = [], []
     for row, name in enumerate(names):
@@ -95,7 +112,14 @@ def actions(result: Record | View, *, datasets: Sequence[str] | None = None) -> 
         axes.text(1, row + 0.27, f"accepts {accepted}", ha="right", **SMALL)
         for metric, (colour, ink) in _ACTIONS.items():
             share = view.get(name, metric).value
-            boxes.append([(start, row + 0.37), (start + share, row + 0.37), (start + share, row + 0.87), (start, row + 0.87)])
+            boxes.append(
+                [
+                    (start, row + 0.37),
+                    (start + share, row + 0.37),
+                    (start + share, row + 0.87),
+                    (start, row + 0.87),
+                ]
+            )
             colours.append(colour)
             if share > 0.09:
                 axes.text(start + share / 2, row + 0.7, f"{share:.0%}", ha="center", **TEXT | {"color": ink})
@@ -113,10 +137,13 @@ def gallery(result: Record | View, index: int = 0) -> Figure:
     pixels, region = case.pixels(), case.region()
     grey = pixels.mean(axis=2, keepdims=True)
     tiles = {"Image": pixels.copy()} | {
-        label(method): 0.35 * grey + 0.65 * 255 * colormaps["inferno"](case.heat(method))[..., :3] for method in case.maps
+        label(method): 0.35 * grey + 0.65 * 255 * colormaps["inferno"](case.heat(method))[..., :3]
+        for method in case.maps
     }
     if region is not None:
-        edge = region & ~np.logical_and.reduce([np.roll(region, step, axis) for step in (1, -1) for axis in (0, 1)])
+        edge = region & ~np.logical_and.reduce(
+            [np.roll(region, step, axis) for step in (1, -1) for axis in (0, 1)]
+        )
         for tile in tiles.values():
             tile[edge] = 255
     height, width = pixels.shape[:2]

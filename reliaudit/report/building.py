@@ -1,0 +1,55 @@
+"""Asking every registered section for its answer."""
+
+import dataclasses
+import warnings
+from collections.abc import Callable
+from typing import TypeVar
+
+from reliaudit.plugins import Registry
+from reliaudit.record import Record
+from reliaudit.report.section import Section
+from reliaudit.report.view import View
+
+_LAST = "run"
+_Made = TypeVar("_Made")
+
+
+def sections(result: Record, registry: Registry | None = None) -> dict[str, Section]:
+    """Build the report's sections, by name, each with its figures and tables.
+
+    Examples
+    --------
+    >>> import numpy as np, reliaudit as ra
+    >>> labels = np.arange(400) % 2
+    >>> result = ra.audit(ra.Predictions(logits=np.eye(2)[labels], labels=labels))
+    >>> sections(result)["accuracy"].tables["overall"].to_markdown().splitlines()[0]
+    '**Discrimination**'
+    """
+    return built(View(result), registry, lambda section: section)
+
+
+def built(view: View, registry: Registry | None, finish: Callable[[Section], _Made]) -> dict[str, _Made]:
+    """Build and finish each section. One that fails says so in its place, and costs the audit nothing else."""
+    registry = registry or Registry()
+    made = {}
+    for name in sorted(registry.names("section"), key=lambda name: name == _LAST):
+        try:
+            if (section := registry.entry("section", name).load()(view)) is not None:
+                made[name] = finish(_labelled(section) if view.record.synthetic else section)
+        except Exception as error:
+            failure = f"The report's section {name!r} could not be made: {type(error).__name__}: {error}"
+            warnings.warn(failure, RuntimeWarning, stacklevel=2)
+            made[name] = finish(Section(f"A section failed: {name}", failure))
+    return made
+
+
+def _labelled(section: Section) -> Section:
+    """Mark every table and figure as synthetic, since each may be passed on alone."""
+    for figure in section.figures.values():
+        if all(text.get_text() != "Synthetic data" for text in figure.texts):
+            figure.text(0.99, 0.99, "Synthetic data", ha="right", va="top")
+    tables = {
+        name: dataclasses.replace(table, title=f"{table.title} (synthetic data)")
+        for name, table in section.tables.items()
+    }
+    return dataclasses.replace(section, tables=tables)

@@ -1,0 +1,24 @@
+"""The report's own sections, in the order in which they appear."""
+
+BUILTINS = {
+    name: f"{__name__}.{home}"
+    for name, home in {
+        "classes": "composition:class_mix",
+        "accuracy": "discrimination:discrimination",
+        "calibration": "confidence:calibration",
+        "errors": "confidence:error_detection",
+        "coverage": "sets:coverage",
+        "gate": "gate:gate",
+        "benefit": "benefit:net_benefit",
+        "label_free": "label_free:label_free",
+        "subgroups": "subgroups:subgroups",
+        "ood": "ood:ood",
+        "explanations": "explanations:explanations",
+        "variants": "experiments:ablations",
+        "seeds": "experiments:seeds",
+        "probes": "experiments:probes",
+        "methods": "alternatives:alternatives",
+        "repair": "repair:repair",
+        "run": "provenance:provenance",
+    }.items()
+}

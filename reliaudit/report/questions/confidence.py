@@ -1,0 +1,88 @@
+"""Whether confidence means what it says, and whether doubt points to errors."""
+
+from reliaudit.report import plots
+from reliaudit.report.questions.parts import batched, dataset_rows, filled, quoted, rows_by, stage_rows
+from reliaudit.report.section import Section
+from reliaudit.report.tables import Table, tabulate
+from reliaudit.report.view import View
+from reliaudit.report.wording import joined, label
+from reliaudit.table import CALIBRATED, RAW
+
+_MAIN = ("ece", "ece_noise_floor", "nll", "brier", "mean_confidence", "macro_auroc")
+_FINER = (
+    "ece_debiased",
+    "ece_adaptive",
+    "ece_classwise",
+    "ece_positive",
+    "calibration_slope",
+    "calibration_intercept",
+)
+_NO_SKILL = {
+    "nll": "NLL",
+    "nll_no_skill": "NLL of the guess",
+    "brier": "Brier",
+    "brier_no_skill": "Brier of the guess",
+}
+
+
+def calibration(view: View) -> Section:
+    """Show reliability diagrams, and the measures of calibration before and after it."""
+    names = view.labelled
+    rows, keys = stage_rows(view, names), ["Dataset", "Stage"]
+    claims = (
+        f"on {name} it claims {view.get(name, 'mean_confidence').text} on average and is right "
+        f"{view.get(name, 'accuracy').text} of the time"
+        for name in dict.fromkeys((view.source, *view.focus))
+    )
+    tables = {
+        "overall": tabulate("Before and after calibration", keys, _MAIN, rows),
+        "finer": tabulate(
+            "Finer measures", keys, [metric for metric in _FINER if metric in view.metrics], rows
+        ),
+        "no-skill": tabulate("Against a constant guess", ["Dataset"], _NO_SKILL, dataset_rows(view, names)),
+        **{f"bins-{name}": _bins(view, name) for name in names},
+    }
+    return Section(
+        "Does its confidence mean what it says?",
+        f"The calibration error is {quoted(view, 'ece')}: {'; '.join(claims)}.",
+        "On the dashed line, answers given with 80% confidence are right 80% of the time; below it the model is "
+        "overconfident. The grey bars count the cases. Even a perfectly calibrated model shows some error on few "
+        "cases: that is the ECE from noise alone.",
+        {f"reliability-{name}": plots.reliability(view, name) for name in names},
+        filled(tables),
+    )
+
+
+def error_detection(view: View) -> Section:
+    """Show how well each uncertainty score tells wrong answers from right ones."""
+    title, names = "Does it know when it is wrong?", view.having("error_auroc[risk]")
+    if not names:
+        return Section(title, "This needs labelled cases with both right and wrong answers among them.")
+    scores = {score: label(score) for score in view.qualifiers("error_auroc")}
+    rows = rows_by(view, names, "qualifier", scores)
+    rates = joined((f"{view.get(name, 'error_rate').text} on {name}" for name in names), most=len(names))
+    table = tabulate(
+        "Uncertainty as a detector of wrong answers",
+        ["Dataset", "Score"],
+        ("error_auroc", "error_average_precision"),
+        rows,
+        f"Guessing would give an average precision equal to the error rate: {rates}.",
+    )
+    return Section(
+        title,
+        "The chance that a wrong answer is rated riskier than a right one is "
+        f"{quoted(view, 'error_auroc[risk]') or 'shown below'}.",
+        "That chance is the AUROC: 0.5 is guessing and 1 is perfect. The combined risk is what the gate uses.",
+        batched(view, "auroc", plots.error_detection, names),
+        {"detection": table},
+    )
+
+
+def _bins(view: View, dataset: str) -> Table:
+    rows = [
+        (stage, view.get(dataset, "bin_confidence", stage=stage, qualifier=index)._replace(n=None), accuracy)
+        for stage in (RAW, CALIBRATED)
+        for index in sorted(view.qualifiers("bin_accuracy"), key=int)
+        if not (accuracy := view.get(dataset, "bin_accuracy", stage=stage, qualifier=index)).missing
+    ]
+    return Table(f"Confidence bins on {dataset}", ["Stage", "Mean confidence", "Accuracy"], rows)

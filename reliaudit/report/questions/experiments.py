@@ -1,0 +1,126 @@
+"""What changes with the model's parts, its seed, and its metadata."""
+
+from functools import partial
+
+from reliaudit.report import plots
+from reliaudit.report.cell import Cell
+from reliaudit.report.questions.parts import Rows, batched, dataset_rows, filled, rows_by
+from reliaudit.report.section import Section
+from reliaudit.report.tables import tabulate
+from reliaudit.report.variants import Variant, variants_of
+from reliaudit.report.view import View
+from reliaudit.report.wording import joined, label, sentences
+from reliaudit.table import RAW
+
+_COMPARED = ("accuracy", "balanced_accuracy", "macro_f1", "macro_auroc", "ece")
+_DIFFERENCES = {f"{metric}_difference": label(metric) for metric in _COMPARED}
+_OF_VARIANTS = ("accuracy", "balanced_accuracy", "macro_f1", "mcc", "macro_auroc", "ece")
+_OF_SEEDS = ("accuracy", "macro_f1", "ece", "coverage", "accept_rate", "accepted_accuracy")
+
+
+def ablations(view: View) -> Section:
+    """Show each variant beside its baseline, on the same seeds and cases."""
+    title = "Which parts of the model matter?"
+    if len(view.variants) == 1:
+        return Section(title, "This needs a protocol with several variants of the model.")
+    variants, names = variants_of(view), view.labelled
+    compared = [each for each in variants if each.baseline]
+
+    def differences(seed: str | None) -> Rows:
+        return {
+            (name, each.name, each.baseline): partial(each.difference, name, seed=seed)
+            for name in names
+            for each in compared
+        }
+
+    levels: Rows = {
+        (name, each.name, str(len(each.view.seeds))): partial(each.view.get, name, stage=RAW)
+        for name in names
+        for each in variants
+    }
+    keys = ["Dataset", "Variant", "Against"]
+    tables = {
+        "levels": tabulate(
+            "The variants, before calibration", ["Dataset", "Variant", "Seeds"], _OF_VARIANTS, levels
+        ),
+        "differences": tabulate(
+            "Paired differences, with sampling error", keys, _COMPARED, differences(None)
+        ),
+        "across-seeds": tabulate(
+            "Paired differences, with t intervals across seeds", keys, _COMPARED, differences("mean")
+        ),
+    }
+    figures = {}
+    for metric in ("macro_f1", "macro_auroc") if compared else ():
+        figures |= batched(view, metric, partial(plots.ablations, metric=metric), names)
+    return Section(
+        title,
+        sentences(*(_variant_sentence(compared, name) for name in dict.fromkeys((view.source, *view.focus)))),
+        "Each variant is set against its baseline on the same cases and seeds, before calibration. A difference counts "
+        "as clear only if neither sampling error nor, where there are several seeds, their spread explains it.",
+        figures,
+        filled(tables),
+    )
+
+
+def seeds(view: View) -> Section:
+    """Show how far the figures move from one seed to the next."""
+    title = "Would another training run give the same?"
+    if len(view.seeds) == 1:
+        return Section(title, "This needs a protocol with several seeds.")
+    spans = []
+    for name in dict.fromkeys((view.source, *view.focus)):
+        cells = sorted(view.get(name, "macro_f1", stage=RAW, seed=seed) for seed in view.seeds)
+        spans.append(f"from {cells[0].text} to {cells[-1].text} on {name}")
+    each = rows_by(view, view.datasets, "seed", {seed: seed for seed in view.seeds})
+    means = dataset_rows(view, view.datasets, seed="mean")
+    return Section(
+        title,
+        f"Over {len(view.seeds)} seeds, macro-F1 before calibration runs {joined(spans)}.",
+        "A seed sets the split and the model's start. A single seed's interval is sampling error. The mean's is the "
+        "spread between runs, which is no substitute: the runs share their cases.",
+        batched(view, "macro_f1", plots.seeds, view.labelled),
+        {
+            "means": tabulate(
+                "Means after calibration, with t intervals across seeds", ["Dataset"], _OF_SEEDS, means
+            ),
+            "each": tabulate("Each seed, after calibration", ["Dataset", "Seed"], _OF_SEEDS, each),
+        },
+    )
+
+
+def probes(view: View) -> Section:
+    """Show how far the figures move when the same cases come with changed metadata."""
+    title = "Does it lean on the metadata?"
+    changes = {
+        probe: probe.removeprefix("probe=") for probe in view.qualifiers("accuracy_difference", "probe=")
+    }
+    if not changes:
+        return Section(title, "This needs a classifier that offers probes, such as masking its metadata.")
+    rows = rows_by(view, view.labelled, "qualifier", changes, stage=RAW)
+    moves: dict[tuple[str, ...], Cell] = {key: lookup("accuracy_difference") for key, lookup in rows.items()}
+    moves = {key: cell for key, cell in moves.items() if not cell.missing}
+    (name, change), largest = max(moves.items(), key=lambda move: abs(move[1].value))
+    keys = ["Dataset", "Probe"]
+    return Section(
+        title,
+        f"Accuracy moves most under the probe {change} on {name}: by {largest}.",
+        "A probe gives the model the same cases with one thing changed. A large move means that the figures depend on "
+        "how records are kept, not only on the cases. Figures are before calibration.",
+        batched(view, "accuracy", plots.probes, view.labelled),
+        {
+            "differences": tabulate("Change under each probe", keys, _DIFFERENCES, rows),
+            "levels": tabulate("Figures under each probe", keys, _COMPARED, rows),
+        },
+    )
+
+
+def _variant_sentence(variants: list[Variant], dataset: str) -> str:
+    clear = [
+        f"{each.name} ({each.difference(dataset, 'macro_f1').text})"
+        for each in variants
+        if each.side(dataset, "macro_f1")
+    ]
+    if not clear:
+        return f"On {dataset} no variant clearly changes macro-F1."
+    return f"On {dataset}, macro-F1 clearly changes with {joined(clear)}."

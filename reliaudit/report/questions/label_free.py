@@ -1,0 +1,63 @@
+"""What a target's outputs say without its labels."""
+
+from functools import partial
+
+from reliaudit.report import plots
+from reliaudit.report.questions.parts import batched, class_rows, dataset_rows, filled
+from reliaudit.report.section import Section
+from reliaudit.report.tables import tabulate
+from reliaudit.report.view import View
+from reliaudit.report.wording import label, sentences
+
+_TESTS = {
+    "shift_distance": "Outputs: distance",
+    "shift_p_value": "Outputs: p",
+    "label_shift_distance": "After matching the mix: distance",
+    "label_shift_p_value": "After matching the mix: p",
+}
+
+
+def label_free(view: View) -> Section:
+    """Show the estimates of accuracy and class mix that use no labels, and the tests of what they assume."""
+    title, methods = "What can be told without labels?", view.qualifiers("accuracy_estimate")
+    if not methods:
+        return Section(title, "This needs a target, with or without labels: --target FILE.")
+    estimates = {f"accuracy_estimate[{method}]": label(method) for method in methods}
+    names = view.having(next(iter(estimates)))
+    rows = dataset_rows(view, names)
+    tables = {
+        "accuracy": tabulate("Estimated accuracy", ["Dataset"], estimates | {"accuracy": "Measured"}, rows),
+        "shift": tabulate(
+            "Do the outputs differ from the source's?",
+            ["Dataset"],
+            _TESTS,
+            rows,
+            "Distance is total variation over predicted class and confidence. If it stays large once the class mix "
+            "is matched, the cases themselves differ, and the estimates' assumption fails.",
+        ),
+    }
+    mix = {
+        f"prevalence_estimate[{method}]": label(method) for method in view.qualifiers("prevalence_estimate")
+    }
+    mix |= {"predicted_share": "Share of answers", "prevalence": "Measured"}
+    for name in names:
+        by_class = class_rows(view, name, "predicted_share")
+        tables[f"mix-{name}"] = tabulate(f"Estimated class mix on {name}", ["Class"], mix, by_class)
+    return Section(
+        title,
+        sentences(*map(partial(_sentence, view, list(estimates)), names[:2])),
+        "These estimates use the model's outputs alone. They assume what a new device or site tends to break, and "
+        "their bias outweighs their sampling error, so they have no interval. They can warn; they never pass a model.",
+        batched(view, "accuracy", plots.estimated_accuracy, names),
+        filled(tables),
+    )
+
+
+def _sentence(view: View, estimates: list[str], dataset: str) -> str:
+    cells = sorted((view.get(dataset, metric) for metric in estimates), key=lambda cell: cell.value)
+    measured = view.get(dataset, "accuracy")
+    return sentences(
+        f"From confidence alone, accuracy on {dataset} would be put at {cells[0].text} to {cells[-1].text}.",
+        "" if measured.missing else f"Its labels show {measured}.",
+        "The assumption behind these estimates fails there." * ("unreliable" in cells[0].note),
+    )

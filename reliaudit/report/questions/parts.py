@@ -1,0 +1,65 @@
+"""What many sections share: rows for tables, plots in batches, and figures in sentences."""
+
+from collections.abc import Callable, Iterable, Sequence
+from functools import partial
+from typing import Any
+
+from matplotlib.figure import Figure
+
+from reliaudit.report.tables import Lookup, Table
+from reliaudit.report.view import View
+from reliaudit.report.wording import joined
+from reliaudit.table import CALIBRATED, RAW
+
+Rows = dict[tuple[str, ...], Lookup]
+
+_TARGETS_PER_PLOT = 3
+
+
+def dataset_rows(view: View, datasets: Iterable[str], **where: Any) -> Rows:
+    """Give a table a row for each dataset. ``where`` is passed on to `View.get`."""
+    return {(name,): partial(view.get, name, **where) for name in datasets}
+
+
+def rows_by(view: View, datasets: Iterable[str], key: str, values: dict[str, str], **where: Any) -> Rows:
+    """Give a table a row for each dataset and each value of one of `View.get`'s keys, mapped to its name."""
+    return {
+        (name, shown): partial(view.get, name, **where, **{key: value})
+        for name in datasets
+        for value, shown in values.items()
+    }
+
+
+def stage_rows(view: View, datasets: Iterable[str], **where: Any) -> Rows:
+    """Give a table a row for each dataset before calibration, and one after."""
+    return rows_by(view, datasets, "stage", {RAW: RAW, CALIBRATED: CALIBRATED}, **where)
+
+
+def class_rows(view: View, dataset: str, weakest_by: str, **where: Any) -> Rows:
+    """Give a table a row for each class: where there are many, the weakest first."""
+    classes = view.weakest_classes(weakest_by, [dataset], most=None)
+    return {(class_,): partial(view.get, dataset, class_=class_, **where) for class_ in classes}
+
+
+def batched(view: View, name: str, plot: Callable[..., Figure], datasets: Sequence[str]) -> dict[str, Figure]:
+    """Draw the datasets a few targets to a plot, each time beside the source."""
+    source = [view.source] if view.source in datasets else []
+    targets = [dataset for dataset in datasets if dataset != view.source]
+    batches = [
+        targets[i : i + _TARGETS_PER_PLOT] for i in range(0, len(targets) or len(source), _TARGETS_PER_PLOT)
+    ]
+    return {
+        f"{name}-{index}" if batches[1:] else name: plot(view, datasets=source + batch)
+        for index, batch in enumerate(batches, start=1)
+    }
+
+
+def filled(tables: dict[str, Table]) -> dict[str, Table]:
+    """Leave out the tables that have no rows."""
+    return {name: table for name, table in tables.items() if table.rows}
+
+
+def quoted(view: View, metric: str, **where: Any) -> str:
+    """Write a figure on the source and on the targets in focus: "81% (78 to 84) on a and 50% (47 to 54) on b"."""
+    cells = {name: view.get(name, metric, **where) for name in (view.source, *view.focus)}
+    return joined(f"{cell} on {name}" for name, cell in cells.items() if not cell.missing)
