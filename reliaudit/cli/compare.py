@@ -59,7 +59,11 @@ def compare(
         (one,) = dataclasses.replace(columns, labels_file=files[:1]).read([first])
         own = dataclasses.replace(columns, scores=second_scores, labels_file=files[1:], by=None)
         (other,) = own.read([second], like=one.predictions.classes)
-    called = [columns.scores or "A", second_scores] if first == second else dataset_names([first, second])
+    called = dataset_names([first, second])
+    if first.samefile(second):
+        called = [columns.scores or "A", second_scores or "B"]
+    elif first.stem == second.stem:  # the folders tell them apart
+        called = [name.removesuffix(f"_{first.stem}") or name for name in called]
     comparison = comparing.compare(
         one.predictions,
         other.predictions,

@@ -26,9 +26,10 @@ def on_same_cases(
         second = second.in_class_order(first.classes).subset(_positions(first, second, names))
     except InputError as error:
         raise InputError(f"{names[1]} does not match {names[0]}. {error}") from None
+    joined_on = None if second.ids is None else first.ids
     cases = first.replace(
-        labels=_agreed("label", first.label_names, second.label_names, first, names),
-        groups=_agreed("group", first.groups, second.groups, first, names),
+        labels=_agreed("label", first.label_names, second.label_names, joined_on, names),
+        groups=_agreed("group", first.groups, second.groups, joined_on, names),
         ids=second.ids if first.ids is None else first.ids,
         domains=second.domains if first.domains is None else first.domains,
         partitions=None,
@@ -38,7 +39,7 @@ def on_same_cases(
     for partitions in (first.partitions, second.partitions):
         seen |= partitions is not None and np.isin(partitions, _SEEN_IN_TRAINING)
     notes = [*first.notes, *second.notes, *_left_out(cases, seen)]
-    if first.ids is None or second.ids is None:
+    if joined_on is None:
         notes.append("Without ids for both models, the rows were paired in the order given.")
     if not (kept := cases.known & ~seen).any():
         raise InputError(
@@ -70,7 +71,7 @@ def _positions(first: Predictions, second: Predictions, names: Names) -> Array:
 
 
 def _agreed(
-    what: str, one: Array | None, other: Array | None, rows: Predictions, names: Names
+    what: str, one: Array | None, other: Array | None, ids: Array | None, names: Names
 ) -> Array | None:
     """Merge a column that either side may lack or leave empty, refusing a case on which they differ."""
     if one is None or other is None:
@@ -82,11 +83,9 @@ def _agreed(
     ]
     if clashes:
         row = clashes[0]
-        case = f"row {row} (counting from 0)" if rows.ids is None else f"id {rows.ids[row]!r}"
+        case = f"row {row} (counting from 0)" if ids is None else f"id {ids[row]!r}"
         fix = (
-            "If the rows are in another order, name the id column (--id)."
-            if rows.ids is None
-            else "Correct one."
+            "If the rows are in another order, name the id column (--id)." if ids is None else "Correct one."
         )
         raise InputError(
             f"The {what}s disagree on {wording.counted(len(clashes), 'case')}: {case} has {one[row]!r} in "

@@ -47,15 +47,19 @@ class Score:
     ----------
     figures : dict of `Key` to Estimate
         The mean, with an interval that holds both which groups were labelled and the held-out sampling error.
-    share_met : float
-        The share of draws whose held-out figures all lay inside the claims' limits.
-    met : bool
-        Whether the mean figures do.
+    values : dict of `Key` to array of shape (draws,)
     """
 
     figures: dict[Key, Estimate]
-    share_met: float
-    met: bool
+    values: dict[Key, Array]
+
+    def meets(self, claims: Sequence[Claim]) -> bool:
+        """Tell whether the mean figures lie inside the claims' limits."""
+        return all(_inside(self.figures[key_of(claim)].value, claim) for claim in claims)
+
+    def share_meeting(self, claims: Sequence[Claim]) -> float:
+        """Give the share of draws in which all figures do."""
+        return float(np.all([_inside(self.values[key_of(claim)], claim) for claim in claims], axis=0).mean())
 
 
 def default_draws(ladder: Ladder) -> int:
@@ -79,8 +83,7 @@ def scored(ladder: Ladder, steps: Sequence[Step], draws: int, progress: Progress
             sample = ladder.sample(ladder.fit(step, places), held_out, _RESAMPLES if step.labels else None)
             figures.append(dict(_figures(sample, ladder.claims, held_out)))
         means = {key: _over_draws([each[key] for each in figures], key[0]) for key in figures[0]}
-        share_met = float(np.mean([_inside(each, ladder.claims) for each in figures]))
-        scores[step] = Score(means, share_met, _inside(means, ladder.claims))
+        scores[step] = Score(means, {key: np.array([each[key].value for each in figures]) for key in means})
     progress(task, len(steps), len(steps))
     return scores
 
@@ -133,12 +136,9 @@ def _figures(sample: Sample, claims: Sequence[Claim], positions: Array) -> Itera
         yield key_of(claim), bare(claim.estimate(parts[scope]))
 
 
-def _inside(figures: dict[Key, Estimate], claims: Sequence[Claim]) -> bool:
-    return all(
-        value >= claim.requirement.limit if claim.requirement.at_least else value <= claim.requirement.limit
-        for claim in claims
-        for value in [figures[key_of(claim)].value]
-    )
+def _inside(values: Array | float, claim: Claim) -> Array | bool:
+    limit = claim.requirement.limit
+    return values >= limit if claim.requirement.at_least else values <= limit
 
 
 def _over_draws(estimates: Sequence[Estimate], metric: str) -> Estimate:

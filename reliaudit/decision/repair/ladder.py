@@ -9,9 +9,11 @@ import numpy as np
 from reliaudit.analyses import Audited, Sample, Study
 from reliaudit.arrays import Array
 from reliaudit.decision.claims import Claim
+from reliaudit.decision.conclusions import Check
 from reliaudit.decision.label_free import Reference
 from reliaudit.decision.repair.aiming import aimed_alpha, aimed_shares
 from reliaudit.decision.repair.steps import NONE, Step, labelled_fixes
+from reliaudit.decision.verdict import judge
 from reliaudit.plugins.state import Named
 from reliaudit.policy import Policy
 from reliaudit.policy.fitting import (
@@ -68,6 +70,15 @@ class Ladder:
         """Apply a policy to some of the target's rows."""
         whole, rows = self.target.sample, self.rows.subset(positions)
         return Sample(rows, policy.decide(rows), resamples or whole.resamples, whole.seed, whole.bins)
+
+    def judged(self, policy: Policy, positions: Array, tries: int = 1) -> tuple[Check, ...]:
+        """Judge the claims under a policy, on some of the target's rows, as one of ``tries`` chances to pass."""
+        sample = self.sample(policy, positions)
+        dataset = Audited(self.target.name, sample.predictions, sample.outcomes.decisions, sample)
+        slices = {id(claim.rows): claim.rows for claim in self.claims if claim.rows is not None}
+        moved = {key: np.flatnonzero(np.isin(positions, rows)) for key, rows in slices.items()}
+        claims = [dataclasses.replace(c, dataset=dataset, rows=moved.get(id(c.rows))) for c in self.claims]
+        return judge(self.study, claims, tries)
 
     def by_class(self, groups: int) -> bool:
         """Tell whether new conformal thresholds from so many groups are set for each class."""

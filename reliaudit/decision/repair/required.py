@@ -9,8 +9,6 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from reliaudit.analyses import Audited
-from reliaudit.arrays import Array
 from reliaudit.decision import wording
 from reliaudit.decision.conclusions import Check, overall
 from reliaudit.decision.repair.advice import SAVED_DRAW, Advice, Scores, labelled
@@ -40,10 +38,11 @@ def advise(ladder: Ladder, scores: Scores) -> Advice:
             "No repair is needed: the source policy meets the requirements.", NONE, "pass", unrepaired
         )
     steps, places = worth_trying(list(scores), ladder.claims), ladder.drawn(SAVED_DRAW)
-    tested = {NONE: unrepaired} if scores[NONE].met else {}
-    for step in sorted((s for s in steps if scores[s].met), key=lambda s: scores[s].share_met < _DEPENDABLE):
+    lucky = {step: score.share_meeting(ladder.claims) < _DEPENDABLE for step, score in scores.items()}
+    tested = {NONE: unrepaired} if scores[NONE].meets(ladder.claims) else {}
+    for step in sorted((step for step in steps if scores[step].meets(ladder.claims)), key=lucky.__getitem__):
         held_out = np.flatnonzero(places >= step.labels)
-        tested[step] = _judged(ladder, ladder.fit(step, places), held_out, len(steps))
+        tested[step] = ladder.judged(ladder.fit(step, places), held_out, len(steps))
         if overall(tested[step]) == "pass":
             text = (
                 f"The cheapest repair shown to meet the requirements is {step.described(ladder.unit)}. The saved "
@@ -51,7 +50,7 @@ def advise(ladder: Ladder, scores: Scores) -> Advice:
             )
             return Advice(text, step, "pass", tested[step])
     if hopeful := {step: more for step, checks in tested.items() if (more := _more_to_pass(ladder, checks))}:
-        step = min(hopeful, key=lambda step: (scores[step].share_met < _DEPENDABLE, hopeful[step]))
+        step = min(hopeful, key=lambda step: (lucky[step], hopeful[step]))
         what = "the source policy" if step == NONE else f"{step.described(ladder.unit)},"
         text = (
             f"The labelled data are too few to tell. The most promising is {what} whose figures on "
@@ -72,7 +71,7 @@ def _without_a_step(ladder: Ladder, unrepaired: tuple[Check, ...], promising: bo
     outcomes = [unrepaired]
     for step in worth_trying(fixes, ladder.claims):
         policy = ladder.fit(step, everyone) if step.fix == "prior" else ladder.fit_on_all(step.fix)
-        outcomes.append(_excused(ladder, policy, _judged(ladder, policy, everyone)))
+        outcomes.append(_excused(ladder, policy, ladder.judged(policy, everyone)))
     open_ = [checks for checks in outcomes if overall(checks) != "fail"]
     if not open_ and not promising:
         failed = [check for check in outcomes[-1] if check.status == "fail"]
@@ -95,21 +94,6 @@ def _without_a_step(ladder: Ladder, unrepaired: tuple[Check, ...], promising: bo
     more = max([ladder.groups, *(check.more_groups or 0 for check in undecided)])
     text += f" There are {labelled(ladder, ladder.groups)}; expect to need at least {more:,} more."
     return Advice(text, status="inconclusive", more_groups=more)
-
-
-def _judged(ladder: Ladder, policy: Policy, positions: Array, tries: int = 1) -> tuple[Check, ...]:
-    """Judge the claims under another policy, on some of the target's rows."""
-    sample = ladder.sample(policy, positions)
-    dataset = Audited(ladder.target.name, sample.predictions, sample.outcomes.decisions, sample)
-    slices = {id(claim.rows): claim.rows for claim in ladder.claims}
-    moved = {
-        key: rows if rows is None else np.flatnonzero(np.isin(positions, rows))
-        for key, rows in slices.items()
-    }
-    claims = [
-        dataclasses.replace(claim, dataset=dataset, rows=moved[id(claim.rows)]) for claim in ladder.claims
-    ]
-    return judge(ladder.study, claims, tries)
 
 
 def _excused(ladder: Ladder, policy: Policy, checks: Sequence[Check]) -> tuple[Check, ...]:

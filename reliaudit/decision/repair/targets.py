@@ -59,7 +59,7 @@ def _repaired(
         policy = ladder.marked(fitted, step, advice.status)
         notes += [note for note in fitted.notes if note not in ladder.study.policy.notes]
         if step.labels and ladder.claims:
-            share = scores[step].share_met
+            share = scores[step].share_meeting(ladder.claims)
             notes.append(
                 f"This repair's held-out figures lay inside the limits in {share:.0%} of {draws} draws."
             )
