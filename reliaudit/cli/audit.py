@@ -9,6 +9,7 @@ import typer
 
 from reliaudit.cli.columns import Columns, with_columns
 from reliaudit.cli.run import RESULTS, Out, Overrides, conclude
+from reliaudit.cli.run import Require as Require
 from reliaudit.errors import InputError
 
 if TYPE_CHECKING:
@@ -23,13 +24,6 @@ Source = Annotated[Path, typer.Argument(metavar="SOURCE", help="Labelled predict
 Targets = Annotated[
     list[Path] | None,
     typer.Option("--target", metavar="FILE", help="Predictions from a new site or device. Repeatable."),
-]
-Require = Annotated[
-    list[str] | None,
-    typer.Option(
-        metavar="RULE",
-        help="A requirement, in quotes: 'accuracy>=0.8', 'sensitivity[class=MEL]>=90%'. Repeatable.",
-    ),
 ]
 Alpha = Annotated[
     float | None,

@@ -12,6 +12,7 @@ from typer.core import TyperGroup
 
 from reliaudit.cli.apply import apply
 from reliaudit.cli.audit import audit
+from reliaudit.cli.columns import printable
 from reliaudit.cli.compare import compare
 from reliaudit.cli.init import init
 from reliaudit.cli.inspect import inspect
@@ -50,7 +51,7 @@ class _Commands(TyperGroup):
 
 
 def _fail(message: str, code: int) -> NoReturn:
-    typer.secho(message, fg="red", err=True)
+    typer.secho("\n".join(map(printable, message.split("\n"))), fg="red", err=True)
     raise typer.Exit(code)
 
 

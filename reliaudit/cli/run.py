@@ -19,6 +19,13 @@ Overrides = Annotated[
         "--set", metavar="KEY=VALUE", help="Change a protocol key, as in policy.alpha=0.05. Repeatable."
     ),
 ]
+Require = Annotated[
+    list[str] | None,
+    typer.Option(
+        metavar="RULE",
+        help="A requirement, in quotes: 'accuracy>=0.8', 'sensitivity[class=MEL]>=90%'. Repeatable.",
+    ),
+]
 
 
 def run(
@@ -27,6 +34,7 @@ def run(
         str | None, typer.Option(metavar="NAME", help="One of the protocol's profiles.")
     ] = None,
     overrides: Overrides = None,
+    require: Require = None,
     out: Out = RESULTS,
     cache: Annotated[
         Path | None,
@@ -52,6 +60,7 @@ def run(
             protocol / "protocol.yaml" if protocol.is_dir() else protocol,
             profile=profile,
             overrides=overrides or (),
+            require=require or (),
             out=out,
             cache=cache,
             jobs=jobs,

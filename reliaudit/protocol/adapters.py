@@ -1,5 +1,6 @@
 """scikit-learn estimators and plain functions as classifiers."""
 
+import re
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -58,6 +59,11 @@ class EstimatorClassifier:
     def __init__(self, estimator: Any) -> None:
         self.estimator = estimator
         self.trains = not hasattr(estimator, "classes_")
+
+    def parameters(self) -> dict[str, str]:
+        """Spell the estimator's parameters out, without the memory addresses that change with each run."""
+        given = self.estimator.get_params() if hasattr(self.estimator, "get_params") else {}
+        return {key: re.sub(r" at 0x\w+", "", repr(value)) for key, value in given.items()}
 
     def fit(self, train: Cases, validation: Cases, context: Context) -> None:
         """Train a copy, with the job's seed wherever ``random_state`` is unset."""

@@ -3,16 +3,17 @@
 import contextlib
 import json
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 from filelock import FileLock, Timeout
 
 from reliaudit.arrays import Array
 from reliaudit.cases import Progress
+from reliaudit.predictions import Predictions
 from reliaudit.protocol.hashing import digest
 from reliaudit.storage import atomic_path, write_json
 
@@ -26,6 +27,33 @@ class Entry:
 
     content: Any
     arrays: dict[str, Array]
+
+    @classmethod
+    def of(cls, named: Mapping[str, Predictions]) -> Self:
+        """Keep what a model gave, under each name. What is known of the cases is left out."""
+        content, arrays = [], dict[str, Array]()
+        for index, (name, scores) in enumerate(named.items()):
+            own = {scores.kind: scores.scores, "features": scores.features, "passes": scores.passes}
+            if scores.kind == "top1":
+                own = {"confidence": scores.scores, "predicted": np.array(scores.classes)[scores.predicted]}
+            arrays |= {f"{index}.{part}": array for part, array in own.items() if array is not None}
+            content.append({"name": name, "notes": scores.notes, "synthetic": scores.synthetic})
+        return cls(content, arrays)
+
+    def predictions(self, classes: tuple[str, ...]) -> dict[str, Predictions]:
+        """Undo `of`."""
+        named = {}
+        for index, about in enumerate(self.content):
+            prefix = f"{index}."
+            own: dict[str, Any] = {
+                part.removeprefix(prefix): array
+                for part, array in self.arrays.items()
+                if part.startswith(prefix)
+            }
+            named[about["name"]] = Predictions(
+                classes=classes, notes=about["notes"], synthetic=about["synthetic"], **own
+            )
+        return named
 
 
 class JobCache:

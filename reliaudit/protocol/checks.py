@@ -13,7 +13,7 @@ from reliaudit.policy.fitting import check_policy_settings
 from reliaudit.predictions import Predictions
 from reliaudit.protocol.components import check_settings
 from reliaudit.protocol.local_code import LocalCode
-from reliaudit.protocol.schema import Protocol
+from reliaudit.protocol.schema import SOURCE, Protocol
 from reliaudit.settings import Choice
 
 
@@ -64,9 +64,14 @@ def check_against_data(
         )
 
 
+def dataset_key(section: str, name: str) -> str:
+    """Give the key that a dataset stands under. A lone source has no name of its own."""
+    return section if name == section == SOURCE else f"{section}.{name}"
+
+
 def _data_and_models(protocol: Protocol) -> Iterator[tuple[str, str, Choice]]:
     for section, datasets in (("source", protocol.source), ("targets", protocol.targets)):
-        yield from ((f"{section}.{name}", "dataset", choice) for name, choice in datasets.items())
+        yield from ((dataset_key(section, name), "dataset", choice) for name, choice in datasets.items())
     if protocol.classifier is not None:
         yield "classifier", "classifier", protocol.classifier
     for name in protocol.variants:

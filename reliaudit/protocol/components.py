@@ -15,6 +15,7 @@ from reliaudit.errors import InputError, ReliauditError, listing, unknown_name
 from reliaudit.plugins import Registry
 from reliaudit.protocol.adapters import as_classifier
 from reliaudit.protocol.local_code import REFERENCE
+from reliaudit.protocol.schema import DATASET_FORMS
 from reliaudit.settings import Choice, Settings, validated
 
 _LIBRARIES = (
@@ -23,6 +24,10 @@ _LIBRARIES = (
     str(Path(__file__).parents[1]),
     "<",
 )
+_FORMS = {
+    "dataset": DATASET_FORMS,
+    "classifier": "Name code as module:attribute, such as model:build for model.py, or sklearn.svm:SVC.",
+}
 
 
 def check_settings(kind: str, choice: Choice, registry: Registry) -> None:
@@ -49,6 +54,12 @@ def build_classifier(choice: Choice, registry: Registry) -> Classifier:
         return as_classifier(functools.partial(found, **choice.settings))
     with blamed_on(choice.name):
         return as_classifier(found(**choice.settings))
+
+
+def package_of(choice: Choice, registry: Registry) -> str:
+    """Name the top-level package that a registered classifier comes from."""
+    found = _find("classifier", choice.name, registry)
+    return str(getattr(found, "func", found).__module__).partition(".")[0]
 
 
 def build_dataset(choice: Choice, folder: Path, registry: Registry) -> Any:
@@ -85,11 +96,13 @@ def described(error: BaseException) -> str:
 
 
 def _find(kind: str, name: str, registry: Registry) -> Any:
-    if ":" not in name:
+    module, colon, attribute = name.partition(":")
+    if not (colon or name.count(".") or name.count("/")) or name in registry.names(kind):
         return registry.entry(kind, name).load()
-    module, _, attribute = name.partition(":")
     if not REFERENCE.fullmatch(name) or module.endswith(".py"):
-        raise InputError(f"Name code as module:attribute, such as model:build for model.py; got {name!r}.")
+        raise InputError(f"Unknown {kind} {name!r}. {_FORMS[kind]}")
+    if module == "__main__":
+        raise InputError(f"The cache cannot see edits to {name}. Move it to a file beside the protocol.")
     with blamed_on(f"Importing {module}"):
         try:
             found = importlib.import_module(module)

@@ -17,6 +17,18 @@ _NUMBERS = {
     "int": r"[-+]?[0-9][0-9_]*",
     "float": r"[-+]?(\.[0-9]+|[0-9][0-9_]*(\.[0-9]*)?)([eE][-+]?[0-9]+)?|[-+]?\.(inf|Inf|INF)",
 }
+# What usually lies behind PyYAML's complaints.
+_QUOTE = "Text with brackets or a colon and space in it, such as a requirement, goes in quotes."
+_FIXES = {
+    "'\\t'": "Indent with spaces, not tabs.",
+    "could not find expected ':'": "Each key needs a colon and then a space.",
+    "mapping values are not allowed": "Check the indentation. Code is named without a space: model:build.",
+    "cannot start any token": _QUOTE,
+    "while parsing a flow": f"Check that each bracket is closed. {_QUOTE}",
+    "while parsing a block": "Check the indentation.",
+    "escape": "In double quotes a backslash starts an escape: use single quotes, or forward slashes.",
+    "document start": "Is this a YAML file?",
+}
 
 
 class _Loader(yaml.SafeLoader):
@@ -61,7 +73,7 @@ class _Loader(yaml.SafeLoader):
 
 
 for _name, _pattern in _NUMBERS.items():
-    _Loader.add_implicit_resolver(_TAG + _name, re.compile(f"^(?:{_pattern})$"), list("-+.0123456789"))  # type: ignore[no-untyped-call]
+    _Loader.add_implicit_resolver(_TAG + _name, re.compile(f"^(?:{_pattern})$"), list("-+.0123456789"))
 _Loader.add_constructor(_TAG + "int", lambda loader, node: int(str(node.value).replace("_", "")))
 
 
@@ -97,9 +109,9 @@ def parse(text: str | bytes, where: str) -> Any:
     except yaml.MarkedYAMLError as error:
         mark = error.problem_mark
         place = f", line {mark.line + 1}, column {mark.column + 1}" if mark else ""
-        tab = " Indent with spaces, not tabs." if "'\\t'" in str(error.problem) else ""
         problem = ", ".join(filter(None, [error.context, error.problem]))
-        raise InputError(f"{where}{place}: {problem}.{tab}") from None
+        fix = next((f" {fix}" for sign, fix in _FIXES.items() if sign in problem), "")
+        raise InputError(f"{where}{place}: {problem}.{fix}") from None
     except yaml.YAMLError as error:
         raise InputError(f"{where}: {str(error).splitlines()[0]}. Save it as UTF-8 text.") from None
     except (ValueError, LookupError, OverflowError) as error:  # a limit, or a value that its tag does not fit
@@ -125,7 +137,10 @@ def read(path: Path) -> dict[str, Any]:
     document = parse(text, str(path))
     if not isinstance(document, dict):
         found = "nothing" if document is None else f"{document!r:.60}"
-        raise InputError(f"{path} must hold keys and values, such as `source:`; found {found}.")
+        raise InputError(
+            f"{path} must hold keys and values, such as `source:`; found {found}. "
+            "For a file of predictions, use `reliaudit audit`."
+        )
     return document
 
 
@@ -153,6 +168,7 @@ def assigned(
     for depth, key in enumerate(parents, start=1):
         path = ".".join(parents[:depth])
         below = defaults.get(path, {}) if place.get(key) is None else place[key]
+        below = {} if below is True else below  # a section that was switched on
         if not isinstance(below, str | Mapping):
             raise InputError(f"{path} is {below!r:.60}, which has no key {keys[depth]!r}. Set it as a whole.")
         place[key] = {"name": below} if isinstance(below, str) else dict(below)

@@ -4,6 +4,7 @@ import contextlib
 import os
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 from reliaudit.arrays import checked_number
 from reliaudit.cases import Cases
@@ -19,7 +20,7 @@ from reliaudit.protocol.monitor import Monitor
 from reliaudit.protocol.partitioning import partitioned, trained_on
 from reliaudit.protocol.planning import plan
 from reliaudit.protocol.pooling import pooled_predictions
-from reliaudit.protocol.results import audited, failure_of_all, provenance
+from reliaudit.protocol.results import audited, failure_of_all, provenance, unjudged
 from reliaudit.protocol.schema import SOURCE, Protocol
 from reliaudit.protocol.sources import read_datasets
 from reliaudit.result import Result
@@ -31,10 +32,10 @@ _MOST_PROCESSES = 1024
 
 @dataclass(frozen=True)
 class Material:
-    """What there is to audit, by variant and seed, with the inputs' hashes and any caveats."""
+    """What there is to audit, by variant and seed, with where it came from and any caveats."""
 
     outcomes: dict[tuple[str, int], Outcome]
-    inputs: dict[str, str]
+    provenance: dict[str, Any]
     notes: tuple[str, ...] = ()
 
 
@@ -73,8 +74,7 @@ class Experiment:
         with self.monitor, contextlib.nullcontext() if out is None else OutputFolder(out) as output:
             result, failures = self._audited(self.gather(cache=cache, jobs=jobs, scheduler=scheduler))
             if output is not None:
-                with self.monitor.task("") as progress:
-                    progress("Writing the report", 0, 0)
+                with self.monitor.busy("Writing the report"):
                     result.save(output)
         if failures:
             kept = "The rest was audited. The same command tries again only what failed."
@@ -92,30 +92,45 @@ class Experiment:
 
     def _trained(self, cache: Path, processes: int, scheduler: str | None) -> Material:
         protocol, monitor = self.protocol, self.monitor
-        with monitor.task("") as progress:
-            progress("Reading the data", 0, 0)
+        with monitor.busy("Reading the data"):
             datasets = read_datasets(Cases, protocol, self.folder, self.registry, monitor.say)
             data = Data.of(datasets.source, datasets.targets, protocol.classes)
             source, targets = data.source.facts, {name: rows.facts for name, rows in data.targets.items()}
             for name, facts in {SOURCE: source, **targets}.items():
                 monitor.say(f"{name}: {_summary(facts)}")
             check_against_data(protocol, source, targets, SOURCE)
-            progress("Checking the classifier", 0, 0)
+        with monitor.busy("Checking the classifier"):
             jobs = plan(protocol, data, self.folder, cache, self.registry)
         for variant in protocol.variants:
             if not protocol.seeds_of(variant):
                 monitor.warn(f"The variant {variant} is left out, since none of its seeds is being run.")
         notes = trained_on(source.subset(jobs[0].partitions == "train"), targets)
+        if outdated := [job for job in jobs if job.trained_by_other_code()]:
+            notes.append(
+                f"The code of {outdated[0].classifier.name} has changed since {len(outdated)} of the "
+                f"{len(jobs)} jobs were trained and cached. To train them again, delete the cache."
+            )
         for note in notes:
             monitor.warn(note)
         outcomes = workers.complete(jobs, data, monitor, processes, scheduler)
+        kept = [
+            {
+                "variant": job.variant,
+                "seed": job.seed,
+                "folder": job.cache.folder.relative_to(cache).as_posix(),
+            }
+            for job in jobs
+        ]
         return Material(
-            {(job.variant, job.seed): outcomes[job] for job in jobs}, datasets.hashes, tuple(notes)
+            {(job.variant, job.seed): outcomes[job] for job in jobs},
+            {"inputs": datasets.hashes, "jobs": kept},
+            tuple(notes),
         )
 
     def _read(self) -> Material:
         protocol = self.protocol
-        datasets = read_datasets(Predictions, protocol, self.folder, self.registry, self.monitor.say)
+        with self.monitor.busy("Reading the predictions"):
+            datasets = read_datasets(Predictions, protocol, self.folder, self.registry, self.monitor.say)
         with located(SOURCE):
             source = pooled_predictions(datasets.source)
             source = source.in_class_order(protocol.classes or source.classes)
@@ -126,7 +141,7 @@ class Experiment:
             if protocol.partitions is not None or protocol.stratify:  # else the audit splits it, and says how
                 split = source.replace(partitions=partitioned(source, protocol, seed, trains=False))
             outcomes[protocol.main_variant, seed] = Outcome({SOURCE: split, **datasets.targets})
-        return Material(outcomes, datasets.hashes)
+        return Material(outcomes, {"inputs": datasets.hashes})
 
     def _audited(self, material: Material) -> tuple[Result, list[ReliauditError]]:
         """Audit every job that gave predictions. What failed is named in the result's notes."""
@@ -148,17 +163,18 @@ class Experiment:
                     failures.append(failure(f"{label}: The audit", error))
         if not results:
             raise failure_of_all(failures)
-        baselines = {
-            name: variant.baseline or protocol.main_variant for name, variant in protocol.variants.items()
-        }
-        with self.monitor.task("") as progress:
-            progress("Comparing seeds and variants", 0, 0)
+        main = protocol.main_variant
+        baselines = {name: variant.baseline or main for name, variant in protocol.variants.items()}
+        with self.monitor.busy("Comparing seeds and variants"):
             result = combine(results, baselines)
         gaps = [f"This run is incomplete. {error}" for error in failures]
+        missing = [seed for seed in protocol.seeds_of(main) if (main, seed) not in results]
+        open_checks = [check for seed in missing for check in unjudged(protocol, seed, self.source_name)]
         return result.replace(
             name=protocol.name,
+            checks=(*result.checks, *open_checks),
             notes=(*gaps, *material.notes, *result.notes),
-            provenance=provenance(result, protocol, material.inputs, self.registry),
+            provenance=provenance(result, protocol, self.registry) | material.provenance,
         ), failures
 
 

@@ -2,12 +2,16 @@
 
 import hashlib
 from collections.abc import Iterator, Mapping
+from enum import Enum
+from pathlib import PurePath
 from typing import Any
+from uuid import UUID
 
 import numpy as np
 import pandas as pd
 
 from reliaudit.arrays import as_array
+from reliaudit.errors import InputError
 
 
 def digest(*values: Any) -> str:
@@ -33,6 +37,11 @@ def _pieces(value: Any) -> Iterator[bytes | memoryview]:
             yield from _pieces(item)
     elif isinstance(value, pd.DataFrame):
         yield from _pieces([(str(name), column.to_numpy()) for name, column in value.items()])
+    elif hasattr(value, "tocsr"):
+        rows = value.tocsr()
+        yield from _pieces(
+            (rows.shape, rows.indptr.astype(np.int64), rows.indices.astype(np.int64), rows.data)
+        )
     elif hasattr(value, "__array__") or hasattr(value, "__array_interface__"):
         array = as_array(value, "inputs")
         if array.dtype.kind in "biufc":
@@ -40,5 +49,10 @@ def _pieces(value: Any) -> Iterator[bytes | memoryview]:
             yield np.ascontiguousarray(array).reshape(-1).view(np.uint8).data
         else:
             yield from _pieces(array.tolist())
-    else:
+    elif pd.api.types.is_scalar(value) or isinstance(value, PurePath | UUID | Enum):
         yield ascii(value).encode()
+    else:  # its repr may leave out what matters, and the cache would then miss a change
+        raise InputError(
+            f"The cache cannot tell whether a {type(value).__name__} has changed. Use arrays, tables, text "
+            "and numbers, or give Cases a `fingerprint` of the inputs."
+        )

@@ -3,7 +3,7 @@
 import contextlib
 import dataclasses
 import traceback
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
@@ -28,6 +28,7 @@ from reliaudit.settings import Choice
 from reliaudit.table import Row
 
 _SAMPLE_ROWS = 16
+_SAMPLE = digest("sample")
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -44,6 +45,8 @@ class Job:
     """The hash of everything that changes the training."""
     code: LocalCode
     code_hash: str
+    plugin_hash: str
+    """Of a registered classifier's package. It is not in the key, or any upgrade would cost all training."""
     cache_root: Path
     registry: Registry
 
@@ -54,6 +57,11 @@ class Job:
     def cache(self) -> JobCache:
         """The job's own folder in the cache."""
         return JobCache(self.cache_root, self.key)
+
+    def trained_by_other_code(self) -> bool:
+        """Tell whether the cached training was done before the classifier's plugin changed."""
+        sample = self.cache.read(_SAMPLE, lambda message: None)
+        return sample is not None and sample.content not in (None, self.plugin_hash)
 
 
 @dataclass
@@ -78,6 +86,11 @@ def recall(job: Job, data: Data, warn: Callable[[str], None]) -> Outcome | None:
 def perform(job: Job, data: Data, progress: Progress | None = None) -> Outcome:
     """Compute what the cache lacks. A failure is part of the outcome, so that it stops no other job."""
     steps = _Steps(job, data, warn=None, progress=progress or job.cache.reporter())
+    if not job.code.folder.is_dir():
+        fault = (
+            f"{job}: its worker cannot see {job.code.folder}. Workers need the same files at the same paths."
+        )
+        return Outcome(failures=[ReliauditError(fault)])
     with steps.guarded("The job"), job.code.importable(), job.cache.locked(steps.report):
         if job.code.fingerprint() != job.code_hash:
             raise ReliauditError(
@@ -184,8 +197,7 @@ class _Steps:
 
     def _discard_if_different(self, scores: Array) -> None:
         """Never set one model's cached source predictions beside another model's on a new target."""
-        key = digest("sample")
-        before = self.cache.read(key, self.warn)
+        before = self.cache.read(_SAMPLE, self.warn)
         earlier = before.arrays["scores"] if before else np.empty(0)
         if earlier.shape == scores.shape and np.allclose(earlier, scores, rtol=1e-3, atol=1e-4):
             return
@@ -193,7 +205,7 @@ class _Steps:
             self.warn(
                 f"{self.job}: the model differs from the cached one, so all its results are computed again."
             )
-        self.cache.write(key, Entry(None, {"scores": scores}))
+        self.cache.write(_SAMPLE, Entry(self.job.plugin_hash, {"scores": scores}))
 
     def _cached(self, key: str, compute: Callable[[], Entry]) -> Entry:
         entry = self.cache.read(key, self.warn)
@@ -207,19 +219,18 @@ class _Steps:
     def _predictions(self, name: str, rows: Rows) -> Predictions:
         def compute() -> Entry:
             self.report(f"Predicting {name}", 0, 0)
-            return _packed({"": scores_of(self.model, rows.cases, self.classes)})
+            return Entry.of({"": scores_of(self.model, rows.cases, self.classes)})
 
-        return rows.described(
-            _unpacked(self._cached(digest("predictions", rows.key), compute), self.classes)[""]
-        )
+        entry = self._cached(digest("predictions", rows.key), compute)
+        return rows.described(entry.predictions(self.classes)[""])
 
     def _probe(self, name: str, rows: Rows) -> None:
         def compute() -> Entry:
             self.report(f"Probing {name}", 0, 0)
             probes = self.model.probe(rows.cases)
-            return _packed({probe: _checked(probes[probe], rows.cases, self.classes) for probe in probes})
+            return Entry.of({probe: _checked(probes[probe], rows.cases, self.classes) for probe in probes})
 
-        probes = _unpacked(self._cached(digest("probes", rows.key), compute), self.classes)
+        probes = self._cached(digest("probes", rows.key), compute).predictions(self.classes)
         self.outcome.probes[name] = {probe: rows.described(scores) for probe, scores in probes.items()}
 
     def _explain(
@@ -253,30 +264,3 @@ def _checked(scores: Any, cases: Cases, classes: tuple[str, ...]) -> Predictions
     if scores.classes == unnamed and set(classes) != set(unnamed) and scores.kind != "top1":
         return scores.replace(classes=classes, labels=None)
     return scores.in_class_order(classes)
-
-
-def _packed(named: Mapping[str, Predictions]) -> Entry:
-    content, arrays = [], {}
-    for index, (name, scores) in enumerate(named.items()):
-        own = {scores.kind: scores.scores, "features": scores.features, "passes": scores.passes}
-        if scores.kind == "top1":
-            own = {"confidence": scores.scores, "predicted": np.array(scores.classes)[scores.predicted]}
-        arrays |= {f"{index}.{part}": array for part, array in own.items() if array is not None}
-        content.append({"name": name, "notes": scores.notes, "synthetic": scores.synthetic})
-    return Entry(content, arrays)
-
-
-def _unpacked(entry: Entry, classes: tuple[str, ...]) -> dict[str, Predictions]:
-    return {
-        about["name"]: Predictions(
-            classes=classes,
-            notes=about["notes"],
-            synthetic=about["synthetic"],
-            **{
-                part.partition(".")[2]: array
-                for part, array in entry.arrays.items()
-                if part.startswith(f"{index}.")
-            },
-        )
-        for index, about in enumerate(entry.content)
-    }

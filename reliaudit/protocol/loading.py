@@ -5,15 +5,15 @@ from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
+from reliaudit import limits
 from reliaudit.errors import InputError, unknown_name
 from reliaudit.plugins import Registry
 from reliaudit.protocol import document
 from reliaudit.protocol.checks import check_names, located
-from reliaudit.protocol.schema import Protocol
+from reliaudit.protocol.schema import Protocol, check_keys
 from reliaudit.settings import AnalysisSettings, PolicySettings, validated
 
 Overrides = Iterable[str] | Mapping[str, Any]
-_PROFILE_KEYS = ("profiles", "default_profile")
 
 
 def load_protocol(
@@ -48,8 +48,7 @@ def load_protocol(
     folder = file.resolve().parent
     content = document.read(file)
     with located(str(file)):
-        for key in content.keys() - {*Protocol.model_fields, *_PROFILE_KEYS}:
-            raise unknown_name("key", key, (*Protocol.model_fields, *_PROFILE_KEYS))
+        check_keys(content, "profiles", "default_profile")
         profiles = _profiles(content.pop("profiles", None))
         default = content.pop("default_profile", None)
         for name in (default, profile):
@@ -64,7 +63,7 @@ def load_protocol(
     changes = parsed(overrides)
     with located(f"{where}, with its overrides" if changes else where):
         protocol = checked(stated, changes, folder, registry)
-    for name in profiles.keys() - {chosen}:
+    for name in [name for name in profiles if name != chosen]:
         with located(f"{file}, profile {name}"):
             checked(document.merged(base, profiles[name]), [], folder, registry)
     return protocol
@@ -84,6 +83,7 @@ def checked(
     """Apply the changes in order, and check the outcome's keys, values and names."""
     defaults = {  # so that setting one signal's weight, say, keeps the other signals
         "policy.signals": PolicySettings().signals,
+        "policy.conformal": {"name": "lac", "by": "class"},
         "policy.gate": PolicySettings().gate[0].name,
         "analysis.bands": AnalysisSettings().bands,
     }
@@ -97,6 +97,7 @@ def checked(
 def _profiles(given: Any) -> dict[str | None, Mapping[str, Any]]:
     if not isinstance(given, Mapping | None):
         raise InputError(f"profiles must map each profile's name to its changes; got {given!r:.60}.")
+    limits.enforce("Profiles", len(given or {}), limits.PROFILES)
     for name, changes in (given or {}).items():
         if not isinstance(changes, Mapping | None):
             raise InputError(f"profiles.{name} must hold keys and values; got {changes!r:.60}.")

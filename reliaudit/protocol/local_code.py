@@ -3,6 +3,7 @@
 import ast
 import contextlib
 import importlib
+import importlib.util
 import re
 import sys
 import threading
@@ -16,7 +17,8 @@ from typing import Any, Self
 from reliaudit.errors import InputError
 from reliaudit.protocol.hashing import digest
 
-REFERENCE = re.compile(r"(?!\d)\w+(\.(?!\d)\w+)*:(?!\d)\w+(\.(?!\d)\w+)*")
+_DOTTED = r"(?!\d)\w{1,60}(\.(?!\d)\w{1,60})*"
+REFERENCE = re.compile(f"{_DOTTED}:{_DOTTED}")
 # A process has one import path and one working folder, so the threads of a Dask worker take turns.
 _TURN = threading.RLock()
 
@@ -31,7 +33,7 @@ class LocalCode:
     @classmethod
     def named_in(cls, settings: Any, folder: Path) -> Self:
         """Follow every ``module:attribute`` among the settings, without running anything."""
-        wanted = {re.split("[.:]", text)[0] for text in strings_in(settings) if REFERENCE.fullmatch(text)}
+        wanted = packages_named_in(settings)
         modules: set[str] = set()
         while wanted:
             name = wanted.pop()
@@ -93,6 +95,24 @@ class _FromSource(SourceFileLoader):
         return self.source_to_code(self.get_data(self.path), self.path)
 
 
+def packages_named_in(settings: Any) -> set[str]:
+    """Find the top-level module of every ``module:attribute`` among the settings."""
+    return {re.split("[.:]", text)[0] for text in strings_in(settings) if REFERENCE.fullmatch(text)}
+
+
+def installed_hash(package: str) -> str:
+    """Hash the source of a top-level package or module, wherever Python finds it."""
+    try:
+        spec = importlib.util.find_spec(package)
+    except ValueError:  # it was not loaded from anywhere, like a notebook's code
+        spec = None
+    if spec is None:
+        return ""
+    roots = [Path(root) for root in spec.submodule_search_locations or ()]
+    files = [file for root in roots for file in sorted(root.rglob("*.py"))] or [Path(spec.origin or "")]
+    return digest([file.read_bytes() for file in files if file.is_file()])
+
+
 def strings_in(settings: Any) -> Iterator[str]:
     """Yield every text value, however deep."""
     if isinstance(settings, str):
@@ -103,7 +123,14 @@ def strings_in(settings: Any) -> Iterator[str]:
 
 
 def _files(module: str, folder: Path) -> list[Path]:
-    return sorted([*folder.glob(f"{module}.py"), *folder.glob(f"{module}/**/*.py")])
+    """List a module's files in Python's order of preference: a plain folder comes after all else."""
+    package, file = folder / module, folder / f"{module}.py"
+    if not (package / "__init__.py").is_file():
+        if file.is_file():
+            return [file]
+        if not package.is_dir() or getattr(PathFinder.find_spec(module), "origin", None):
+            return []
+    return sorted(package.rglob("*.py"))
 
 
 def _imports(file: Path) -> Iterator[str]:

@@ -58,6 +58,13 @@ class Monitor:
             print_text(self._console, text, "yellow")
 
     @contextmanager
+    def busy(self, task: str) -> Iterator[None]:
+        """Show a step of unknown length while the block runs."""
+        with self.task("") as progress:
+            progress(task, 0, 0)
+            yield
+
+    @contextmanager
     def task(self, label: str) -> Iterator[Progress]:
         """Show a bar while the block runs, once it has something to show. A total of 0 means unknown."""
         bar: bars.TaskID | None = None

@@ -12,11 +12,11 @@ from reliaudit.errors import InputError
 from reliaudit.plugins import Registry
 from reliaudit.protocol.adapters import EstimatorClassifier, FunctionClassifier
 from reliaudit.protocol.checks import located
-from reliaudit.protocol.components import blamed_on, build_classifier
+from reliaudit.protocol.components import blamed_on, build_classifier, package_of
 from reliaudit.protocol.data import Data
 from reliaudit.protocol.hashing import digest
 from reliaudit.protocol.jobs import Job, sample_of, scores_of
-from reliaudit.protocol.local_code import LocalCode
+from reliaudit.protocol.local_code import REFERENCE, LocalCode, installed_hash, packages_named_in
 from reliaudit.protocol.partitioning import partitioned
 from reliaudit.protocol.schema import Protocol
 from reliaudit.settings import Choice
@@ -42,12 +42,16 @@ def plan(protocol: Protocol, data: Data, folder: Path, cache: Path, registry: Re
                     "Remove `explanations:`, or give the variant `explain: false`."
                 )
             trains |= getattr(model, "trains", True)
-            probes = protocol.probes and hasattr(model, "probe")
-            shared = {"classifier": choice, "probes": probes, "explanations": explanations, "code": code}
-            variants[name] = (
-                _identity(model, choice, data, folder),
-                shared | {"code_hash": code.fingerprint()},
-            )
+            registered = not REFERENCE.fullmatch(choice.name)
+            shared: dict[str, Any] = {
+                "classifier": choice,
+                "probes": protocol.probes and hasattr(model, "probe"),
+                "explanations": explanations,
+                "code": code,
+                "code_hash": code.fingerprint(),
+                "plugin_hash": installed_hash(package_of(choice, registry)) if registered else "",
+            }
+            variants[name] = (_identity(model, choice, data, folder), shared)
     splits = {seed: partitioned(data.source.facts, protocol, seed, trains=trains) for seed in protocol.seeds}
     return [
         Job(
@@ -80,8 +84,17 @@ def _identity(model: Any, choice: Choice, data: Data, folder: Path) -> str:
         sample, classes = sample_of(data.source), data.source.facts.classes
         model.fit(sample, sample, Context(classes=classes, seed=0, folder=folder, shared_folder=folder))
         fingerprint = scores_of(model, sample, classes).scores
-    code = LocalCode.named_in(choice.model_dump(), folder).fingerprint()
-    return digest(choice.name, _with_file_contents(choice.settings, folder), code, fingerprint)
+    elif isinstance(model, EstimatorClassifier) and REFERENCE.fullmatch(choice.name):
+        fingerprint = model.parameters()  # they may have come from a file that the builder read
+    local = LocalCode.named_in(choice.model_dump(), folder)
+    elsewhere = sorted(packages_named_in(choice.model_dump()) - local.modules)
+    return digest(
+        choice.name,
+        _with_file_contents(choice.settings, folder),
+        local.fingerprint(),
+        fingerprint,
+        *map(installed_hash, elsewhere),
+    )
 
 
 def _with_file_contents(setting: Any, folder: Path) -> Any:

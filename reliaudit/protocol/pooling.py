@@ -55,13 +55,8 @@ def pooled_cases(parts: Mapping[str, Cases]) -> Cases:
     first, *others = parts.values()
     if not others:
         return first if first.ids is not None else dataclasses.replace(first, ids=np.arange(len(first)))
-    inputs = [part.inputs for part in parts.values()]
     try:
-        joined = (
-            pd.concat(inputs, ignore_index=True)
-            if isinstance(first.inputs, pd.DataFrame | pd.Series)
-            else np.concatenate(inputs)
-        )
+        joined = _stacked([part.inputs for part in parts.values()])
     except (TypeError, ValueError) as error:
         raise InputError(f"The inputs of {listing(parts)} cannot be pooled: {error}") from None
     return Cases(
@@ -70,6 +65,16 @@ def pooled_cases(parts: Mapping[str, Cases]) -> Cases:
         fingerprint=digest([inputs_hash(part) for part in parts.values()]),
         **_pooled_facts(parts),
     )
+
+
+def _stacked(inputs: list[Any]) -> Any:
+    if isinstance(inputs[0], pd.DataFrame | pd.Series):
+        return pd.concat(inputs, ignore_index=True)
+    if hasattr(inputs[0], "tocsr"):
+        from scipy import sparse
+
+        return sparse.vstack(inputs)
+    return np.concatenate(inputs)
 
 
 def _pooled_facts(parts: Mapping[str, Loaded]) -> dict[str, Any]:

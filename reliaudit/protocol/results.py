@@ -2,7 +2,7 @@
 
 import contextlib
 import re
-from collections.abc import Mapping
+from collections.abc import Iterator
 from importlib import metadata
 from typing import Any
 
@@ -10,7 +10,9 @@ import pandas as pd
 
 from reliaudit.auditing import audit
 from reliaudit.cases import Progress
-from reliaudit.errors import ReliauditError
+from reliaudit.decision import parse_requirements
+from reliaudit.decision.conclusions import Check
+from reliaudit.errors import ReliauditError, listing
 from reliaudit.explanations import GalleryCase
 from reliaudit.plugins import Registry
 from reliaudit.protocol.jobs import Outcome
@@ -52,16 +54,28 @@ def audited(
     )
 
 
+def unjudged(protocol: Protocol, seed: int, source_name: str) -> Iterator[Check]:
+    """Leave the requirements open on a seed that gave no result: an incomplete run must not pass."""
+    for requirement in parse_requirements(protocol.require):
+        yield Check(
+            requirement=requirement.text,
+            dataset=requirement.dataset or listing(protocol.targets) or source_name,
+            status="inconclusive",
+            limit=requirement.limit,
+            reason="It could not be judged, since this seed's job failed.",
+            run=f"seed {seed}",
+            metric=requirement.metric,
+        )
+
+
 def failure_of_all(failures: list[ReliauditError]) -> ReliauditError:
     """Word the error of a run that gave nothing. It counts as bad input only if every failure does."""
     kinds = {type(failure) for failure in failures}
     return (kinds.pop() if len(kinds) == 1 else ReliauditError)("\n".join(map(str, failures)))
 
 
-def provenance(
-    result: Result, protocol: Protocol, inputs: Mapping[str, str], registry: Registry
-) -> dict[str, Any]:
-    """Add the resolved protocol, the inputs' hashes and the versions of all that took part."""
+def provenance(result: Result, protocol: Protocol, registry: Registry) -> dict[str, Any]:
+    """Add the resolved protocol and the versions of all that took part."""
     stated = protocol.model_dump(mode="json")
     names = set(strings_in(stated))
     plugins = sorted(
@@ -73,7 +87,7 @@ def provenance(
         with contextlib.suppress(metadata.PackageNotFoundError):
             for name in (package, *(_requirements(package) if package in plugins else ())):
                 versions[name] = metadata.version(name)
-    return {**result.provenance, "protocol": stated, "inputs": dict(inputs), "versions": versions}
+    return {**result.provenance, "protocol": stated, "versions": versions}
 
 
 def _requirements(package: str) -> list[str]:

@@ -1,9 +1,11 @@
 """The library's way to run a protocol."""
 
+from collections.abc import Iterable
 from pathlib import Path
 
 from rich.console import Console
 
+from reliaudit.decision import check_requirements
 from reliaudit.plugins import Registry
 from reliaudit.protocol.experiment import Experiment, PathLike
 from reliaudit.protocol.loading import Overrides, load_protocol
@@ -16,6 +18,7 @@ def run_protocol(
     *,
     profile: str | None = None,
     overrides: Overrides = (),
+    require: str | Iterable[str] = (),
     out: PathLike | None = None,
     cache: PathLike | None = None,
     jobs: int = 1,
@@ -29,6 +32,8 @@ def run_protocol(
     ----------
     path, profile, overrides, registry
         As in `load_protocol`.
+    require : requirements such as ``"accuracy>=0.8"``
+        Judged as well as the protocol's own.
     out : path, optional
         The folder to save the results in. It is checked and locked before the work starts.
     cache : path, optional
@@ -62,5 +67,8 @@ def run_protocol(
     """
     registry = registry or Registry()
     protocol = load_protocol(path, profile=profile, overrides=overrides, registry=registry)
+    added = [require] if isinstance(require, str) else list(require)
+    check_requirements(added)
+    protocol = protocol.model_copy(update={"require": tuple(dict.fromkeys([*protocol.require, *added]))})
     experiment = Experiment(protocol, Path(path).resolve().parent, registry, Monitor(console))
     return experiment.run(out=out, cache=cache, jobs=jobs, scheduler=scheduler)

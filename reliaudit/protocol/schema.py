@@ -1,7 +1,7 @@
 """What a protocol may say. The protocol reference in the manual is generated from these classes."""
 
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import Annotated, Any, Self, TypeVar
 
 from pydantic import AfterValidator, BeforeValidator, Field, model_validator
@@ -9,11 +9,15 @@ from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 from reliaudit import limits
 from reliaudit.analyses.explanations import ExplanationSettings
 from reliaudit.decision import RepairSettings
-from reliaudit.errors import listing, unknown_name
+from reliaudit.errors import InputError, listing, unknown_name
 from reliaudit.protocol.document import changed
 from reliaudit.settings import AnalysisSettings, Choice, PolicySettings, Settings, validated
 
 SOURCE = "source"
+DATASET_FORMS = (
+    "Write {name: predictions, path: FILE} for scores, {name: table, path: FILE} for features, "
+    "or my_module:function for your own code."
+)
 _Item = TypeVar("_Item")
 
 
@@ -41,13 +45,32 @@ def _not_null(given: Any) -> Any:
     return given
 
 
-def _empty_if_null(given: Any) -> Any:
-    return {} if given is None else given
+def _switch(given: Any) -> Any:
+    """Read true as a section with its defaults, and false as none."""
+    return ({} if given else None) if isinstance(given, bool) else given
+
+
+def _by_name(given: Any) -> Any:
+    if not isinstance(given, Mapping):
+        raise ValueError(f"give each a name, as in {{phone: my_module:cases}}; got {given!r:.60}")
+    return given
+
+
+def _dataset(given: Any) -> Any:
+    if isinstance(given, Mapping) and "name" not in given:
+        raise ValueError(f"`name` must say what reads it. {DATASET_FORMS}")
+    return given
+
+
+def _one_classifier(given: Any) -> Any:
+    if isinstance(given, list):
+        raise ValueError("name one. To compare several, list them as `variants: {a: {classifier: ...}, ...}`")
+    return given
 
 
 def _named_after_itself(given: Any) -> Any:
     """Let a lone dataset stand without a name of its own."""
-    if isinstance(given, str) or (isinstance(given, Mapping) and "name" in given):
+    if isinstance(given, str) or (isinstance(given, Mapping) and given.keys() & {"name", "path"}):
         return {SOURCE: given}
     return given
 
@@ -57,10 +80,28 @@ Name = Annotated[str, Field(min_length=1), BeforeValidator(_not_boolean)]
 Seed = Annotated[int, Field(ge=0, lt=2**32, strict=True)]
 # A variant's name becomes a folder's.
 VariantName = Annotated[str, Field(pattern=r"^\w[\w.+-]*$", max_length=64)]
+Datasets = Annotated[dict[Name, Annotated[Choice, BeforeValidator(_dataset)]], BeforeValidator(_by_name)]
+
+
+def check_keys(given: Iterable[Any], *also_known: str) -> None:
+    """Refuse an unknown key at a protocol's top level, saying where it belongs if it is a section's."""
+    known = [*Protocol.model_fields, *also_known]
+    for key in given:
+        if key in known:
+            continue
+        for section, settings in (("policy", PolicySettings), ("analysis", AnalysisSettings)):
+            if key in settings.model_fields:
+                raise InputError(
+                    f"The key {key!r} belongs under `{section}:`. With --set, write {section}.{key}."
+                )
+        raise unknown_name("key", key, known)
 
 
 class Partitions(Settings):
-    """The share of the source's groups that each partition gets. They sum to 1."""
+    """The share of the source's groups that each partition gets. They sum to 1.
+
+    Where those that are given do so already, `train` and `validation` default to 0.
+    """
 
     train: float = Field(default=0.6, ge=0)
     """Trains the classifier."""
@@ -92,7 +133,10 @@ class Partitions(Settings):
     def _whole(self) -> Self:
         shares = self.model_dump()
         if abs(sum(shares.values()) - 1) > 1e-6:
-            given = listing(f"{name} {share:g}" for name, share in shares.items())
+            given = listing(
+                f"{name} {share:g}{'' if name in self.model_fields_set else ' by default'}"
+                for name, share in shares.items()
+            )
             raise ValueError(f"the shares must sum to 1, not {sum(shares.values()):g} ({given})")
         return self
 
@@ -103,7 +147,7 @@ class Variant(Settings):
     classifier: dict[str, Any] | str = Field(default={})
     """The settings that differ from the protocol's classifier, or another classifier altogether."""
     seeds: Several[Seed] | None = None
-    """Run on only these of the protocol's seeds."""
+    """Run on only these of the protocol's seeds. A variant that is left with none is skipped."""
     baseline: str | None = None
     """The variant that its paired differences are taken against. By default the first."""
     explain: bool = True
@@ -123,16 +167,16 @@ class Protocol(Settings):
     """Each drives one split of the source and one training."""
     classes: Annotated[Several[Name], Field(min_length=2, max_length=limits.CLASSES)] | None = None
     """By default the source's labels, sorted. Any other label marks an out-of-distribution case."""
-    source: Annotated[dict[Name, Choice], Field(min_length=1), BeforeValidator(_named_after_itself)]
+    source: Annotated[Datasets, Field(min_length=1), BeforeValidator(_named_after_itself)]
     """One dataset, or several by name. They are pooled, and called `source` in the results."""
-    targets: Annotated[dict[Name, Choice], BeforeValidator(_empty_if_null)] = Field(default={})
+    targets: Datasets = Field(default={})
     """The datasets to audit on, by name. Nothing is ever fitted on them."""
     partitions: Partitions | None = None
     """How the source is split, by group. Without a classifier to train, the default is four equal parts:
     calibration, conformal, threshold and test. Partitions that a dataset brings are kept."""
     stratify: Several[Name] = ()
     """Attributes to balance over the partitions, beyond domain and class, where there are enough groups."""
-    classifier: Choice | None = None
+    classifier: Annotated[Choice | None, BeforeValidator(_one_classifier)] = None
     """A registered name or `my_module:build`. Leave it out where the datasets are predictions already."""
     variants: dict[VariantName, Annotated[Variant, BeforeValidator(_not_null)]] = Field(
         default={"main": Variant()}, min_length=1
@@ -144,17 +188,27 @@ class Protocol(Settings):
     """How calibrator, conformal sets and gate are fitted."""
     analysis: AnalysisSettings = AnalysisSettings()
     """What is measured."""
-    explanations: ExplanationSettings | None = None
-    """The explanation audit of an image classifier. `{}` runs it with the defaults."""
+    explanations: Annotated[ExplanationSettings | None, BeforeValidator(_switch)] = None
+    """The explanation audit of an image classifier. `true` runs it with the defaults."""
     require: Several[str] = ()
     """Requirements such as `accuracy>=0.8`. Unless all pass, the exit code is 1."""
-    repair: RepairSettings | None = None
-    """Try the ladder of repairs on each labelled target. `{}` runs it with the defaults."""
+    repair: Annotated[RepairSettings | None, BeforeValidator(_switch)] = None
+    """Try the ladder of repairs on each labelled target. `true` runs it with the defaults."""
     closing_note: str = ""
     """Printed as the very last line."""
 
+    @model_validator(mode="before")
+    @classmethod
+    def _empty_means_default(cls, given: Any) -> Any:
+        """A section whose lines are all commented out is null in YAML."""
+        if not isinstance(given, Mapping):
+            return given
+        check_keys(given)
+        return {key: value for key, value in given.items() if value is not None}
+
     @model_validator(mode="after")
     def _consistent(self) -> Self:
+        limits.enforce("Variants times seeds", len(self.variants) * len(self.seeds), limits.JOBS)
         if SOURCE in self.targets:
             raise ValueError(f"targets: the name {SOURCE!r} is taken by the source; choose another")
         for name, variant in self.variants.items():

@@ -10,6 +10,7 @@ from reliaudit.errors import InputError
 from reliaudit.io import Reading, check_attributes
 from reliaudit.plugins import Registry
 from reliaudit.predictions import Predictions
+from reliaudit.protocol.checks import dataset_key
 from reliaudit.protocol.components import blamed_on, build_dataset
 from reliaudit.protocol.files import PredictionsFile
 from reliaudit.protocol.hashing import digest
@@ -41,7 +42,7 @@ def read_datasets(
     def load(dataset: Any, like: Sequence[str] | None) -> Any:
         if not isinstance(dataset, PredictionsFile):
             return dataset.load(data_folder) if hasattr(dataset, "load") else dataset
-        reading = dataset.read(data_folder, like)
+        reading: Reading = dataset.read(data_folder, like)
         readings.append((dataset, reading))
         say("\n  ".join([dataset.path, *reading.lines]))
         return reading.predictions
@@ -49,7 +50,7 @@ def read_datasets(
     with LocalCode.named_in(protocol.model_dump(include={SOURCE, "targets"}), folder).importable():
         for section in (SOURCE, "targets"):
             for name, choice in getattr(protocol, section).items():
-                key, dataset = section if name == section else f"{section}.{name}", None
+                key, dataset = dataset_key(section, name), None
                 try:
                     with blamed_on(choice.name):
                         dataset = build_dataset(choice, data_folder, registry)
@@ -66,7 +67,7 @@ def read_datasets(
     if faults:
         raise InputError("\n".join(faults))
     for options, _ in readings:
-        check_attributes(options, [reading for _, reading in readings])
+        check_attributes(options, [each for _, each in readings])
     return datasets
 
 

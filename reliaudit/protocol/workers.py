@@ -29,9 +29,16 @@ def complete(
     """Get every job's outcome, from the cache or by running it."""
     outcomes = {job: outcome for job in jobs if (outcome := recall(job, data, monitor.warn))}
     remaining = [job for job in jobs if job not in outcomes]
-    monitor.say(f"Jobs: {len(remaining)} to run, {len(outcomes)} found in the cache {jobs[0].cache_root}")
+    cache = jobs[0].cache_root
+    monitor.say(f"Jobs: {len(remaining)} to run, {len(outcomes)} found in the cache {cache}")
     if not remaining:
         return outcomes
+    try:
+        cache.mkdir(parents=True, exist_ok=True)
+    except (PermissionError, FileExistsError, NotADirectoryError) as error:
+        raise InputError(
+            f"Cannot keep the cache in {cache}: {error.strerror}. Choose another --cache."
+        ) from None
     if scheduler is not None:
         finished = on_cluster(remaining, data, monitor, scheduler)
     elif processes > 1:
@@ -159,9 +166,11 @@ def _identity(data: Data) -> Data:
 def _client(address: str) -> Any:
     try:
         from distributed import Client
+        from distributed.comm.addressing import get_address_host_port
     except ImportError:
-        raise InputError("A scheduler needs Dask: pip install 'reliaudit[dask]'.") from None
+        raise InputError("A scheduler needs Dask: pip install 'dask[distributed]'.") from None
     try:
+        get_address_host_port(address)  # a Client that fails on this hangs Python's exit
         return Client(address, timeout=_CONNECT_SECONDS, set_as_default=False)  # type: ignore[no-untyped-call]
     except ValueError as error:
         raise InputError(
