@@ -22,7 +22,7 @@ def resized(values: Array, shape: tuple[int, ...]) -> Array:
     if values.shape == shape:
         return values
     image = Image.fromarray(values.astype(np.float32))
-    return np.asarray(image.resize((shape[1], shape[0]), Image.Resampling.BILINEAR), dtype=np.float64)
+    return np.asarray(image.resize((shape[1], shape[0]), Image.Resampling.BILINEAR))
 
 
 def normalised(values: Array, shape: tuple[int, ...], window: tuple[slice, slice]) -> Array | None:
@@ -30,7 +30,7 @@ def normalised(values: Array, shape: tuple[int, ...], window: tuple[slice, slice
     positive = np.maximum(values, 0, dtype=np.float64)
     # An untrained model's map can be too faint for float32, in which it is resized.
     picture = resized(positive / (positive.max() or 1), shape)[window]
-    return None if is_constant(picture) else picture / picture.sum()
+    return None if is_constant(picture) else (picture / picture.sum()).astype(np.float32)
 
 
 def checked_pair(first: Any, second: Any) -> tuple[Array, Array]:

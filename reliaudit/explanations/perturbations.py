@@ -4,12 +4,14 @@ Each takes and returns a uint8 array of shape (height, width, 3).
 """
 
 import io
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
 from PIL import Image, ImageEnhance, ImageFilter
 
 from reliaudit.arrays import Array, checked_number
+from reliaudit.explanations.interfaces import Perturbation
 
 
 @dataclass(kw_only=True)
@@ -131,3 +133,13 @@ class HalfResolution:
         half = max(1, width // 2), max(1, height // 2)
         small = Image.fromarray(image).resize(half, Image.Resampling.BILINEAR)
         return np.array(small.resize((width, height), Image.Resampling.BILINEAR))
+
+
+PERTURBATIONS: dict[str, Callable[[], Perturbation]] = {
+    "brightness": Brightness,
+    "contrast": Contrast,
+    "gamma": Gamma,
+    "blur": Blur,
+    "jpeg": Jpeg,
+    "half_resolution": HalfResolution,
+}

@@ -68,6 +68,9 @@ class TopKOverlap:
         return membership
 
 
+STABILITY_METRICS = {"ess": Ess, "top_k_overlap": TopKOverlap}
+
+
 def _mean_ranks(values: Array) -> Array:
     _, inverse, counts = np.unique(values, return_inverse=True, return_counts=True)
     ranks: Array = (np.cumsum(counts) - (counts - 1) / 2)[inverse]

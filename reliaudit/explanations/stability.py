@@ -17,7 +17,7 @@ from reliaudit.explanations.interfaces import (
     StabilityMetric,
 )
 from reliaudit.explanations.maps import mask_relevance, normalised, resized
-from reliaudit.explanations.perturbations import Blur, Brightness, Contrast, Gamma, HalfResolution, Jpeg
+from reliaudit.explanations.perturbations import PERTURBATIONS
 from reliaudit.explanations.similarity import Ess
 
 Maps: TypeAlias = Sequence[Array | None]
@@ -122,7 +122,8 @@ def measure_stability(
     >>> stability.by_perturbation()["brightness"].round(3).tolist()
     [1.0, 1.0]
     """
-    perturbations = _the_six() if perturbations is None else perturbations
+    if perturbations is None:
+        perturbations = {name: build() for name, build in PERTURBATIONS.items()}
     rows = np.arange(len(subject))
     if targets is None:
         targets = subject.model.logits(subject.images, rows).argmax(axis=1)
@@ -161,17 +162,6 @@ def mean_where_defined(scores: Sequence[Array]) -> Array:
         raise InputError("Stability needs at least one perturbation; got none.")
     means: Array = np.ma.masked_invalid(scores).mean(axis=0).filled(np.nan)
     return means
-
-
-def _the_six() -> dict[str, Perturbation]:
-    return {
-        "brightness": Brightness(),
-        "contrast": Contrast(),
-        "gamma": Gamma(),
-        "blur": Blur(),
-        "jpeg": Jpeg(),
-        "half_resolution": HalfResolution(),
-    }
 
 
 def _perturbed(subject: Explainable, name: str, perturbation: Perturbation) -> Array:

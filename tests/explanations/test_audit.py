@@ -8,8 +8,8 @@ from scipy import stats
 from reliaudit import Cases, InputError, Predictions, Registry, hookimpl
 from reliaudit import explanations as ex
 from reliaudit.analyses.explanations import ExplanationSettings, audit_explanations, check_explanations
-from reliaudit.explanations.contracts import check_explainer
 from reliaudit.settings import validated
+from reliaudit.testing import check_explainer
 
 
 @dataclass
@@ -154,6 +154,12 @@ def test_a_flat_coarse_map_stays_constant_when_enlarged(images):
     assert (ex.measure_stability(ex.Explainable(model=Linear(), images=images), flat).constant() == 7).all()
 
 
+def test_a_map_too_faint_for_float32_keeps_its_shape(images):
+    subject = ex.Explainable(model=Linear(), images=images)
+    faint = type("Faint", (), {"explain": lambda _, model, images, *rest: 1e-60 * images[:, ::2, ::2, 0]})()
+    assert not ex.measure_stability(subject, faint).constant().any()
+
+
 def test_padding_is_neither_perturbed_nor_scored(images):
     padded = np.pad(images, ((0, 0), (3, 5), (1, 0), (0, 0)), constant_values=200)
     subjects = [
@@ -190,7 +196,8 @@ def test_a_rare_error_reaches_the_gallery_but_no_figure(audit):
     assert [case.correct for case in gallery] == [True, False]
     assert gallery[1].id == "7"
     assert (rows["ess"].n, rows["ess_wrong"].n) == (3, 0)
-    assert rows["ess"] == audit(wrong=[], settings={"images": 3})[0]["ess"]
+    without = audit(wrong=[], settings={"images": 3})[0]
+    assert all(rows[name] == without[name] for name in ("ess", "ess_unrelated", "ess_randomised"))
 
 
 def test_the_gallery_survives_json(audit, images):

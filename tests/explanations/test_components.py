@@ -1,13 +1,11 @@
-import pkgutil
-
 import numpy as np
 import pytest
 from scipy import ndimage, stats
 
 from reliaudit import explanations as ex
+from reliaudit import testing
+from reliaudit.analyses.explanations.intervals import mean_interval
 from reliaudit.errors import InputError, NotAvailable
-from reliaudit.explanations import contracts
-from reliaudit.explanations.intervals import mean_interval
 
 
 @pytest.fixture
@@ -17,15 +15,15 @@ def rng():
 
 @pytest.mark.parametrize("name", ex.PERTURBATIONS)
 def test_perturbations_keep_the_contract(name):
-    perturbation = pkgutil.resolve_name(ex.PERTURBATIONS[name])()
-    contracts.check_perturbation(perturbation)
+    perturbation = ex.PERTURBATIONS[name]()
+    testing.check_perturbation(perturbation)
     assert perturbation.apply(np.zeros((1, 1, 3), np.uint8)).shape == (1, 1, 3)
 
 
 @pytest.mark.parametrize("name", ex.STABILITY_METRICS)
 def test_metrics_keep_the_contract_and_refuse_constant_maps(name):
-    metric = pkgutil.resolve_name(ex.STABILITY_METRICS[name])()
-    contracts.check_stability_metric(metric)
+    metric = ex.STABILITY_METRICS[name]()
+    testing.check_stability_metric(metric)
     with pytest.raises(NotAvailable, match="constant"):
         metric.compare(np.eye(3), np.zeros((3, 3)))
     with pytest.raises(InputError, match="one shape"):
@@ -44,7 +42,7 @@ def test_metrics_keep_the_contract_and_refuse_constant_maps(name):
 )
 def test_a_broken_perturbation_is_caught(apply, promise):
     with pytest.raises(AssertionError, match=promise):
-        contracts.check_perturbation(type("Broken", (), {"apply": staticmethod(apply)})())
+        testing.check_perturbation(type("Broken", (), {"apply": staticmethod(apply)})())
 
 
 @pytest.mark.parametrize(
@@ -58,7 +56,7 @@ def test_a_broken_perturbation_is_caught(apply, promise):
 )
 def test_a_broken_metric_is_caught(compare, promise):
     with pytest.raises(AssertionError, match=promise):
-        contracts.check_stability_metric(type("Broken", (), {"compare": staticmethod(compare)})())
+        testing.check_stability_metric(type("Broken", (), {"compare": staticmethod(compare)})())
 
 
 def test_default_perturbations_follow_their_formulas(rng):
@@ -114,3 +112,15 @@ def test_an_unbounded_interval_is_students(rng):
     values = rng.normal(5, 1, 9)
     expected = stats.ttest_1samp(values, 0).confidence_interval()
     assert mean_interval(values, np.arange(9), share=False) == pytest.approx(tuple(expected))
+
+
+def test_intervals_cover_scores_that_share_an_image_with_their_neighbour(rng):
+    typical = rng.beta(4, 2, (2000, 16))
+    scores = (typical + np.roll(typical, 1, axis=1)) / 2
+
+    def coverage(**how):
+        ends = np.array([mean_interval(each, np.arange(16), **how) for each in scores])
+        return np.mean((ends[:, 0] <= 2 / 3) & (ends[:, 1] >= 2 / 3))
+
+    assert coverage() < 0.88
+    assert 0.93 <= coverage(chained=True) <= 0.98

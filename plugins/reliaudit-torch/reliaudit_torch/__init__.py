@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from reliaudit_torch.classifiers import HuggingFaceClassifier, TimmClassifier, TorchClassifier
-    from reliaudit_torch.devices import autocast, best_device, has_fast_bfloat16
+    from reliaudit_torch.devices import autocast, best_device, has_fast_bfloat16, seeded
     from reliaudit_torch.explained import TorchModel, explainable
     from reliaudit_torch.explainers import GradCamPlusPlus, IntegratedGradients
     from reliaudit_torch.folders import ImageFolder
@@ -26,6 +26,7 @@ __all__ = [
     "has_fast_bfloat16",
     "predict",
     "read_image",
+    "seeded",
 ]
 
 # Imported on first use, so that reliaudit can list this plugin without waiting for torch.
@@ -43,6 +44,7 @@ _MODULES = {
     "has_fast_bfloat16": "devices",
     "predict": "inference",
     "read_image": "images",
+    "seeded": "devices",
 }
 
 

@@ -9,7 +9,7 @@ from torch import nn
 import reliaudit_torch as rt
 from reliaudit import InputError
 from reliaudit.explanations import measure_stability
-from reliaudit.explanations.contracts import check_explainer
+from reliaudit.testing import check_explainer
 
 ROWS, TARGETS = np.arange(5), np.array([0, 1, 2, 1, 0])
 EXPLAINERS = [rt.GradCamPlusPlus(), rt.IntegratedGradients(steps=4)]
