@@ -1,36 +1,42 @@
 """A large population under a fixed policy. Its own figures are the exact truth for samples drawn from it."""
 
-from functools import cached_property
+import dataclasses
 
 import numpy as np
 
-from reliaudit.analyses import Sample
-from reliaudit.arrays import Array
+from reliaudit.analyses import Audited, Sample, Study
+from reliaudit.auditing import prepare
 from reliaudit.plugins import Registry
-from reliaudit.policy import fit_policy
-from reliaudit.settings import PolicySettings, validated
-from reliaudit.splitting import FITTING
 from simulations.worlds import World
+
+BUILT_INS = Registry(installed=False)
+
+
+def uncalibrated_study(world: World, rng: np.random.Generator) -> Study:
+    """Fit a policy that leaves the classifier's miscalibration in place."""
+    return prepare(world.draw(4000, rng), policy={"calibrator": "none"}, registry=BUILT_INS)[0]
 
 
 class Population:
-    """``patients`` of a world, under a policy that leaves the classifier's miscalibration in place."""
+    """``patients`` of a world, under a study's policy."""
 
-    def __init__(self, world: World, patients: int, rng: np.random.Generator) -> None:
-        settings = validated(PolicySettings, {"calibrator": "none"})
-        policy = fit_policy({name: world.draw(1000, rng) for name in FITTING}, settings, Registry(installed=False))
+    def __init__(self, study: Study, world: World, patients: int, rng: np.random.Generator) -> None:
         rows = world.draw(patients, rng)
-        self.everyone = Sample(rows, policy.decide(rows), resamples=2)
-        self._rng = rng
+        self._study, self._rng = study, rng
+        self._everyone = Sample(rows, study.policy.decide(rows), resamples=2)
+        self._rows_of_patients = np.split(np.argsort(rows.units), np.bincount(rows.units).cumsum()[:-1])
 
-    @cached_property
-    def _rows_of_patients(self) -> list[Array]:
-        units = self.everyone.predictions.units
-        return np.split(np.argsort(units), np.bincount(units).cumsum()[:-1])
+    def whole(self) -> Study:
+        return self._study_of(self._everyone)
 
-    def sample(self, patients: int) -> Sample:
+    def drawn(self, patients: int) -> Study:
         """Draw patients with replacement, each with all their rows."""
-        drawn = [self._rows_of_patients[i] for i in self._rng.integers(len(self._rows_of_patients), size=patients)]
-        part = self.everyone.subset(np.concatenate(drawn))
+        chosen = self._rng.integers(len(self._rows_of_patients), size=patients)
+        drawn = [self._rows_of_patients[patient] for patient in chosen]
+        part = self._everyone.subset(np.concatenate(drawn))
         part.predictions.units = np.repeat(np.arange(patients), [len(rows) for rows in drawn])
-        return Sample(part.predictions, part.decisions, seed=int(self._rng.integers(2**31)))
+        return self._study_of(Sample(part.predictions, part.decisions, seed=int(self._rng.integers(2**31))))
+
+    def _study_of(self, sample: Sample) -> Study:
+        source = Audited("source", sample.predictions, sample.outcomes.decisions, sample)
+        return dataclasses.replace(self._study, source=source)

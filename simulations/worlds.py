@@ -1,6 +1,7 @@
 """Synthetic patients, each with several correlated rows."""
 
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
@@ -37,7 +38,9 @@ class World:
         if attributes:
             columns = {
                 "sex": rng.choice(["female", "male", ""], patients, p=[0.45, 0.45, 0.1])[patient],
-                "site": rng.choice(["arm", "back", "face", "foot"], patients, p=[0.5, 0.3, 0.17, 0.03])[patient],
+                "site": rng.choice(["arm", "back", "face", "foot"], patients, p=[0.5, 0.3, 0.17, 0.03])[
+                    patient
+                ],
             }
         classes = np.array(list("ABCDEFGHIJKLMNOPQRSTUVWXYZ")[:k])
         return Predictions(
@@ -48,3 +51,20 @@ class World:
             attributes=columns,
             synthetic=True,
         )
+
+
+class Scenario(NamedTuple):
+    """A world, and how many of its patients a dataset has."""
+
+    world: World
+    patients: int
+
+
+SCENARIOS = {
+    "independent": Scenario(World(prevalence=(0.4, 0.3, 0.2, 0.1), rows=1), 400),
+    "correlated": Scenario(World(prevalence=(0.4, 0.3, 0.2, 0.1), rows=4), 200),
+    "rare": Scenario(World(prevalence=(0.7, 0.2, 0.08, 0.02)), 300),
+    "calibrated": Scenario(World(prevalence=(0.9, 0.1), skill=2.2, sharpness=1), 300),
+    "many": Scenario(World(prevalence=(0.05,) * 20, skill=2.8, rows=2), 150),
+    "tiny": Scenario(World(prevalence=(0.5, 0.3, 0.2), skill=2.5, rows=6, correlation=1), 40),
+}

@@ -1,7 +1,7 @@
 """Everything that an audit concludes from a study."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 
 from reliaudit.analyses import Study
 from reliaudit.cases import Progress
@@ -9,15 +9,11 @@ from reliaudit.decision.claims import claims_of
 from reliaudit.decision.conclusions import Check, Finding, RepairSummary
 from reliaudit.decision.findings import examine
 from reliaudit.decision.label_free import Reference
+from reliaudit.decision.repair import RepairSettings, repair_targets
 from reliaudit.decision.requirements import Requirement
 from reliaudit.decision.verdict import judge
 from reliaudit.policy import Policy
-from reliaudit.settings import Settings
 from reliaudit.table import Row
-
-
-class RepairSettings(Settings):
-    pass
 
 
 @dataclass(frozen=True)
@@ -27,9 +23,9 @@ class Assessment:
     checks: tuple[Check, ...]
     findings: tuple[Finding, ...]
     rows: tuple[Row, ...]
+    repairs: tuple[RepairSummary, ...]
+    repaired: Mapping[str, Policy]
     notes: tuple[str, ...] = ()
-    repairs: tuple[RepairSummary, ...] = ()
-    repaired: Mapping[str, Policy] = field(default_factory=dict)
 
 
 def assess(
@@ -38,4 +34,5 @@ def assess(
     """Judge the requirements, find what went wrong and, given ``repair`` settings, score the fixes."""
     checks = judge(study, claims_of(study, requirements))
     findings, rows = examine(study, Reference(study))
-    return Assessment(checks, tuple(findings), tuple(rows))
+    repairs, repaired = ((), {}) if repair is None else repair_targets(study, requirements, repair, progress)
+    return Assessment(checks, tuple(findings), tuple(rows), repairs, repaired)

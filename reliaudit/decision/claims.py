@@ -109,7 +109,9 @@ def _spelled_out(study: Study, requirement: Requirement) -> Iterator[Claim]:
                 yield Claim(requirement, dataset, subject, class_, rows)
 
 
-def _slices(study: Study, dataset: Audited, requirement: Requirement) -> Iterator[tuple[list[str], Array | None]]:
+def _slices(
+    study: Study, dataset: Audited, requirement: Requirement
+) -> Iterator[tuple[list[str], Array | None]]:
     """Yield each slice that the requirement names, as its items and its rows."""
     if not requirement.slice:
         yield [], None
@@ -126,7 +128,9 @@ def _slices(study: Study, dataset: Audited, requirement: Requirement) -> Iterato
             [(f"{key}={spelled(attribute.levels[code])}", own == code) for code in levels]
             or [(f"{key}=*", own >= 0)]
         )
-    limits.enforce("Slices", int(np.prod([len(c) for c in choices], dtype=float)), limits.SLICES, "Use fewer *.")
+    limits.enforce(
+        "Slices", int(np.prod([len(c) for c in choices], dtype=float)), limits.SLICES, "Use fewer *."
+    )
     for combination in itertools.product(*choices):
         items, masks = zip(*combination, strict=True)
         yield list(items), np.flatnonzero(np.all(masks, axis=0))

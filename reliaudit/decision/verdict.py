@@ -13,12 +13,14 @@ from reliaudit.decision import wording
 from reliaudit.decision.claims import Claim
 from reliaudit.decision.conclusions import Check, Status
 from reliaudit.decision.requirements import Requirement
+from reliaudit.labels import UNLABELLED
 from reliaudit.stats import Estimate
 from reliaudit.stats.binomial import exact_bounds
 
 LEVEL = 0.05
 _OVER_CLASSES = ("balanced_accuracy", "macro_f1", "macro_auroc", "ece_classwise")
 _MOST_GROUPS_ASKED = 1_000_000
+_NO_LABELS = "nothing passes without labels"
 
 
 class Measured(NamedTuple):
@@ -29,12 +31,15 @@ class Measured(NamedTuple):
     bar: str = ""
     # How far classes without rows could move the figure.
     slack: float = 0.0
+    pass_tail: float = LEVEL
 
     def clears(self, value: float) -> bool:
-        return value >= self.requirement.limit if self.requirement.at_least else value <= self.requirement.limit
+        return (
+            value >= self.requirement.limit if self.requirement.at_least else value <= self.requirement.limit
+        )
 
-    def worst(self, tail: float = LEVEL) -> float:
-        return self.estimate.bounds(tail)[0 if self.requirement.at_least else 1]
+    def worst(self, tail: float | None = None) -> float:
+        return self.estimate.bounds(tail or self.pass_tail)[0 if self.requirement.at_least else 1]
 
     def best(self, tail: float = LEVEL) -> float:
         low, high = self.estimate.bounds(tail)
@@ -51,7 +56,7 @@ def measured(claim: Claim, part: Sample) -> Measured:
     """Measure a claim on its own rows, noting what rules out a PASS."""
     requirement, estimate = claim.requirement, claim.estimate(part)
     if len(part) and not part.labelled:
-        return Measured(requirement, estimate, "nothing passes without labels")
+        return Measured(requirement, estimate, _NO_LABELS)
     if requirement.metric in _OVER_CLASSES and len(part):
         classes = part.predictions.classes
         absent = np.flatnonzero(np.bincount(part.predictions.labels, minlength=len(classes)) == 0)
@@ -62,18 +67,19 @@ def measured(claim: Claim, part: Sample) -> Measured:
     return Measured(requirement, estimate)
 
 
-def judge(study: Study, claims: Sequence[Claim]) -> tuple[Check, ...]:
+def judge(study: Study, claims: Sequence[Claim], tries: int = 1) -> tuple[Check, ...]:
     """Judge claims together.
 
     The verdict passes only if every claim does, so each PASS needs no correction. Any one FAIL fails it, so the
-    FAILs share one error rate, by Holm's method.
+    FAILs share one error rate, by Holm's method. Where this is one of several ``tries`` at a PASS, the
+    tries share its error rate.
     """
     figures: list[Measured] = []
     for previous, claim in zip([None, *claims], claims, strict=False):
         # The claims of `class=*` share their rows, and one estimate serves them all.
         if previous is None or _scope(previous) != _scope(claim):
             part = claim.part_of(claim.dataset.sample)
-        figures.append(measured(claim, part))
+        figures.append(measured(claim, part)._replace(pass_tail=LEVEL / tries))
     tails = _holm_tails(figures)
     return tuple(_check(study, *parts) for parts in zip(claims, figures, tails, strict=True))
 
@@ -90,7 +96,11 @@ def growth_to_settle(figure: Measured, fail_tail: float = LEVEL) -> float:
 
     def settled(rows: int) -> bool:
         larger = dataclasses.replace(estimate, bounds=exact_bounds(estimate.value, rows))
-        return figure._replace(estimate=larger).passes() if hopeful else figure._replace(estimate=larger).fails(fail_tail)
+        return (
+            figure._replace(estimate=larger).passes()
+            if hopeful
+            else figure._replace(estimate=larger).fails(fail_tail)
+        )
 
     return (1 + bisect.bisect(range(1, 100 * _MOST_GROUPS_ASKED), False, key=settled)) / size
 
@@ -127,9 +137,17 @@ def _check(study: Study, claim: Claim, figure: Measured, tail: float) -> Check:
             if more
             else " It is so close to the limit that no practical number of labels would settle it."
         )
-    elif status == "inconclusive" and not claim.dataset.sample.labelled and (more := _as_on_source(study, claim)):
-        reason += f" If it is as on the source, about {more:,} labelled {_units(claim, more)} would settle it."
-    if claim.dataset.sample.labelled and (unlabelled := int((claim.dataset.predictions.labels == -1).sum())):
+    elif (
+        status == "inconclusive"
+        and not claim.dataset.sample.labelled
+        and (more := _as_on_source(study, claim))
+    ):
+        reason += (
+            f" If it is as on the source, about {more:,} labelled {_units(claim, more)} would settle it."
+        )
+    if claim.dataset.sample.labelled and (
+        unlabelled := int((claim.dataset.predictions.labels == UNLABELLED).sum())
+    ):
         reason += f" This leaves out {wording.counted(unlabelled, 'unlabelled row')}."
     return Check(
         requirement=claim.text,
@@ -149,10 +167,13 @@ def _check(study: Study, claim: Claim, figure: Measured, tail: float) -> Check:
 
 def _reason(figure: Measured, status: Status, tail: float) -> str:
     estimate, requirement = figure.estimate, figure.requirement
+    if estimate.missing and figure.bar == _NO_LABELS:
+        return f"There are no labels to measure it on, and {_NO_LABELS}."
     if estimate.missing:
         return f"It cannot be measured: {estimate.note}."
     value, worst, best = (
-        wording.figure(requirement.metric, number) for number in (estimate.value, figure.worst(), figure.best(tail))
+        wording.figure(requirement.metric, number)
+        for number in (estimate.value, figure.worst(), figure.best(tail))
     )
     seen = f"It is {value} on {wording.size(estimate)}"
     if status == "pass":

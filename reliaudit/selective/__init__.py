@@ -1,10 +1,11 @@
 """Gates: rules that turn a risk score into accept, review or defer."""
 
 from reliaudit.selective.base import ACTIONS, Gate, ThresholdGate
+from reliaudit.selective.certified import CertifiedGate
 from reliaudit.selective.min_risk import MinRiskGate
 from reliaudit.selective.quantile import QuantileGate
 
-__all__ = ["ACTIONS", "Gate", "MinRiskGate", "QuantileGate", "ThresholdGate"]
+__all__ = ["ACTIONS", "CertifiedGate", "Gate", "MinRiskGate", "QuantileGate", "ThresholdGate"]
 
 BUILTINS = {
     "quantile": "reliaudit.selective.quantile:QuantileGate",

@@ -47,8 +47,8 @@ class CertifiedGate(ThresholdGate):
     valid_ : bool
         Whether any threshold could be certified.
     accept_, review_ : float
-    note_ : str
-        The promise, or why there is none.
+    note_, evidence_ : str
+        The promise or that there is none, and the counts behind that.
 
     Examples
     --------
@@ -98,11 +98,14 @@ class CertifiedGate(ThresholdGate):
         reference_risk : array-like of shape (m,), optional
             The risk on other rows, whose quantiles are the grid. Without it, a fifth of the groups is set aside.
         """
-        from reliaudit.stats.thinning import one_row_per_group
+        from reliaudit.stats.thinning import one_row_per_group  # scipy is slow to import
 
         risk = as_floats(risk, "risk", ndim=1).astype(np.float64)
-        labels, predicted = as_column(labels, len(risk), "labels"), as_column(predicted, len(risk), "predicted")
-        errors = self._errors(labels, predicted, classes)
+        labels, predicted = (
+            as_column(labels, len(risk), "labels"),
+            as_column(predicted, len(risk), "predicted"),
+        )
+        errors = self.errors(labels, predicted, classes)
         rng = np.random.default_rng(self.seed)
         groups = None if groups is None else as_column(groups, len(risk), "groups")
         rows = one_row_per_group(groups, (errors, risk), rng)
@@ -113,10 +116,26 @@ class CertifiedGate(ThresholdGate):
         self.accept_ = self._loosest(risk[rows], errors[rows], reference)
         self.valid_ = self.accept_ > -math.inf
         self.review_ = max(self.accept_, float(np.quantile(risk, self.review)))
-        self.note_ = self._note(errors[rows], risk[rows] <= self.accept_)
+        self.evidence_ = self._evidence(errors[rows], risk[rows])
         return self
 
-    def _errors(self, labels: Array, predicted: Array, classes: Sequence[str] | None) -> Array:
+    @property
+    def promise(self) -> str:
+        """What the gate certifies, in words."""
+        named = [f"{true} taken for {' or '.join(wrong)}" for true, wrong in (self.confusions or {}).items()]
+        return (
+            f"at most {100 * self.max_error:g}% errors{' (' + '; '.join(named) + ')' if named else ''} among "
+            f"accepted cases, with {100 * (1 - self.delta):g}% confidence"
+        )
+
+    @property
+    def note_(self) -> str:
+        if self.valid_:
+            return f"The gate is certified for {self.promise}, but only on cases like those it was fitted on."
+        return f"The certified gate found no valid threshold for {self.promise}, so it accepts nothing."
+
+    def errors(self, labels: Array, predicted: Array, classes: Sequence[str] | None = None) -> Array:
+        """Mark the rows that count as errors. The arguments are as in `fit`."""
         if self.confusions is None:
             return np.asarray(labels != predicted)
         known = np.unique(np.r_[labels, predicted]).tolist() if classes is None else range(len(classes))
@@ -157,22 +176,19 @@ class CertifiedGate(ThresholdGate):
                 level = 0.0
         return loosest
 
-    def _note(self, errors: Array, accepted: Array) -> str:
-        named = [f"{true} taken for {' or '.join(wrong)}" for true, wrong in (self.confusions or {}).items()]
-        promise = (
-            f"at most {100 * self.max_error:g}% errors{' (' + '; '.join(named) + ')' if named else ''} among "
-            f"accepted cases, with {100 * (1 - self.delta):g}% confidence"
-        )
-        if not self.valid_:
+    def _evidence(self, errors: Array, risk: Array) -> str:
+        fewest, count = self._fewest_accepted(self.delta), len(errors)
+        if self.valid_:
+            accepted = risk <= self.accept_
             return (
-                f"The certified gate found no valid threshold for {promise}, so it accepts nothing. It had "
-                f"{len(errors):,} groups; even without an error, {self._fewest_accepted(self.delta):,} accepted "
-                "ones are needed."
+                f"Of {count:,} independent held-out cases it accepted {accepted.sum():,}, "
+                f"{errors[accepted].sum():,} of them wrongly."
             )
-        return (
-            f"The gate is certified for {promise}: it accepted {accepted.sum():,} of {len(errors):,} groups, "
-            f"{errors[accepted].sum():,} wrongly. This holds only on cases like those it was fitted on."
-        )
+        had = f"It had {count:,} independent held-out cases; even without an error, {fewest:,} must be accepted."
+        if count < fewest:
+            return had
+        wrong = errors[np.argsort(risk, kind="stable")[:fewest]].sum()
+        return f"{had} Errors among the {fewest:,} safest: {wrong:,}. More labels or a looser limit may give one."
 
 
 def _checked_confusions(given: Any) -> dict[str, list[str]]:

@@ -35,7 +35,9 @@ def atc(source_probs: Any, source_labels: Any, target_probs: Any) -> float:
         return float(right > 0)
     threshold = np.partition(source.confidence, -right - 1)[-right - 1]
     tied_share = (right - np.sum(source.confidence > threshold)) / np.sum(source.confidence == threshold)
-    return float(np.mean(target.confidence > threshold) + tied_share * np.mean(target.confidence == threshold))
+    return float(
+        np.mean(target.confidence > threshold) + tied_share * np.mean(target.confidence == threshold)
+    )
 
 
 def difference_of_confidences(source_probs: Any, source_labels: Any, target_probs: Any) -> float:

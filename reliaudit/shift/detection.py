@@ -7,6 +7,7 @@ import numpy as np
 from reliaudit.arrays import Array, as_column
 from reliaudit.errors import NotAvailable
 from reliaudit.shift.outputs import Top, tops_of
+from reliaudit.stats.thinning import one_row_per_group
 
 # What the smaller sample must be expected to have in a cell, for the chi-square distribution to hold.
 _ROWS_PER_CELL = 10
@@ -94,8 +95,6 @@ def label_shift_test(
 
 
 def _independent(top: Top, groups: Any, name: str, rng: np.random.Generator, *keys: Array) -> Array:
-    from reliaudit.stats.thinning import one_row_per_group
-
     if groups is None:
         return np.arange(len(top.predicted))
     groups = as_column(groups, len(top.predicted), name)
@@ -127,7 +126,11 @@ def _mixture_test(source: Top, components: Array, target: Top) -> ShiftTest:
     from scipy.special import chdtrc
 
     source_cells, target_cells = _cells(source, target)
-    count, mixed, rows = max(source_cells.max(), target_cells.max()) + 1, components.max() + 1, len(target_cells)
+    count, mixed, rows = (
+        max(source_cells.max(), target_cells.max()) + 1,
+        components.max() + 1,
+        len(target_cells),
+    )
     if count <= mixed:
         raise NotAvailable("needs more groups, or outputs that vary more")
     tallies = np.bincount(source_cells * mixed + components, minlength=count * mixed).reshape(count, mixed)

@@ -49,7 +49,9 @@ def bbse(source_probs: Any, source_labels: Any, target_probs: Any) -> Array:
     source, target = tops_of(source_probs, target_probs)
     labels, k = source.checked(source_labels), source.classes
     if k > _MOST_BBSE_CLASSES:
-        raise NotAvailable(f"inverts the confusion matrix, which is done for up to {_MOST_BBSE_CLASSES} classes")
+        raise NotAvailable(
+            f"inverts the confusion matrix, which is done for up to {_MOST_BBSE_CLASSES} classes"
+        )
     counts = np.bincount(source.predicted * k + labels, minlength=k * k).reshape(k, k)
     if not (counts.any(axis=0).all() and counts.any(axis=1).all()):
         raise NotAvailable("needs every class among the source's labels and among its predictions")

@@ -11,13 +11,14 @@ from reliaudit.stats.estimate import Bounds, Estimate
 
 
 class GroupSums(NamedTuple):
-    """Sums over groups of each group's hits h and rows m: h, m, h*h, h*m and m*m."""
+    """Sums over groups of each group's hits h and rows m: h, m, h*h, h*m and m*m. Last, the groups with rows."""
 
     hits: float
     rows: float
     hits_squared: float
     hits_by_rows: float
     rows_squared: float
+    groups: int
 
 
 def effective_size(sums: GroupSums) -> float:
@@ -31,9 +32,15 @@ def effective_size(sums: GroupSums) -> float:
     typical = sums.rows_squared / sums.rows
     rate = (sums.hits + typical) / (sums.rows + 2 * typical)
     scatter = sums.hits_squared - 2 * rate * sums.hits_by_rows + rate**2 * sums.rows_squared
-    scatter += typical**2 * (rate**2 + (1 - rate) ** 2)
-    design_effect = scatter / (rate * (1 - rate) * (sums.rows + 2 * typical))
-    return sums.rows / max(design_effect, 1.0)
+
+    def design_effect(imagined_rows: float) -> float:
+        imagined = imagined_rows**2 * (rate**2 + (1 - rate) ** 2)
+        return (scatter + imagined) / (rate * (1 - rate) * (sums.rows + 2 * typical))
+
+    # Where sizes vary, a sample often lacks the large group that goes wrong. So the imagined ones grow, but
+    # only until the design effect is that of groups whose rows are copies.
+    large = typical**2 * sums.groups / sums.rows
+    return sums.rows / max(design_effect(typical), min(design_effect(large), typical), 1.0)
 
 
 def exact_bounds(rate: float, size: float) -> Bounds:
@@ -48,10 +55,10 @@ def exact_bounds(rate: float, size: float) -> Bounds:
     return bounds
 
 
-def exact_rate(sums: GroupSums, groups: int, draws: Array | None = None) -> Estimate:
+def exact_rate(sums: GroupSums, draws: Array | None = None) -> Estimate:
     """Estimate a rate, with exact binomial bounds at its effective size."""
     rate, size = sums.hits / sums.rows, effective_size(sums)
-    estimate = Estimate.within(exact_bounds(rate, size), rate, int(sums.rows), groups, draws)
+    estimate = Estimate.within(exact_bounds(rate, size), rate, int(sums.rows), sums.groups, draws)
     return dataclasses.replace(estimate, effective_size=size)
 
 
@@ -60,4 +67,4 @@ def grouped_rate(hits: Array, units: Array) -> Estimate:
     if not len(hits):
         return Estimate(note="no rows")
     h, m = np.bincount(units, hits), np.bincount(units).astype(np.float64)
-    return exact_rate(GroupSums(h.sum(), m.sum(), h @ h, h @ m, m @ m), int(np.count_nonzero(m)))
+    return exact_rate(GroupSums(h.sum(), m.sum(), h @ h, h @ m, m @ m, int(np.count_nonzero(m))))

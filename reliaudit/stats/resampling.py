@@ -1,5 +1,6 @@
 """The group bootstrap behind every interval."""
 
+from collections.abc import Callable
 from functools import cached_property
 from typing import Any
 
@@ -35,6 +36,7 @@ class Resampler:
         self.units = units
         self.n = len(units)
         self.groups = int(units.max()) + 1
+        self.grouped = self.groups < self.n
         self.resamples = resamples
         self.seed = seed
         self._count = min(self.groups, _MOST_BUCKETS)
@@ -47,7 +49,7 @@ class Resampler:
 
     @cached_property
     def _weights(self) -> Array:
-        # The last column weighs the imagined group in `estimate`.
+        # The last column weighs the imagined group in `pull`.
         return np.random.default_rng([self.seed, 1]).standard_exponential((self.resamples, self._count + 1))
 
     def totals(self, values: Any = None, cells: Any = 0, count: int = 1, rows: Any = slice(None)) -> Array:
@@ -69,11 +71,16 @@ class Resampler:
         entries = np.broadcast_to(values, units.shape).astype(np.float64)
         return sparse.csr_array((entries, (units, np.broadcast_to(cells, units.shape))), (self.groups, count))
 
+    def squares(self, values: Any, cells: Any, count: int) -> Array:
+        """Sum, for each cell, the squares of the groups' totals of ``values``."""
+        if self.grouped:
+            return np.asarray(self.by_group(values, cells, count).power(2).sum(axis=0))
+        return np.bincount(np.broadcast_to(cells, self.n), np.broadcast_to(np.square(values), self.n), count)
+
     def leverages(self, cells: Any = 0, count: int = 1) -> Array:
         """Give the share of each cell's rows that one typical group holds, or 0 where it has no rows."""
         rows = np.bincount(np.broadcast_to(cells, self.n), minlength=count)
-        squares = rows if self.groups == self.n else self.by_group(1.0, cells, count).power(2).sum(axis=0)
-        return np.asarray(squares / np.maximum(rows, 1) ** 2)
+        return np.asarray(self.squares(1.0, cells, count) / np.maximum(rows, 1) ** 2)
 
     @cached_property
     def leverage(self) -> float:
@@ -91,47 +98,54 @@ class Resampler:
         rows = slice(None) if among is None else among
         hits, cells = hits[rows].astype(np.float64), np.broadcast_to(cells, self.n)[rows]
         hit_sums, row_sums = self.sums(hits, cells, count, rows), self.sums(None, cells, count, rows)
-        if self.groups == self.n:
-            products, groups = (hit_sums[0], hit_sums[0], row_sums[0]), row_sums[0]
-        else:
-            h, m = self.by_group(hits, cells, count, rows), self.by_group(1.0, cells, count, rows)
-            products, groups = ((h * h).sum(0), (h * m).sum(0), (m * m).sum(0)), (m > 0).sum(0)
-        return rates_from(hit_sums, row_sums, products, groups, empty)
+        if not self.grouped:
+            return rates_from(hit_sums, row_sums, None, empty)
+        h, m = self.by_group(hits, cells, count, rows), self.by_group(1.0, cells, count, rows)
+        return rates_from(hit_sums, row_sums, [part.sum(0) for part in (h * h, h * m, m * m, m > 0)], empty)
 
     def mean(self, values: Array, span: tuple[float, float]) -> Estimate:
         """Estimate the mean of a value that lies within ``span`` in each row."""
         return self.estimate((self.sums(values) / self.sums())[:, 0], span, self.leverage)
 
     def estimate(
-        self,
-        series: Array,
-        span: tuple[float, float] = UNIT_SPAN,
-        leverage: float | None = None,
-        *,
-        low_draws: Array | None = None,
+        self, series: Array, span: tuple[float, float] = UNIT_SPAN, leverage: float | None = None
     ) -> Estimate:
         """Turn a figure, observed in ``series[0]`` and resampled in the rest, into an estimate.
 
         A plain bootstrap knows only what it has seen: on zero errors its interval has no width. So each bound
         imagines one more group, with the share ``leverage`` of the figure, at that bound's end of ``span``.
-        For a rate this is the Clopper-Pearson interval. Any bias that the resamples show widens the side it
-        points to.
+        For a rate this is the Clopper-Pearson interval.
         """
-        value, draws = float(series[0]), series[1:]
-        bias = float(draws.mean()) - value
-        lows = draws - bias - max(bias, 0) if low_draws is None else low_draws
-        highs = draws - bias - min(bias, 0)
-        imagined = self._weights[:, -1] * (self.leverage if leverage is None else leverage)
-        if imagined.any():
-            pull = imagined / (1 + imagined)
-            lows, highs = lows + pull * (span[0] - lows), highs + pull * (span[1] - highs)
-        falling, rising = np.sort(-lows), np.sort(highs)
+
+        def extremes() -> tuple[Array, Array]:
+            (lows, highs), pull = widened_by_bias(series), self.pull(leverage)
+            return lows + pull * (span[0] - lows), highs + pull * (span[1] - highs)
+
+        return self.between(series, extremes, span)
+
+    def pull(self, leverage: float | None = None) -> Array:
+        """Give, for each resample, the share of a figure that falls to one imagined group."""
+        imagined: Array = self._weights[:, -1] * (self.leverage if leverage is None else leverage)
+        return imagined / (1 + imagined)
+
+    def between(
+        self,
+        series: Array,
+        extremes: Callable[[], tuple[Array, Array]],
+        span: tuple[float, float] = UNIT_SPAN,
+    ) -> Estimate:
+        """Build an estimate whose bounds are quantiles of the pessimistic and the optimistic ``extremes``.
+
+        These are computed when a bound is asked for, so that a thousand classes do not each keep two copies.
+        """
+        value = float(series[0])
 
         def bounds(tail: float) -> tuple[float, float]:
-            low, high = -_upper_quantile(falling, tail), _upper_quantile(rising, tail)
+            lows, highs = extremes()
+            low, high = -_upper_quantile(np.sort(-lows), tail), _upper_quantile(np.sort(highs), tail)
             return min(max(low, span[0]), value), max(min(high, span[1]), value)
 
-        return Estimate.within(bounds, value, self.n, self.groups, draws)
+        return Estimate.within(bounds, value, self.n, self.groups, series[1:])
 
     def paired_difference(self, first: Estimate, second: Estimate, reach: float = 1.0) -> Estimate:
         """Estimate ``first - second`` for figures on these groups that can differ by at most ``reach``."""
@@ -142,18 +156,26 @@ class Resampler:
         return self.estimate(series, (-reach, reach), 1 / min(first.groups, second.groups))
 
 
-def rates_from(
-    hit_sums: Array, row_sums: Array, products: tuple[Array, Array, Array], groups: Array, empty: str
-) -> list[Estimate]:
-    """Estimate a rate for each column of reweighted hits and rows, given the last three of `GroupSums`."""
-    estimates = []
-    for cell, sums in enumerate(zip(hit_sums[0], row_sums[0], *products, strict=True)):
-        if not sums[1]:
-            estimates.append(Estimate(note=empty))
-            continue
-        draws = hit_sums[1:, cell] / row_sums[1:, cell]
-        estimates.append(exact_rate(GroupSums(*sums), groups[cell], draws))
-    return estimates
+def widened_by_bias(series: Array) -> tuple[Array, Array]:
+    """Give draws for the lower and the upper bound. Any bias in the resamples widens the side it points to."""
+    draws = series[1:]
+    bias = draws.mean() - series[0]
+    return draws - bias - max(bias, 0), draws - bias - min(bias, 0)
+
+
+def rates_from(hit_sums: Array, row_sums: Array, by_group: list[Array] | None, empty: str) -> list[Estimate]:
+    """Estimate a rate for each column of reweighted hits and rows.
+
+    ``by_group`` has the last four of `GroupSums`, or is None where each row is a group of its own.
+    """
+    hits, rows = hit_sums[0], row_sums[0]
+    columns = zip(hits, rows, *(by_group or (hits, hits, rows, rows)), strict=True)
+    return [
+        exact_rate(GroupSums(*sums), hit_sums[1:, cell] / row_sums[1:, cell])
+        if sums[1]
+        else Estimate(note=empty)
+        for cell, sums in enumerate(columns)
+    ]
 
 
 def _upper_quantile(ordered: Array, tail: float) -> float:

@@ -25,4 +25,6 @@ def some_groups(units: Array, most_rows: int, seed: int) -> Array | slice:
     if len(units) <= most_rows:
         return slice(None)
     groups = int(units.max()) + 1
-    return np.asarray(np.random.default_rng(seed).permutation(groups)[units] < groups * most_rows / len(units))
+    return np.asarray(
+        np.random.default_rng(seed).permutation(groups)[units] < groups * most_rows / len(units)
+    )

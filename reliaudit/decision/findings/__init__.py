@@ -2,7 +2,16 @@
 
 from reliaudit.analyses import Study
 from reliaudit.decision.conclusions import Finding
-from reliaudit.decision.findings import acceptance, baselines, coverage, drops, leaks, slices, unlabelled
+from reliaudit.decision.findings import (
+    acceptance,
+    baselines,
+    certificate,
+    coverage,
+    drops,
+    leaks,
+    slices,
+    unlabelled,
+)
 from reliaudit.decision.findings.inquiry import Inquiry
 from reliaudit.decision.findings.statements import statements
 from reliaudit.decision.label_free import Reference
@@ -13,9 +22,9 @@ ERROR_BUDGET = 0.05
 
 # Findings of equal severity keep this order.
 _OF_TARGETS = (drops.accuracy_drop, drops.class_drop, acceptance.accepted_errors, drops.overconfidence)
-_OF_DEPLOYED = (coverage.under_coverage, acceptance.accepted_ood)
+_OF_DEPLOYED = (certificate.broken_promise, coverage.under_coverage, acceptance.accepted_ood)
 _OF_ALL = (baselines.no_skill, leaks.missingness, slices.worst_accuracy, slices.worst_coverage)
-_WITHOUT_LABELS = (unlabelled.shifted_outputs, unlabelled.estimates)
+_WITHOUT_LABELS = (unlabelled.shifted_outputs, unlabelled.estimates, acceptance.fewer_accepted)
 _SEVERITIES = ("serious", "warning", "info")
 
 
@@ -24,7 +33,7 @@ def examine(study: Study, reference: Reference) -> tuple[list[Finding], list[Row
     of_target = (*_OF_TARGETS, *_OF_DEPLOYED, *_OF_ALL, *_WITHOUT_LABELS)
     of_source = _OF_ALL if study.targets else (*_OF_DEPLOYED, *_OF_ALL)
     tail = ERROR_BUDGET / (len(of_source) + len(study.targets) * len(of_target))
-    findings: list[Finding] = []
+    findings = certificate.certificate(study)
     rows: list[Row] = []
     for dataset in (*study.targets, study.source):
         is_source = dataset is study.source

@@ -1,4 +1,4 @@
-"""What the gate lets through that it should not."""
+"""What the gate lets through that it should not, and what it no longer lets through."""
 
 import numpy as np
 
@@ -27,7 +27,11 @@ def accepted_errors(inquiry: Inquiry) -> Answers:
         return
     befores, afters = (s.estimate_by_class("accepted_wrong_rate") for s in (inquiry.source, inquiry.sample))
     rises = [independent_difference(*pair) for pair in zip(afters, befores, strict=True)]
-    found = [c for c, rise in enumerate(rises) if rise.value >= MATERIAL and inquiry.above_noise(rise, 2 * len(rises))]
+    found = [
+        c
+        for c, rise in enumerate(rises)
+        if rise.value >= MATERIAL and inquiry.above_noise(rise, 2 * len(rises))
+    ]
     if found:
         worst = max(found, key=lambda c: rises[c].low)
         yield inquiry.finding(
@@ -45,6 +49,19 @@ def _commonest_mistake(inquiry: Inquiry) -> str:
     pairs, counts = np.unique((outcomes.labels * outcomes.k + outcomes.predicted)[wrong], return_counts=True)
     true, predicted = (inquiry.classes[c] for c in divmod(int(pairs[counts.argmax()]), outcomes.k))
     return f"The commonest mistake is {true} accepted as {predicted} ({counts.max():,} of {counts.sum():,})."
+
+
+def fewer_accepted(inquiry: Inquiry) -> Answers:
+    before, after = (sample.estimate("accept_rate") for sample in (inquiry.source, inquiry.sample))
+    fall = independent_difference(before, after)
+    if fall.value >= max(before.value / 2, SERIOUS) and inquiry.above_noise(fall):
+        yield inquiry.finding(
+            "warning",
+            "fewer_accepted",
+            f"On {inquiry.name} the gate accepts only {percent(after.value)} of cases, against "
+            f"{percent(before.value)} on {inquiry.study.source.name}. The rest are left to a person.",
+            f"The share accepted is {wording.rate(after)}: a fall of {wording.interval(fall)}.",
+        )
 
 
 def accepted_ood(inquiry: Inquiry) -> Answers:

@@ -11,6 +11,9 @@ from reliaudit.stats import Estimate
 from reliaudit.stats.binomial import grouped_rate
 from reliaudit.table import RAW, Row
 
+# The share of a constant guess's errors that a model must be able to avoid, or it is little better.
+_LITTLE_BETTER = 0.2
+
 
 def no_skill(inquiry: Inquiry) -> Answers:
     sample, name = inquiry.sample, inquiry.name
@@ -20,7 +23,10 @@ def no_skill(inquiry: Inquiry) -> Answers:
     shares = np.bincount(outcomes.labels, minlength=outcomes.k) / len(sample)
     commonest, seen = inquiry.classes[int(shares.argmax())], shares[shares > 0]
     guessed, entropy = outcomes.labels == shares.argmax(), float(abs(seen @ np.log(seen)))
-    constant, frequencies = grouped_rate(guessed, sample.predictions.units), "answering this dataset's class frequencies"
+    constant, frequencies = (
+        grouped_rate(guessed, sample.predictions.units),
+        "answering this dataset's class frequencies",
+    )
     yield Row.of(name, RAW, "accuracy_no_skill", constant.noted(f"always answering {commonest}"))
     yield Row(name, RAW, "nll_no_skill", entropy, n=len(sample), note=frequencies)
     yield Row(name, RAW, "brier_no_skill", float(1 - shares @ shares), n=len(sample), note=frequencies)
@@ -30,15 +36,18 @@ def no_skill(inquiry: Inquiry) -> Answers:
     accuracy, nll = sample.estimate("accuracy"), sample.estimate("nll")
     worse_probabilities = nll.value > entropy + MATERIAL and inquiry.above_noise(_excess_nll(sample), 2)
     losses = f"Its NLL is {nll.value:.3f}, against {entropy:.3f} for the class frequencies."
-    shortfall = outcomes.resampler.mean(guessed.astype(float) - outcomes.right, (-1, 1))
-    # The guess was picked on these rows, as the best of k.
-    if shortfall.value >= MATERIAL and inquiry.above_noise(shortfall, 2 * outcomes.k):
+    lead = outcomes.resampler.mean(outcomes.right - guessed.astype(float), (-1, 1))
+    # The guess was picked on these rows, as the best of those seen.
+    largest_lead = lead.bounds(inquiry.tail / (2 * len(seen)))[1]
+    loses = lead.value <= -MATERIAL and largest_lead < 0
+    if loses or largest_lead < _LITTLE_BETTER * (1 - constant.value):
         yield inquiry.finding(
-            "serious",
+            "serious" if loses else "warning",
             "no_skill",
-            f"On {name} the model loses to a constant guess: always answering {commonest} would be right "
-            f"{percent(constant.value)} of the time, against its {percent(accuracy.value)}.",
-            f"It trails by {wording.interval(shortfall)}, on {wording.size(accuracy)}."
+            f"On {name} the model {'loses to' if loses else 'is little or no more accurate than'} a constant guess: "
+            f"always answering {commonest} would be right {percent(constant.value)} of the time, against its "
+            f"{percent(accuracy.value)}.",
+            f"Its lead over that guess is {wording.interval(lead)}, on {wording.size(accuracy)}."
             + (f" {losses}" if worse_probabilities else ""),
         )
     elif worse_probabilities:

@@ -35,7 +35,9 @@ def under_coverage(inquiry: Inquiry) -> Answers:
     worst, *others = sorted((c for c in short if c < k), key=lambda c: estimates[c].high) or [k]
     unpromised = not (by_class or differs or k in short)
     severity: Severity = "info" if unpromised else severity_of(promise - estimates[worst].value)
-    subject, cases = ("The sets are", "cases") if worst == k else (f"{inquiry.classes[worst]} is", "its cases")
+    subject, cases = (
+        ("The sets are", "cases") if worst == k else (f"{inquiry.classes[worst]} is", "its cases")
+    )
     also = wording.joined([inquiry.classes[c] for c in others])
     yield inquiry.finding(
         severity,

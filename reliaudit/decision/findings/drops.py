@@ -8,6 +8,7 @@ from reliaudit.analyses import Sample
 from reliaudit.arrays import Array
 from reliaudit.decision import wording
 from reliaudit.decision.findings.inquiry import SERIOUS, Answers, Inquiry, severity_of
+from reliaudit.decision.verdict import LEVEL
 from reliaudit.decision.wording import percent
 from reliaudit.metrics.confusion import ratio
 from reliaudit.stats import Estimate, independent_difference
@@ -23,7 +24,12 @@ class Cause(NamedTuple):
     cases: Estimate
 
 
-_CAUSE_METRICS = ("accuracy_at_target_prevalence", "accuracy_drop", "accuracy_drop[prevalence]", "accuracy_drop[cases]")
+_CAUSE_METRICS = (
+    "accuracy_at_target_prevalence",
+    "accuracy_drop",
+    "accuracy_drop[prevalence]",
+    "accuracy_drop[cases]",
+)
 
 
 def cause_of_drop(source: Sample, target: Sample, stage: str = CALIBRATED) -> Cause:
@@ -45,13 +51,17 @@ def cause_of_drop(source: Sample, target: Sample, stage: str = CALIBRATED) -> Ca
     expected = (mix * sensitivity).sum(axis=1)
     before, after = source_right.sum(1) / source_rows.sum(1), target_right.sum(1) / target_rows.sum(1)
     resampler = source.outcomes.resampler
-    leverage = max((mix[0] * source.outcomes.class_leverages).max(), target.outcomes.resampler.leverage)
+    # A source group weighs as its class does: in the target's mix or, for prevalence, in the change of mix.
+    leverage, change_leverage = (
+        max((weights * source.outcomes.class_leverages).max(), target.outcomes.resampler.leverage)
+        for weights in (mix[0], np.abs(mix[0] - source_rows[0] / len(source)))
+    )
     note = "" if known[mix[0] > 0].all() else "classes without source rows count under prevalence"
     return Cause(
         resampler.estimate(expected, leverage=leverage).noted(note),
         independent_difference(*(sample.outcomes.rate(right(sample)) for sample in (source, target))),
-        resampler.estimate(before - expected, (-1, 1), leverage).noted(note),
-        resampler.estimate(expected - after, (-1, 1), leverage).noted(note),
+        resampler.estimate(before - expected, (before[0] - 1, before[0]), change_leverage).noted(note),
+        resampler.estimate(expected - after, (-after[0], 1 - after[0]), leverage).noted(note),
     )
 
 
@@ -69,7 +79,8 @@ def accuracy_drop(inquiry: Inquiry) -> Answers:
         severity,
         "accuracy_drop",
         f"Accuracy drops from {percent(before.value)} on {inquiry.study.source.name} to {percent(after.value)} "
-        f"on {inquiry.name}. {'The drop is real, but small.' if severity == 'info' else _blame(cause)}",
+        f"on {inquiry.name}. {'The drop is real, but small.' if severity == 'info' else _blame(cause)}"
+        + _beside_a_guess(inquiry),
         f"The drop is {wording.interval(cause.drop)}, on {wording.size(after)}. At this class mix the source "
         f"would score {percent(cause.expected.value)}, so prevalence accounts for "
         f"{wording.interval(cause.prevalence)} and the cases for {wording.interval(cause.cases)}.",
@@ -77,24 +88,37 @@ def accuracy_drop(inquiry: Inquiry) -> Answers:
 
 
 def _blame(cause: Cause) -> str:
-    """Put the drop down to one part only where the interval gives that part more than half."""
+    """Put the drop down to one part only where the other's bound leaves it more than half."""
     half = cause.drop.value / 2
-    explained = f"{100 * np.clip(cause.prevalence.value, 0, cause.drop.value):.1f} of the {wording.points(2 * half)}"
-    if cause.prevalence.high < half:
+    explained = (
+        f"{100 * np.clip(cause.prevalence.value, 0, cause.drop.value):.1f} of the {wording.points(2 * half)}"
+    )
+    if cause.prevalence.bounds(LEVEL)[1] < half:
         return f"Most of the drop is not prevalence but the cases themselves: the class mix explains {explained}."
-    if cause.cases.high < half:
+    if cause.cases.bounds(LEVEL)[1] < half:
         return f"Most of the drop is prevalence, not harder cases: the class mix explains {explained}."
     return f"The class mix (prevalence) explains about {explained}; the data cannot say which cause is the larger."
+
+
+def _beside_a_guess(inquiry: Inquiry) -> str:
+    shares = inquiry.sample.outcomes.counts.actual[0] / len(inquiry.sample)
+    if shares.max() == 1 or shares.max() < inquiry.sample.estimate("accuracy").value:
+        return ""
+    return f" Always answering {inquiry.classes[shares.argmax()]} would score {percent(shares.max())} there."
 
 
 def class_drop(inquiry: Inquiry) -> Answers:
     before, after = (sample.estimate_by_class("sensitivity") for sample in (inquiry.source, inquiry.sample))
     drops = {c: independent_difference(before[c], after[c]) for c in range(len(before))}
-    found = [c for c, drop in drops.items() if drop.value >= SERIOUS and inquiry.above_noise(drop, len(drops))]
+    found = [
+        c for c, drop in drops.items() if drop.value >= SERIOUS and inquiry.above_noise(drop, len(drops))
+    ]
     if not found:
         return
-    worst, *others = sorted(found, key=lambda c: -drops[c].low)
-    also = wording.joined([inquiry.classes[c] for c in others])
+    worst, *others = sorted(found, key=lambda c: -drops[c].value)
+    also = wording.joined(
+        [f"{inquiry.classes[c]} ({percent(before[c].value)} to {percent(after[c].value)})" for c in others]
+    )
     yield inquiry.finding(
         "serious" if drops[worst].value >= 2 * SERIOUS else "warning",
         "class_drop",

@@ -61,7 +61,9 @@ class Inquiry:
     @property
     def promised_coverage(self) -> float:
         conformal = self.study.policy.conformal
-        return 1 - float((conformal.settings if conformal else {}).get("alpha", self.study.policy_settings.alpha))
+        return 1 - float(
+            (conformal.settings if conformal else {}).get("alpha", self.study.policy_settings.alpha)
+        )
 
     def above_noise(self, excess: Estimate, tests: int = 1) -> bool:
         """Say whether a difference is above 0, as one of so many that share this question's tail."""

@@ -13,6 +13,8 @@ from reliaudit.stats import Estimate, independent_difference
 from reliaudit.stats.binomial import grouped_rate
 from reliaudit.table import RAW, Row
 
+_GIVEAWAY = 0.25
+
 
 class _Leak(NamedTuple):
     """The share of one class where an attribute is missing, and where it is present."""
@@ -41,19 +43,23 @@ def missingness(inquiry: Inquiry) -> Answers:
         figures = (leak.gap.value, *leak.gap.bounds(0.025 / tests), leak.gap.n, note)
         yield Row(inquiry.name, RAW, f"missingness_gap[{leak.attribute}]", *figures, class_=leak.class_)
     found = [
-        leak for leak in leaks if abs(leak.gap.value) >= SERIOUS and leak.least_gap(inquiry.tail / (2 * tests)) > 0
+        leak
+        for leak in leaks
+        if abs(leak.gap.value) >= SERIOUS and leak.least_gap(inquiry.tail / (2 * tests)) > 0
     ]
     if not found:
         return
     worst, *others = sorted(found, key=lambda leak: -leak.least_gap(0.025))
-    also = wording.joined([leak.attribute for leak in others])
+    also = wording.joined([leak.attribute for leak in others], "or")
+    gap = independent_difference(*sorted((worst.missing, worst.present), key=lambda share: -share.value))
+    tells = "gives the label away" if gap.value >= _GIVEAWAY else "hints at the label"
     yield inquiry.finding(
         "warning",
         "missingness_leak",
-        f"On {inquiry.name}, a missing {worst.attribute} gives the label away: {percent(worst.missing.value)} of "
-        f"the cases without it are {worst.class_}, against {percent(worst.present.value)} of those with it."
-        + (also and f" The same goes for {also}."),
-        f"The gap is {wording.interval(worst.gap)}; {worst.attribute} is missing in {wording.size(worst.missing)}. "
+        f"On {inquiry.name}, a missing {worst.attribute} {tells}: {percent(worst.missing.value)} of the cases "
+        f"without it are {worst.class_}, against {percent(worst.present.value)} of those with it."
+        + (also and f" A missing {also} also leaks it."),
+        f"The gap is {wording.interval(gap)}; {worst.attribute} is missing in {wording.size(worst.missing)}. "
         "A model that is given the attribute can learn this leak, and its figures will not hold where records are "
         "kept differently.",
     )

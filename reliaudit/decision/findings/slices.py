@@ -7,8 +7,10 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import ndtri
 
+from reliaudit.analyses.slices import MISSING, OTHER
 from reliaudit.arrays import Array
 from reliaudit.decision import wording
+from reliaudit.decision.conclusions import Severity
 from reliaudit.decision.findings.inquiry import SERIOUS, Answers, Inquiry
 from reliaudit.decision.wording import percent
 from reliaudit.stats import Estimate, independent_difference
@@ -28,9 +30,19 @@ _MOST_OVERLAP = 0.5
 class Slice(NamedTuple):
     """A rate inside a slice, and in all other rows."""
 
-    name: str
+    conditions: list[tuple[str, str]]
     inside: Estimate
     outside: Estimate
+
+    @property
+    def name(self) -> str:
+        return " & ".join(f"{attribute}={level}" for attribute, level in self.conditions)
+
+    @property
+    def in_words(self) -> str:
+        return " and ".join(
+            f"{attribute} is {_level_in_words(level)}" for attribute, level in self.conditions
+        )
 
     @property
     def shortfall(self) -> Estimate:
@@ -44,9 +56,9 @@ def worst_accuracy(inquiry: Inquiry) -> Answers:
     yield from _rows(inquiry, "accuracy", slices, searched)
     if worst := _worst_beyond_noise(inquiry, slices, searched):
         yield inquiry.finding(
-            "warning",
+            _severity(inquiry),
             "worst_slice",
-            f"On {inquiry.name} the model is weakest where {worst.name}: accuracy is {percent(worst.inside.value)} "
+            f"On {inquiry.name} the model is weakest where {worst.in_words}: accuracy is {percent(worst.inside.value)} "
             f"there, against {percent(worst.outside.value)} elsewhere.",
             _evidence(worst, searched),
         )
@@ -60,10 +72,10 @@ def worst_coverage(inquiry: Inquiry) -> Answers:
     short = [slice_ for slice_ in slices if slice_.inside.high < inquiry.promised_coverage]
     if worst := _worst_beyond_noise(inquiry, short, searched):
         yield inquiry.finding(
-            "warning",
+            _severity(inquiry),
             "slice_coverage",
-            f"On {inquiry.name} the slice {worst.name} is under-covered: the conformal set holds the true class for "
-            f"{percent(worst.inside.value)} of its cases, against {percent(worst.outside.value)} elsewhere.",
+            f"On {inquiry.name}, cases where {worst.in_words} are under-covered: the conformal set holds the true "
+            f"class for {percent(worst.inside.value)} of them, against {percent(worst.outside.value)} elsewhere.",
             _evidence(worst, searched),
         )
 
@@ -78,8 +90,8 @@ def worst_slices(inquiry: Inquiry, hits: Array) -> tuple[list[Slice], int]:
         mask = np.logical_and.reduce([levels[index][1] == code for index, code in conditions])
         overlaps = (np.count_nonzero(mask & other) / np.count_nonzero(mask | other) for other in masks)
         if all(overlap <= _MOST_OVERLAP for overlap in overlaps):
-            name = " & ".join(f"{levels[i][0].name}={levels[i][0].levels[code]}" for i, code in conditions)
-            slices.append(Slice(name, *(grouped_rate(hits[side], units[side]) for side in (mask, ~mask))))
+            named = [(levels[index][0].name, levels[index][0].levels[code]) for index, code in conditions]
+            slices.append(Slice(named, *(grouped_rate(hits[side], units[side]) for side in (mask, ~mask))))
             masks.append(mask)
         if len(slices) == _LISTED:
             break
@@ -94,13 +106,17 @@ def _ranked(inquiry: Inquiry, hits: Array) -> tuple[list[list[tuple[int, int]]],
     codes, hits = [column[kept] for _, column in levels], hits[kept].astype(np.float64)
     found = []
     for table, combo in enumerate(tables):
-        cells = codes[combo[0]] if len(combo) == 1 else codes[combo[0]] * _width(inquiry, combo) + codes[combo[1]]
+        cells = (
+            codes[combo[0]] if len(combo) == 1 else codes[combo[0]] * _width(inquiry, combo) + codes[combo[1]]
+        )
         rows, right = np.bincount(cells), np.bincount(cells, hits)
         usable = np.flatnonzero((rows >= _FEWEST_ROWS) & (len(hits) - rows >= _FEWEST_ROWS))
         found.append((np.full(len(usable), table), usable, rows[usable], right[usable]))
     table_of, cell_of, rows, right = map(np.concatenate, zip(*found, strict=True))
     shortfall = (hits.sum() - right) / (len(hits) - rows) - right / rows
-    noise = np.sqrt(np.maximum(hits.var(), right * (rows - right) / rows**2) * (1 / rows + 1 / (len(hits) - rows)))
+    noise = np.sqrt(
+        np.maximum(hits.var(), right * (rows - right) / rows**2) * (1 / rows + 1 / (len(hits) - rows))
+    )
     sure = shortfall + ndtri(inquiry.tail / max(len(rows), 1)) * noise
     ranked = []
     for index in [index for index in np.argsort(-sure, kind="stable") if shortfall[index] > 0][:_MOST_TRIED]:
@@ -117,6 +133,17 @@ def _width(inquiry: Inquiry, combo: tuple[int, ...]) -> int:
 def _worst_beyond_noise(inquiry: Inquiry, slices: list[Slice], searched: int) -> Slice | None:
     material = (slice_ for slice_ in slices if slice_.shortfall.value >= SERIOUS)
     return next((slice_ for slice_ in material if inquiry.above_noise(slice_.shortfall, searched)), None)
+
+
+def _severity(inquiry: Inquiry) -> Severity:
+    """Beside a target, the source's own weak slices are only background."""
+    return "info" if inquiry.study.targets and inquiry.dataset is inquiry.study.source else "warning"
+
+
+def _level_in_words(level: str) -> str:
+    if level.startswith(">="):
+        return f"{level[2:]} or more"
+    return {MISSING: "missing", OTHER: "one of its rarest values"}.get(level, level.replace("<", "under "))
 
 
 def _evidence(worst: Slice, searched: int) -> str:

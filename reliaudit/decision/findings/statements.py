@@ -25,7 +25,9 @@ def statements(inquiry: Inquiry, found: list[Finding]) -> Iterator[Finding]:
     accuracy, is_source = sample.estimate("accuracy"), inquiry.dataset is source
     question = accuracy if is_source else inquiry.drop
     evidence = f"Accuracy is {wording.rate(accuracy)} on {name}"
-    evidence += "." if is_source else f", and {wording.rate(source.sample.estimate('accuracy'))} on {source.name}."
+    evidence += (
+        "." if is_source else f", and {wording.rate(source.sample.estimate('accuracy'))} on {source.name}."
+    )
     dropped = any(finding.kind == "accuracy_drop" for finding in found)
     if (question.high - question.low) / 2 > _WIDEST_MARGIN:
         yield inquiry.finding("info", "too_few", _too_few(inquiry, dropped), evidence)
@@ -33,7 +35,9 @@ def statements(inquiry: Inquiry, found: list[Finding]) -> Iterator[Finding]:
     if (thin := np.flatnonzero(sample.outcomes.class_groups < _FEWEST_CLASS_GROUPS)).size:
         names = wording.joined([inquiry.classes[c] for c in thin], "or")
         text = f"The data are too few to say how the model does on {names} in {name}."
-        yield inquiry.finding("info", "too_few", text, f"Each has under {_FEWEST_CLASS_GROUPS} labelled groups.")
+        yield inquiry.finding(
+            "info", "too_few", text, f"Each has under {_FEWEST_CLASS_GROUPS} labelled groups."
+        )
     if not is_source and not dropped:
         yield inquiry.finding("info", "no_change", _no_drop(inquiry), evidence)
     elif not found:

@@ -9,10 +9,10 @@ from reliaudit.decision.findings.inquiry import Answers, Inquiry
 from reliaudit.decision.label_free import MATERIAL_DISTANCE, LabelFree
 from reliaudit.decision.wording import percent
 from reliaudit.labels import UNLABELLED
-from reliaudit.selective.base import ACCEPT
 from reliaudit.shift import ShiftTest
 from reliaudit.table import CALIBRATED, Row
 
+_MOST_CLASSES_NAMED = 10
 _FAILED = "unreliable: no class mix of the source explains this dataset's outputs"
 _ASSUMED = "from no labels; assumes that only the class frequencies changed"
 _ASSUMED_OF_CONFIDENCE = "from no labels; assumes that confidence means what it does on the source"
@@ -27,16 +27,14 @@ def shifted_outputs(inquiry: Inquiry) -> Answers:
     if isinstance(test, str) or not inquiry.outputs_shifted or test.distance < MATERIAL_DISTANCE:
         return
     if _lacks_labels(inquiry):
-        source, rows = inquiry.study.source.name, inquiry.dataset
-        accepted = np.mean(rows.decisions.actions[~rows.predictions.outside] == ACCEPT)
+        source = inquiry.study.source.name
         yield inquiry.finding(
             "warning",
             "shift",
-            f"The model's outputs on {inquiry.name} differ from those on {source}, so the source's figures may not "
-            "carry over.",
+            f"The model's outputs on {inquiry.name} differ from those on {source}, so figures measured on "
+            f"{source} may not carry over.",
             f"Predicted classes and confidences are {percent(test.distance)} apart in total variation "
-            f"({wording.p_value(test.p_value)}). The gate accepts {percent(accepted)} of cases, against "
-            f"{percent(inquiry.source.estimate('accept_rate').value)}.",
+            f"({wording.p_value(test.p_value)}), on {wording.counted(figures.rows, 'row')}.",
         )
 
 
@@ -80,10 +78,10 @@ def _lacks_labels(inquiry: Inquiry) -> bool:
 
 def _class_mix(inquiry: Inquiry, figures: LabelFree) -> str:
     frequencies = figures.frequencies["em"]
-    if isinstance(frequencies, str):
+    if isinstance(frequencies, str) or len(frequencies) > _MOST_CLASSES_NAMED:
         return ""
-    shares = [f"{inquiry.classes[c]} {frequencies[c]:.0%}" for c in np.argsort(-frequencies, kind="stable")]
-    return f" EM puts the class mix at {wording.joined(shares)}."
+    shares = (f"{class_} ({share:.0%})" for class_, share in zip(inquiry.classes, frequencies, strict=True))
+    return f" EM puts the class mix at {', '.join(shares)}."
 
 
 def _test_rows(dataset: str, name: str, test: ShiftTest | str, rows: int) -> Iterator[Row]:
@@ -101,6 +99,10 @@ def _estimate_rows(inquiry: Inquiry, figures: LabelFree) -> Iterator[Row]:
         yield Row(name, CALIBRATED, f"accuracy_estimate[{method}]", accuracy, n=figures.rows, note=note)
     for method, frequencies in figures.frequencies.items():
         for c, class_ in enumerate(inquiry.classes):
-            value, note = (np.nan, frequencies) if isinstance(frequencies, str) else (frequencies[c], failed or _ASSUMED)
+            value, note = (
+                (np.nan, frequencies)
+                if isinstance(frequencies, str)
+                else (frequencies[c], failed or _ASSUMED)
+            )
             metric = f"prevalence_estimate[{method}]"
             yield Row(name, CALIBRATED, metric, float(value), n=figures.rows, note=note, class_=class_)

@@ -1,18 +1,16 @@
 """How far the probabilities can be taken at their word, with intervals."""
 
-import dataclasses
-
 import numpy as np
 
-from reliaudit.arrays import SMALLEST_PROBABILITY, Array, pick, row_blocks
+from reliaudit.arrays import SMALLEST_PROBABILITY, Array, per_row, pick, row_blocks
 from reliaudit.errors import NotAvailable
 from reliaudit.metrics.calibration import equal_bins, row_brier, row_nll
 from reliaudit.metrics.confusion import ratio
 from reliaudit.metrics.estimates.outcomes import Outcomes
 from reliaudit.stats import Estimate
-from reliaudit.stats.binomial import GroupSums, effective_size
+from reliaudit.stats.binomial import grouped_rate
 
-_CLEAR_OF_NOISE = 2.0  # standard errors
+_CLEAR_OF_NOISE = 3.0  # standard errors
 _MOST_CLASSWISE_CELLS = 2000
 
 
@@ -20,7 +18,8 @@ def nll(outcomes: Outcomes) -> Estimate:
     losses = row_nll(outcomes.probs, outcomes.labels)
     # The loss has no ceiling. The imagined worst row is the worst seen, or a typical row's least likely
     # class.
-    unlikely = -np.log(max(np.median(outcomes.probs.min(axis=1)), SMALLEST_PROBABILITY))
+    least = per_row(outcomes.probs, lambda block: block.min(axis=1))
+    unlikely = -np.log(max(np.median(least), SMALLEST_PROBABILITY))
     estimate = outcomes.resampler.mean(losses, (0, max(losses.max(), unlikely)))
     zeros = np.count_nonzero(pick(outcomes.probs, outcomes.labels) < SMALLEST_PROBABILITY)
     return estimate.noted(f"{zeros} rows give their label probability 0, counted as 2.2e-16" if zeros else "")
@@ -67,7 +66,7 @@ def ece_classwise(outcomes: Outcomes) -> Estimate:
     for rows in row_blocks(probs):
         cells = np.arange(k) * bins + equal_bins(probs[rows], bins)
         totals -= np.bincount(cells.ravel(), probs[rows].ravel(), k * bins)
-    value = float(np.abs(totals).sum() / probs.size)
+    value = float(np.abs(totals).sum() / (len(probs) * k))
     note += "; no interval with so many classes"
     return Estimate(value, n=len(probs), groups=outcomes.resampler.groups, note=note)
 
@@ -77,25 +76,23 @@ def ece_debiased(outcomes: Outcomes) -> Estimate:
     resampler, bins = outcomes.resampler, outcomes.bins
     cells, residuals = equal_bins(outcomes.confidence, bins), outcomes.right - outcomes.confidence
     gaps, rows = resampler.sums(residuals, cells, bins), resampler.sums(None, cells, bins)
-    own_gaps, own_rows = (resampler.by_group(part, cells, bins).power(2).sum(0) for part in (residuals, 1.0))
+    own_gaps, own_rows = (resampler.squares(part, cells, bins) for part in (residuals, 1.0))
     squares = ratio(gaps[0] ** 2 - own_gaps, rows[0] ** 2 - own_rows)
     value = float(np.sqrt(np.clip(squares @ rows[0] / resampler.n, 0, 1)))
     # The plain root-mean-square gap lies within the norm of the bins' errors of the true one.
     shares, means = rows[0] / resampler.n, ratio(gaps, rows)
     plain = np.sqrt(means**2 @ shares)
     noise = np.sqrt((means[1:] - means[0]) ** 2 @ shares)
-    estimate = resampler.estimate(np.r_[value, plain[1:]], low_draws=plain[0] - noise)
+    pull = resampler.pull()
+    extremes = plain[0] - noise - pull, plain[1:] + pull
+    estimate = resampler.between(np.r_[value, value + plain[1:] - plain[1:].mean()], lambda: extremes)
     return estimate.noted(f"top-label, root mean square, {bins} equal bins")
 
 
 def ece_noise_floor(outcomes: Outcomes) -> Estimate:
     """Redraw right and wrong from the confidences, to show the ECE of a perfectly calibrated model."""
     resampler, cells = outcomes.resampler, equal_bins(outcomes.confidence, outcomes.bins)
-    hits, sizes = (
-        np.bincount(resampler.units, outcomes.right).astype(float),
-        np.bincount(resampler.units).astype(float),
-    )
-    independent = effective_size(GroupSums(hits.sum(), sizes.sum(), hits @ hits, hits @ sizes, sizes @ sizes))
+    independent = grouped_rate(outcomes.right, resampler.units).effective_size or 0
     rows = np.bincount(cells)
     confidence = ratio(np.bincount(cells, outcomes.confidence), rows).clip(0, 1)
     trials = np.maximum(np.rint(rows * independent / resampler.n), 1).astype(int)
@@ -118,13 +115,20 @@ def _absolute_gaps(outcomes: Outcomes, sums: Array) -> Estimate:
     """Estimate the sum of the bins' absolute gaps.
 
     Noise adds to that sum wherever a bin's true gap is near 0, so the lower bound takes off all the noise of
-    the bins whose gap is not clear of it.
+    the bins whose gap is not clear of it. The sum is also at least the gap over all bins, which is the closer
+    bound where most gaps point one way.
     """
-    gaps = sums / outcomes.resampler.sums()
-    observed, errors = gaps[0], gaps[1:] - gaps[0]
-    value = np.abs(observed).sum()
-    clear = np.where(np.abs(observed) > _CLEAR_OF_NOISE * errors.std(axis=0), observed, 0)
-    inflation = np.abs(clear + errors).sum(axis=1) - np.abs(clear).sum()
-    series = np.r_[value, value + errors @ np.sign(observed)]
-    estimate = outcomes.resampler.estimate(series, low_draws=value - inflation)
-    return dataclasses.replace(estimate, draws=np.abs(gaps[1:]).sum(axis=1))
+    gaps, pull = sums / outcomes.resampler.sums(), outcomes.resampler.pull()
+    series, errors = np.abs(gaps).sum(axis=1), gaps[1:] - gaps[0]
+    clear = _clear_of_noise(gaps)
+    lows = series[0] - (np.abs(clear + errors).sum(axis=1) - np.abs(clear).sum())
+    overall = gaps.sum(axis=1)
+    if _clear_of_noise(overall):
+        lows = max(lows, overall[1:] * np.sign(overall[0]), key=lambda draws: np.quantile(draws, 0.05))
+    extremes = lows - pull, series[0] + errors @ np.sign(gaps[0]) + pull
+    return outcomes.resampler.between(series, lambda: extremes)
+
+
+def _clear_of_noise(gaps: Array) -> Array:
+    """Give the observed gaps, with 0 for any that could be noise."""
+    return np.where(np.abs(gaps[0]) > _CLEAR_OF_NOISE * gaps[1:].std(axis=0), gaps[0], 0)

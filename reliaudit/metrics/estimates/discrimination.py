@@ -6,11 +6,13 @@ import numpy as np
 
 from reliaudit.arrays import Array
 from reliaudit.errors import NotAvailable
+from reliaudit.metrics.confusion import ratio
 from reliaudit.metrics.estimates.outcomes import Outcomes
 from reliaudit.stats import Estimate
-from reliaudit.stats.resampling import rates_from
+from reliaudit.stats.resampling import rates_from, widened_by_bias
 
 NO_ROWS = "no rows of this class"
+_LEVERAGE_OF_TWO_GROUPS = 0.5
 
 
 def accuracy(outcomes: Outcomes) -> Estimate:
@@ -18,11 +20,15 @@ def accuracy(outcomes: Outcomes) -> Estimate:
 
 
 def balanced_accuracy(outcomes: Outcomes) -> Estimate:
-    return _over_classes(outcomes, outcomes.counts.balanced_accuracy())
+    counts = outcomes.counts
+    return _over_classes(outcomes, ratio(counts.right, counts.actual), counts.actual[0] > 0)
 
 
 def macro_f1(outcomes: Outcomes) -> Estimate:
-    return _over_classes(outcomes, outcomes.counts.macro_f1())
+    counts = outcomes.counts
+    return _over_classes(
+        outcomes, counts.f1(), (counts.actual + counts.predicted)[0] > 0, _f1_reach(outcomes)
+    )
 
 
 def weighted_f1(outcomes: Outcomes) -> Estimate:
@@ -43,8 +49,11 @@ def macro_auroc(outcomes: Outcomes) -> Estimate:
     usable = ~np.isnan(outcomes.class_aurocs[0])
     if not usable.any():
         raise NotAvailable("needs rows of two classes, and only one is present")
-    # A row of the rarest class moves its own class's AUROC and, if few others are present, theirs too.
-    return _over_classes(outcomes, outcomes.class_aurocs[:, usable].mean(axis=1), classes_moved=2)
+    # A class's rows are also among the other classes' negatives.
+    rows = outcomes.counts.actual[0]
+    weight_as_negative = np.where(usable, ratio(1, rows.sum() - rows), 0)
+    reach = 1 + rows * (weight_as_negative.sum() - weight_as_negative)
+    return _over_classes(outcomes, outcomes.class_aurocs, usable, reach)
 
 
 def prevalence(outcomes: Outcomes) -> list[Estimate]:
@@ -58,10 +67,12 @@ def predicted_share(outcomes: Outcomes) -> list[Estimate]:
 def class_shares(outcomes: Outcomes, classes: Array) -> list[Estimate]:
     """Estimate each class's share of ``classes``, which has one entry a row."""
     resampler, k = outcomes.resampler, outcomes.k
+    shares = resampler.sums(None, classes, k), np.repeat(resampler.sums(), k, axis=1)
+    if not resampler.grouped:
+        return rates_from(*shares, None, "")
     hits, rows = resampler.by_group(1.0, classes, k), np.bincount(resampler.units).astype(float)
-    products = ((hits * hits).sum(0), rows @ hits, np.full(k, rows @ rows))
-    everyone = np.repeat(resampler.sums(), k, axis=1)
-    return rates_from(resampler.sums(None, classes, k), everyone, products, np.full(k, resampler.groups), "")
+    by_group = [(hits * hits).sum(0), rows @ hits, np.full(k, rows @ rows), np.full(k, resampler.groups)]
+    return rates_from(*shares, by_group, "")
 
 
 def sensitivity(outcomes: Outcomes) -> list[Estimate]:
@@ -73,25 +84,31 @@ def precision(outcomes: Outcomes) -> list[Estimate]:
 
 
 def specificity(outcomes: Outcomes) -> list[Estimate]:
-    resampler, k, counts = outcomes.resampler, outcomes.k, outcomes.counts
+    counts = outcomes.counts
+    negatives = counts.actual.sum(axis=1, keepdims=True) - counts.actual
+    by_group = _negatives_by_group(outcomes) if outcomes.resampler.grouped else None
+    return rates_from(
+        negatives - counts.predicted + counts.right, negatives, by_group, "no rows of other classes"
+    )
+
+
+def _negatives_by_group(outcomes: Outcomes) -> list[Array]:
+    resampler, k = outcomes.resampler, outcomes.k
     size = np.bincount(resampler.units).astype(float)
     # A group's negatives are its size less its own rows, and its true negatives its size less those touched.
     # Expanding the products keeps the matrices sparse, however many classes there are.
     own = resampler.by_group(1.0, outcomes.labels, k)
     touched = own + resampler.by_group(~outcomes.right, outcomes.predicted, k)
-    hh, hm, mm = (
+    products = (
         size @ size - size @ first - size @ second + (first * second).sum(0)
         for first, second in ((touched, touched), (touched, own), (own, own))
     )
-    negatives = counts.actual.sum(axis=1, keepdims=True) - counts.actual
-    groups = resampler.groups - ((own / size[:, None]) > 1 - 1e-9).sum(0)
-    true_negatives = negatives - counts.predicted + counts.right
-    return rates_from(true_negatives, negatives, (hh, hm, mm), groups, "no rows of other classes")
+    return [*products, resampler.groups - ((own / size[:, None]) > 1 - 1e-9).sum(0)]
 
 
 def f1(outcomes: Outcomes) -> list[Estimate]:
     series = np.where(outcomes.counts.actual[0] > 0, outcomes.counts.f1(), np.nan)
-    return _each_class(outcomes, series, outcomes.class_leverages, NO_ROWS)
+    return _each_class(outcomes, series, outcomes.class_leverages * _f1_reach(outcomes), NO_ROWS)
 
 
 def auroc(outcomes: Outcomes) -> list[Estimate]:
@@ -115,10 +132,39 @@ def _each_class(outcomes: Outcomes, series: Array, leverages: Array, reason: str
     ]
 
 
-def _over_classes(outcomes: Outcomes, series: Array, classes_moved: int = 1) -> Estimate:
-    """Estimate a mean over classes, in which a group of the rarest class weighs most."""
-    present = np.count_nonzero(outcomes.class_leverages)
-    leverage = outcomes.class_leverages.max() * classes_moved / present
-    estimate = outcomes.resampler.estimate(series, leverage=leverage)
-    absent = outcomes.k - present
+def _f1_reach(outcomes: Outcomes) -> Array:
+    """A row moves F1 up to twice as far as sensitivity, where its class is seldom predicted."""
+    actual, predicted = outcomes.counts.actual[0], outcomes.counts.predicted[0]
+    return np.asarray(np.maximum(ratio(2 * actual, actual + predicted), 1))
+
+
+def _over_classes(outcomes: Outcomes, by_class: Array, used: Array, reach: Array | None = None) -> Estimate:
+    """Estimate a mean over the ``used`` classes. Each bound imagines a group in the class that it moves most.
+
+    ``reach`` is how far a group moves the sum over classes, relative to its class's sensitivity.
+    """
+    resampler, leverages = outcomes.resampler, outcomes.class_leverages[used]
+    weights = (np.ones(outcomes.k) if reach is None else reach)[used] / len(leverages)
+    by_class = _fully_spread(by_class[:, used], leverages, resampler.seed)
+    series, values = by_class.mean(axis=1), by_class[0]
+    down, up = ((weights * leverages * room).argmax() for room in (values, 1 - values))
+    lows, highs = widened_by_bias(series)
+    lows -= resampler.pull(leverages[down]) * weights[down] * values[down]
+    highs += resampler.pull(leverages[up]) * weights[up] * (1 - values[up])
+    estimate = resampler.between(series, lambda: (lows, highs))
+    absent = np.count_nonzero(outcomes.class_leverages == 0)
     return estimate.noted(f"{absent} of {outcomes.k} classes have no rows") if absent else estimate
+
+
+def _fully_spread(by_class: Array, leverages: Array, seed: int) -> Array:
+    """Restore the variance that resampling hides in small classes, which adds up where there are many.
+
+    Resampling n groups shows (n - 1) / (n + 1) of it. A class of one group shows none, so its distance from
+    the other classes stands in.
+    """
+    values, shown = by_class[0], np.minimum(leverages, _LEVERAGE_OF_TWO_GROUPS)
+    errors = (by_class[1:] - values) * np.sqrt((1 + shown) / (1 - shown))
+    alone = leverages == 1
+    noise = np.random.default_rng([seed, 2]).standard_normal((len(errors), np.count_nonzero(alone)))
+    errors[:, alone] += noise * (values[alone] - values.mean())
+    return np.vstack([values, values + errors])

@@ -4,7 +4,7 @@ from functools import cached_property
 
 import numpy as np
 
-from reliaudit.arrays import Array
+from reliaudit.arrays import Array, Matrix
 from reliaudit.errors import NotAvailable
 from reliaudit.metrics.confusion import Counts
 from reliaudit.metrics.ranking import share_below
@@ -17,7 +17,7 @@ class Outcomes:
     def __init__(
         self,
         *,
-        probs: Array | None,
+        probs: Matrix | None,
         predicted: Array,
         confidence: Array,
         labels: Array,
@@ -35,7 +35,7 @@ class Outcomes:
         self.right: Array = predicted == labels
 
     @property
-    def probs(self) -> Array:
+    def probs(self) -> Matrix:
         if self._probs is None:
             raise NotAvailable("needs every class's score, and only the top class's was given")
         return self._probs
@@ -58,6 +58,8 @@ class Outcomes:
     @cached_property
     def class_groups(self) -> Array:
         """How many groups each class's rows come from."""
+        if not self.resampler.grouped:
+            return np.bincount(self.labels, minlength=self.k)
         return np.asarray((self.resampler.by_group(1.0, self.labels, self.k) > 0).sum(axis=0))
 
     @cached_property

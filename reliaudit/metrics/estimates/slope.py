@@ -61,14 +61,17 @@ def _first_coefficient(outcomes: Outcomes, design: Array, offset: Array | float,
         raise NotAvailable("its regression does not converge on these rows")
     resampler, value = outcomes.resampler, float(coefficients[0])
     influence = (design @ inverse[0]) * (happened - fitted)
-    squares = np.bincount(resampler.units, influence) ** 2
+    by_group = np.bincount(resampler.units, influence)
+    squares = by_group**2
     # Few groups may carry most of the influence; Satterthwaite's rule counts how many do.
     freedom = max(min(3 * squares.sum() ** 2 / (squares**2).sum(), resampler.groups) - 2, 2)
     error = math.sqrt(squares.sum() * (1 + 2 / freedom))
+    # Influence is skewed, and a sample often lacks the group that pulls hardest. Each bound adds half of one.
+    lowest, highest = value + float(by_group.min()) / 2, value + float(by_group.max()) / 2
 
     def bounds(tail: float) -> tuple[float, float]:
         margin = error * float(stdtrit(freedom, 1 - tail))
-        return value - margin, value + margin
+        return lowest - margin, highest + margin
 
     draws = value + resampler.sums(influence)[1:, 0]
     return Estimate.within(bounds, value, resampler.n, resampler.groups, draws)
