@@ -119,7 +119,7 @@ def audit(
         checks=assessment.checks,
         findings=assessment.findings,
         repairs=assessment.repairs,
-        notes=tuple(dict.fromkeys((*notes, *assessment.notes))),
+        notes=tuple(dict.fromkeys(notes)),
         synthetic=any(dataset.predictions.synthetic for dataset in study.datasets),
         provenance=_provenance(study),
         runs=(Run("main", seed, study.policy, study.datasets, assessment.repaired),),

@@ -1,7 +1,7 @@
 """The errors and warnings that reliaudit raises on purpose."""
 
 import difflib
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 _MOST_NAMES_LISTED = 12
 
@@ -31,7 +31,18 @@ class NotAvailable(InputError):
 
 
 class ThinDataWarning(UserWarning):
-    """Too few rows for a method to do what was asked of it."""
+    """Too few rows for a method to do what was asked of it. An audit turns these into notes.
+
+    A method knows its ``classes`` by index only. They replace "{classes}" in the message, by name in a note.
+    """
+
+    def __init__(self, message: str, classes: Iterable[int] = ()) -> None:
+        self._message, self._classes = message, tuple(classes)
+        super().__init__(message.replace("{classes}", f"{listing(self._classes)} (counting from 0)"))
+
+    def naming(self, names: Sequence[str]) -> str:
+        """Give the message with the classes' names."""
+        return self._message.replace("{classes}", listing(names[index] for index in self._classes))
 
 
 def listing(names: Iterable[object]) -> str:

@@ -89,13 +89,17 @@ class Result(Record):
         reliaudit did not write is never overwritten.
         """
         with (folder if isinstance(folder, OutputFolder) else OutputFolder(folder)).publishing() as staging:
-            self.write_json(staging / "results.json")
-            write_csv(self._labelled_table(), staging / "metrics.csv")
-            self.runs[0].save(staging)
-            variants = file_names(run.variant for run in self.runs)
-            for run in self.runs if len(self.runs) > 1 else ():
-                run.save(staging / "runs" / variants[run.variant] / f"seed-{run.seed}")
-            report.write(self, staging, self.registry)
+            self.write_into(staging)
+
+    def write_into(self, staging: Path) -> None:
+        """Write the files into a folder that is yet to be published."""
+        self.write_json(staging / "results.json")
+        write_csv(self._labelled_table(), staging / "metrics.csv")
+        self.runs[0].save(staging)
+        variants = file_names(run.variant for run in self.runs)
+        for run in self.runs if len(self.runs) > 1 else ():
+            run.save(staging / "runs" / variants[run.variant] / f"seed-{run.seed}")
+        report.write(self, staging, self.registry)
 
     @classmethod
     def load(cls, folder: str | os.PathLike[str], registry: Registry | None = None) -> "Result":

@@ -96,6 +96,9 @@ class OutputFolder:
         self._lock = FileLock(self.path / _STATE / "lock", timeout=0)
 
     def __enter__(self) -> Self:
+        for path in (self.path, *self.path.parents):
+            if path.is_file():
+                raise InputError(f"{path} is a file, but the results need a folder. Name another.")
         try:
             self._manifest.parent.mkdir(parents=True, exist_ok=True)
             self._lock.acquire()

@@ -23,7 +23,7 @@ def alternatives(study: Study) -> Iterator[Row]:
         if len(choices) < 2 or (study.policy.kind == "top1" and kind != "gate"):
             continue
         for choice in choices:
-            with fitting.noted_warnings() as notes:
+            with fitting.noted_warnings(study.policy.classes) as notes:
                 policy = _swapped(study, kind, choice, notes)
             for dataset in (dataset for dataset in study.datasets if len(dataset.sample)):
                 sample = dataset.sample.under(policy.decide(dataset.sample.predictions))

@@ -7,13 +7,13 @@ from typing import Any
 
 from reliaudit.analyses.gated import GatedOutcomes
 from reliaudit.analyses.measures import MEASURES, Measure
+from reliaudit.analyses.raw import RawProbabilities
+from reliaudit.arrays import Matrix, pick
 from reliaudit.errors import InputError, NotAvailable, unknown_name
 from reliaudit.policy import Decisions
-from reliaudit.policy.stages import top_class
 from reliaudit.predictions import Predictions
 from reliaudit.stats import Estimate, Resampler
 from reliaudit.table import CALIBRATED, RAW, Row
-from reliaudit.uncertainty import Evidence
 
 NO_LABELS = "needs labels, and no row has one among the classes"
 
@@ -55,11 +55,14 @@ class Sample:
     def outcomes(self) -> GatedOutcomes:
         """The arrays and the resampler behind every estimate. There must be at least one row."""
         rows, decisions = self.predictions, self.decisions
-        if decisions is None:
-            probs = None if rows.kind == "top1" else rows.probabilities
-            predicted, confidence = top_class(Evidence(rows, probs))
-        else:
+        probs: Matrix | None
+        if decisions is not None:
             probs, predicted, confidence = decisions.probs, decisions.predicted, decisions.confidence
+        elif rows.kind == "top1":
+            probs, predicted, confidence = None, rows.predicted, rows.scores.astype(float)
+        else:
+            probs, predicted = RawProbabilities(rows), rows.predicted
+            confidence = pick(probs, predicted)
         return GatedOutcomes(
             decisions,
             probs=probs,

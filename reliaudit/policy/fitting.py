@@ -3,7 +3,7 @@
 import contextlib
 import inspect
 import warnings
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 
 import numpy as np
 
@@ -28,7 +28,7 @@ def fit_policy(partitions: Mapping[str, Predictions], settings: PolicySettings, 
     calibration, conformal_rows, threshold = (labelled(partitions[name]) for name in FITTING)
     check_policy_settings(settings, registry, calibration.classes)
     calibrator = conformal = None
-    with noted_warnings() as notes:
+    with noted_warnings(calibration.classes) as notes:
         if calibration.kind == "top1":
             notes.append(
                 "Only the top class's confidence was given, so nothing is calibrated and there are no sets."
@@ -119,15 +119,15 @@ def fit_gate(
 
 
 @contextlib.contextmanager
-def noted_warnings() -> Iterator[list[str]]:
+def noted_warnings(classes: Sequence[str] = ()) -> Iterator[list[str]]:
     """Collect warnings of thin data as notes, which reach the report. Other warnings pass through."""
     notes: list[str] = []
     with warnings.catch_warnings(record=True) as caught:
         warnings.simplefilter("always", ThinDataWarning)
         yield notes
     for warning in caught:
-        if issubclass(warning.category, ThinDataWarning):
-            notes.append(str(warning.message))
+        if isinstance(warning.message, ThinDataWarning):
+            notes.append(warning.message.naming(classes) if classes else str(warning.message))
         else:
             warnings.warn_explicit(warning.message, warning.category, warning.filename, warning.lineno)
 

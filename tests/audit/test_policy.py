@@ -178,3 +178,10 @@ def test_other_files_are_refused_as_policies(tmp_path, content):
     (tmp_path / "policy.json").write_bytes(content)
     with pytest.raises(ra.InputError, match=r"policy\.json"):
         ra.Policy.load(tmp_path / "policy.json")
+
+
+def test_notes_name_a_thin_class(drawn):
+    source = drawn().replace(classes=FRUIT, labels=drawn().labels)
+    source = source.subset((source.labels < 2) | (np.arange(len(source)) < 40))
+    notes = fitted(source, conformal={"name": "lac", "by": "class"}).notes
+    assert any("infinite for class fig," in note for note in notes), notes

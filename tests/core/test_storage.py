@@ -72,3 +72,11 @@ def test_a_crash_between_two_renames_loses_nothing_and_blocks_no_later_run(tmp_p
     assert contents(tmp_path / "earlier/1") == {"results": "1", "extra": "1"}
     publish(tmp_path, results="3", extra="3")
     assert contents(tmp_path) == {"results": "3", "extra": "3"}
+
+
+@pytest.mark.parametrize("name", ["notes.txt", "notes.txt/results"])
+def test_a_file_is_refused_as_the_folder(tmp_path, name):
+    (tmp_path / "notes.txt").write_text("mine")
+    with pytest.raises(ra.InputError, match=r"notes\.txt is a file"), OutputFolder(tmp_path / name):
+        pass
+    assert (tmp_path / "notes.txt").read_text() == "mine"
