@@ -83,9 +83,8 @@ def _shown(comparison: "Comparison") -> "Iterator[RenderableType]":
     from rich.console import Group
     from rich.text import Text
 
+    from reliaudit.report.console import listed, text
     from reliaudit.report.overview import SYNTHETIC
-    from reliaudit.report.terminal import _listed as listed
-    from reliaudit.report.terminal import _text as text
     from reliaudit.report.wording import label
 
     table, (first, second) = comparison.table, comparison.names
@@ -109,8 +108,7 @@ def _table(comparison: "Comparison", title: str, rows: "pd.DataFrame") -> "Rende
     from rich.console import Group
 
     from reliaudit.report.cell import Cell
-    from reliaudit.report.terminal import _grid as grid
-    from reliaudit.report.terminal import _text as text
+    from reliaudit.report.console import grid, text
     from reliaudit.report.wording import label, unit_of
 
     clearest = (rows["difference"].abs() / (rows["high"] - rows["low"])).fillna(-1).nlargest(_MOST_ROWS)

@@ -8,12 +8,9 @@ from rich.text import Text
 from reliaudit.decision.conclusions import FIXES, Check, RepairSummary
 from reliaudit.decision.repair.steps import stage_of, step_of
 from reliaudit.report.cell import Cell
+from reliaudit.report.console import STYLES, grid, listed, text
 from reliaudit.report.overview import SYNTHETIC
 from reliaudit.report.repairs import Ladder, ladder
-from reliaudit.report.terminal import _STYLES as STYLES
-from reliaudit.report.terminal import _grid as grid
-from reliaudit.report.terminal import _listed as listed
-from reliaudit.report.terminal import _text as text
 from reliaudit.report.wording import label
 from reliaudit.result import Result
 from reliaudit.table import split_metric

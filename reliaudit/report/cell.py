@@ -3,6 +3,7 @@
 import math
 from typing import NamedTuple
 
+from reliaudit.decision.conclusions import Check, RepairPoint
 from reliaudit.report.wording import Unit, number
 
 _SUFFIXES = {"share": "%", "points": " pts"}
@@ -86,3 +87,11 @@ class Cell(NamedTuple):
 
     def __str__(self) -> str:
         return f"{self.text} ({self.interval})" if self.interval else self.text
+
+
+def cell_of(figure: Check | RepairPoint, unit: Unit) -> Cell:
+    """Turn a conclusion's figure, in which None stands for a missing number, into a cell."""
+    value, low, high = (
+        math.nan if each is None else each for each in (figure.value, figure.low, figure.high)
+    )
+    return Cell(value, low, high, figure.n, unit=unit)

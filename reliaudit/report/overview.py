@@ -1,12 +1,13 @@
 """What opens the report and fills the terminal: the verdict, and the source beside each target."""
 
-import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
+from scipy.special import ndtri
+
 from reliaudit.decision.conclusions import Check, Status, overall
 from reliaudit.record import Record
-from reliaudit.report.cell import Cell
+from reliaudit.report.cell import Cell, cell_of
 from reliaudit.report.tables import Table
 from reliaudit.report.view import View
 from reliaudit.report.wording import counted, joined, label, sentences, unit_of
@@ -22,7 +23,11 @@ HEADLINE = {
     "accept_rate": "cases that pass with no person looking",
     "accepted_accuracy": "accepted answers that are right",
 }
-LOWER_IS_BETTER = ("ece", "set_size", "defer_rate")
+# What to call a rise and a fall. More coverage or more accepted cases need be no better.
+_CHANGES = {"ece": ("worse", "better")} | dict.fromkeys(
+    ("coverage", "set_size", "accept_rate"), ("higher", "lower")
+)
+_WIDEST_RANGE = 0.4
 
 
 @dataclass(frozen=True)
@@ -47,7 +52,7 @@ def verdict_sentence(record: Record) -> str:
     """Say what the verdict means."""
     statuses = [each.check.status for each in judged(record)]
     if not statuses:
-        return "No requirement was set, so nothing is passed or failed. Add one, such as --require 'accuracy>=0.8'."
+        return "No requirement (such as --require 'accuracy>=0.8') was set, so nothing is passed or failed."
     failed, unsettled = statuses.count("fail"), statuses.count("inconclusive")
 
     def some(count: int) -> str:
@@ -62,14 +67,14 @@ def verdict_sentence(record: Record) -> str:
     return f"The model meets {met}, with room for sampling error."
 
 
-def requirements_table(record: Record) -> Table:
+def requirements_table(title: str, checks: Sequence[Check]) -> Table:
     """Give every check, seed by seed, with the bounds that decided it."""
     rows = [
         (check.requirement, sentences(check.dataset, check.run), check.status.upper(), _measured(check))
-        for check in record.checks
+        for check in checks
     ]
     note = "Each range runs between the two one-sided bounds that decided the outcome."
-    return Table("Requirements", ("Requirement", "Dataset", "Outcome", "Measured"), rows, note)
+    return Table(title, ("Requirement", "Dataset", "Outcome", "Measured"), rows, note)
 
 
 def headline_metrics(view: View) -> list[str]:
@@ -90,13 +95,25 @@ def headline_table(view: View, datasets: Sequence[str]) -> Table:
         for metric in headline_metrics(view)
     ]
     cases = ("Cases", *(Cell(_cases(view, name), unit="count") for name in datasets))
-    return Table("The source beside each target", ("Measure", *datasets), [cases, *rows], reading_note(view))
+    return Table(
+        "The source beside each target",
+        ("Measure", *datasets),
+        [cases, *rows],
+        f"Figures are after calibration. {reading_note(view)}",
+    )
 
 
 def against_source(view: View, dataset: str, metric: str) -> str:
-    """Say "worse" or "better" where a target differs from the source by more than sampling error."""
-    side = view.get(dataset, metric).minus(view.get(view.source, metric)).side()
-    return ("", "better", "worse")[-side if metric in LOWER_IS_BETTER else side]
+    """Say in a word how a target differs from the source, if by more than the error of so many comparisons."""
+    cell = view.get(dataset, metric)
+    change = cell.minus(view.get(view.source, metric))
+    widening = ndtri(0.025 / max(1, len(HEADLINE) * len(view.record.targets))) / ndtri(0.025)
+    rise, fall = _CHANGES.get(metric, ("better", "worse"))
+    if change.value > widening * (change.value - change.low):
+        return rise
+    if -change.value > widening * (change.high - change.value):
+        return fall
+    return "too few" if cell.unit == "share" and cell.high - cell.low > _WIDEST_RANGE else ""
 
 
 def reading_note(view: View) -> str:
@@ -142,5 +159,4 @@ def _worst(repeats: list[Check]) -> Judged:
 
 
 def _measured(check: Check) -> Cell:
-    value, low, high = (math.nan if each is None else each for each in (check.value, check.low, check.high))
-    return Cell(value, low, high, check.n, unit=unit_of(check.metric))
+    return cell_of(check, unit_of(check.metric))

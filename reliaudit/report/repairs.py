@@ -1,21 +1,45 @@
 """A repair's points, arranged for curves and tables."""
 
-import math
+from reliaudit.decision.conclusions import FIXES, RepairSummary
+from reliaudit.record import Record
+from reliaudit.report.cell import Cell, cell_of
+from reliaudit.report.wording import label, subgroup, unit_of
+from reliaudit.storage import file_names
+from reliaudit.table import split_metric
 
-from reliaudit.decision.conclusions import RepairSummary
-from reliaudit.report.cell import Cell
-from reliaudit.report.wording import unit_of
+Key = tuple[str, str]
+Ladder = dict[Key, dict[str, dict[int, Cell]]]
 
-Ladder = dict[tuple[str, str], dict[str, dict[int, Cell]]]
+FIX_NAMES = FIXES | {"conformal": "and new thresholds", "gate": "and a new gate"}
+"""Short names, for where the fixes stand in their order."""
 
 
 def ladder(summary: RepairSummary) -> Ladder:
     """Index the points by (metric, class), then by fix, then by the number of labelled groups."""
     steps: Ladder = {}
     for point in summary.points:
-        value, low, high = (
-            math.nan if each is None else each for each in (point.value, point.low, point.high)
-        )
         fixes = steps.setdefault((point.metric, point.class_), {})
-        fixes.setdefault(point.fix, {})[point.labels] = Cell(value, low, high, unit=unit_of(point.metric))
+        fixes.setdefault(point.fix, {})[point.labels] = cell_of(point, unit_of(point.metric))
     return steps
+
+
+def heading(key: Key) -> str:
+    """Name a metric with its class or slice."""
+    metric, class_ = key
+    return ", ".join(filter(None, (label(metric), class_, subgroup(split_metric(metric)[1]))))
+
+
+def required_limits(record: Record, summary: RepairSummary, key: Key) -> list[float]:
+    """Give the limit that a requirement sets for a figure, where there can be no doubt which it is."""
+    required = {(point.metric, point.class_) for point in summary.points if point.required}
+    checks = (check for check in record.checks if check.dataset == summary.dataset)
+    limits = {check.limit for check in checks if check.metric == split_metric(key[0])[0]}
+    return list(limits) if key in required and len(limits) == 1 else []
+
+
+def advice(record: Record, summary: RepairSummary) -> str:
+    """Give the recommendation, and where its policy is saved."""
+    if summary.fix in (None, "none"):
+        return summary.recommendation
+    folder = file_names((record.source, *record.targets))[summary.dataset]
+    return f"{summary.recommendation} The repaired policy is repaired/{folder}/policy.json."

@@ -3,7 +3,6 @@
 import base64
 import html
 import io
-import re
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -22,10 +21,12 @@ from reliaudit.report import overview
 from reliaudit.report.building import built
 from reliaudit.report.cell import Cell
 from reliaudit.report.plots.canvas import style_of
+from reliaudit.report.repairs import advice
 from reliaudit.report.section import Section
 from reliaudit.report.tables import Table
 from reliaudit.report.view import View
-from reliaudit.report.wording import label, visible
+from reliaudit.report.wording import visible
+from reliaudit.storage import file_names
 from reliaudit.version import __version__
 
 # Without dates and random ids, the same result gives the same bytes.
@@ -74,7 +75,7 @@ def write(record: Record, folder: Path, registry: Registry | None = None) -> Non
     tables |= {f"{key}-{name}": files for key, part in drawn.items() for name, files in part.texts.items()}
     for kind, items in (("figures", figures), ("tables", tables)):
         (folder / kind).mkdir()
-        for name, stem in _file_names(list(items)).items():
+        for name, stem in file_names(items).items():
             for suffix, content in items[name].items():
                 (folder / kind / f"{stem}.{suffix}").write_bytes(content)
 
@@ -131,18 +132,8 @@ def _page(view: View, drawn: dict[str, _Drawn], *, framed: bool = False) -> str:
         record=view.record,
         sections=drawn,
         overview=overview,
-        label=label,
+        advice=advice,
         colour=lambda dataset: style_of(view, dataset).colour,
         framed=framed,
         version=__version__,
     )
-
-
-def _file_names(names: list[str]) -> dict[str, str]:
-    files: dict[str, str] = {}
-    for name in names:
-        file = re.sub(r"[^\w-]+", "_", name)[:80] or "_"
-        while file.casefold() in map(str.casefold, files.values()):
-            file += "_"
-        files[name] = file
-    return files

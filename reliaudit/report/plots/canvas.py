@@ -4,29 +4,23 @@ Margins are worked out from the text beforehand, because a layout engine would d
 """
 
 import io
-import math
-import textwrap
-import unicodedata
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
-from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from matplotlib.ticker import MaxNLocator
 
 from reliaudit.report.cell import Cell
+from reliaudit.report.plots.lettering import MUTED, SMALL, TEXT, TITLE, shortened, width_of, wrapped, write
 from reliaudit.report.view import View
 from reliaudit.report.wording import Unit, visible
 
 WIDTH = 3.6
-INK, MUTED, RULE, BAND = "#1b2430", "#56616f", "#dfe3e8", "#d9dee5"
-TEXT: dict[str, Any] = {"fontsize": 8.5, "color": INK, "parse_math": False, "usetex": False}
-SMALL: dict[str, Any] = TEXT | {"fontsize": 7.8, "color": MUTED}
-LETTER = 0.064  # inches that a letter of TEXT takes, with some room to spare
-_LINE = 0.16
+RULE, BAND = "#dfe3e8", "#d9dee5"
+_LINE, _EDGE, _KEY = 0.16, 0.04, 0.2
 
 
 class Style(NamedTuple):
@@ -36,10 +30,11 @@ class Style(NamedTuple):
     marker: str
     line: str = "-"
     hollow: bool = False
+    size: float = 4.2
 
     def points(self) -> dict[str, Any]:
         face = "white" if self.hollow else self.colour
-        return {"color": self.colour, "marker": self.marker, "markersize": 4.2, "markerfacecolor": face}
+        return {"color": self.colour, "marker": self.marker, "markersize": self.size, "markerfacecolor": face}
 
 
 # Okabe and Ito's colours, which readers with any common colour blindness tell apart.
@@ -53,6 +48,7 @@ STYLES = (
     Style("#000000", "X", "-."),
 )
 REFERENCE = Style(MUTED, "o", ":", hollow=True)
+DASHED = Style(MUTED, "", "--")
 
 
 class Plot(Figure):
@@ -78,25 +74,27 @@ def panel(
     left: float = 0.56,
     right: float = 0.16,
     bottom: float = 0.42,
-    legend: Mapping[str, Style | Artist] | None = None,
+    legend: Mapping[str, Style] | None = None,
 ) -> Axes:
     """Make a figure with a title, a legend and axes ``height`` inches tall. Margins are in inches too."""
-    keys = [(shortened(name, 46), key) for name, key in (legend or {}).items()]
-    longest = max((width_of(name) for name, _ in keys), default=0)
-    columns = max(1, min(len(keys), int(WIDTH / (0.42 + LETTER * longest))))
-    lines = wrapped(title, 50, 3)
-    heading = 0.08 + _LINE * (len(lines) + view.record.synthetic)
-    total = bottom + height + heading + _LINE * math.ceil(len(keys) / columns) + 0.1
+    lines = wrapped(title, WIDTH - 3 * _EDGE, 3, TITLE)
+    heading = len(lines) + view.record.synthetic
+    keys = _flowed(legend or {})
+    total = bottom + height + _LINE * (heading + (keys[-1][0] + 1 if keys else 0)) + 0.18
     figure = Plot(figsize=(WIDTH, total), facecolor="white", layout="none")
     figure.set_label(visible(title))
-    for index, line in enumerate(lines):
-        figure.text(0.01, 1 - (index + 1) * _LINE / total, line, **TEXT | {"fontsize": 9.3, "weight": "bold"})
+    inches = {"transform": figure.dpi_scale_trans}
+    for row, line in enumerate(lines, start=1):
+        write(figure, _EDGE, total - row * _LINE, line, **inches, **TITLE)
     if view.record.synthetic:
-        figure.text(
-            0.01, 1 - (len(lines) + 1) * _LINE / total, "Synthetic data", **TEXT | {"color": "#8a3ffc"}
+        write(
+            figure, _EDGE, total - heading * _LINE, "Synthetic data", **inches, **TEXT | {"color": "#6929c4"}
         )
-    if keys:
-        _add_legend(figure, keys, columns, 1 - heading / total)
+    for row, x, name, style in keys:
+        y = total - (heading + row + 0.9) * _LINE
+        stroke = {"linewidth": 1.1, "linestyle": style.line, "markevery": [1], **style.points()}
+        figure.add_artist(Line2D([x, x + _KEY / 2, x + _KEY], [y] * 3, **inches, **stroke))
+        write(figure, x + _KEY + 0.05, y, name, va="center", **inches, **TEXT)
     axes = figure.add_axes((left / WIDTH, bottom / total, 1 - (left + right) / WIDTH, height / total))
     axes.set_axis_off()
     return axes
@@ -134,14 +132,14 @@ def mark(axes: Axes, which: str, name: str, ticks: Mapping[float, str]) -> None:
     )
     for tick, text in ticks.items():
         if which == "x":
-            axes.text(tick, -0.15 / height, text, transform=along, ha="center", **SMALL)
+            write(axes, tick, -0.15 / height, text, transform=along, ha="center", **SMALL)
         else:
-            axes.text(-0.04 / width, tick, text, transform=along, ha="right", va="center", **SMALL)
+            write(axes, -0.04 / width, tick, text, transform=along, ha="right", va="center", **SMALL)
     if name and which == "x":
-        axes.text(0.5, -0.33 / height, name, transform=axes.transAxes, ha="center", **TEXT)
+        write(axes, 0.5, -0.33 / height, name, transform=axes.transAxes, ha="center", **TEXT)
     elif name:
-        turned = {"rotation": 90, "rotation_mode": "anchor", "ha": "center"}
-        axes.text(-0.42 / width, 0.5, name, transform=axes.transAxes, **turned, **TEXT)
+        turned = {"rotation": 90, "ha": "center"}
+        write(axes, -0.42 / width, 0.5, name, transform=axes.transAxes, **turned, **TEXT)
 
 
 def figure_of(axes: Axes) -> Figure:
@@ -150,48 +148,19 @@ def figure_of(axes: Axes) -> Figure:
     return axes.figure
 
 
-def width_of(text: str) -> float:
-    """Measure a text in letters of average width."""
-    return sum(1.9 if unicodedata.east_asian_width(c) in "WF" else 1.3 if c.isupper() else 1 for c in text)
+def swatch(colour: str) -> Style:
+    """Give the legend's key for an area."""
+    return Style(colour, "s", "", size=8)
 
 
-def shortened(text: str, letters: float) -> str:
-    """Cut the middle out of a text that is too wide, since names often differ only at one end."""
-    text = visible(text)
-    if width_of(text) <= letters:
-        return text
-    half = max(1, int((letters - 1) / 2 * len(text) / width_of(text)))
-    return f"{text[:half]}…{text[-half:]}"
-
-
-def wrapped(text: str, letters: float, most_lines: int) -> list[str]:
-    """Break a text into lines, shortening the last one if they are too few."""
-    text = visible(text)
-    per_line = max(4, int(letters * len(text) / max(width_of(text), 1)))
-    lines = textwrap.wrap(text, per_line, break_long_words=False) or [""]
-    lines[most_lines - 1 :] = [" ".join(lines[most_lines - 1 :])]
-    return [shortened(line, letters + 2) for line in lines if line]
-
-
-def _add_legend(figure: Figure, keys: Sequence[tuple[str, Style | Artist]], columns: int, top: float) -> None:
-    handles = [
-        Line2D([], [], linewidth=1.1, linestyle=key.line, **key.points()) if isinstance(key, Style) else key
-        for _, key in keys
-    ]
-    legend = figure.legend(
-        handles,
-        [""] * len(handles),
-        loc="upper left",
-        bbox_to_anchor=(0.012, top),
-        ncols=columns,
-        frameon=False,
-        fontsize=TEXT["fontsize"],
-        borderpad=0,
-        borderaxespad=0,
-        labelspacing=0.35,
-        columnspacing=1.2,
-        handlelength=1.8,
-        handletextpad=0.4,
-    )
-    for text, (name, _) in zip(legend.get_texts(), keys, strict=True):
-        text.set(text=name, **TEXT)
+def _flowed(legend: Mapping[str, Style]) -> list[tuple[int, float, str, Style]]:
+    """Give each key its row, and its place along that row in inches."""
+    keys, row, x = [], 0, _EDGE
+    for name, style in legend.items():
+        text = shortened(name, WIDTH - _KEY - 0.2)
+        room = _KEY + 0.05 + width_of(text)
+        if x + room > WIDTH - _EDGE:
+            row, x = row + 1, _EDGE
+        keys.append((row, x, text, style))
+        x += room + 0.14
+    return keys

@@ -7,23 +7,27 @@ from matplotlib.collections import PolyCollection
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 
+from reliaudit.decision.conclusions import FIXES
 from reliaudit.errors import InputError, unknown_name
 from reliaudit.record import Record
 from reliaudit.report.cell import Cell
 from reliaudit.report.plots.canvas import (
     BAND,
+    DASHED,
     REFERENCE,
-    SMALL,
     STYLES,
+    Style,
     figure_of,
     mark,
     panel,
     scale,
     style_of,
+    swatch,
 )
 from reliaudit.report.plots.intervals import chosen, known
+from reliaudit.report.plots.lettering import MUTED
 from reliaudit.report.plots.marks import Series, curves, diagonal, legend_of
-from reliaudit.report.repairs import ladder
+from reliaudit.report.repairs import FIX_NAMES, heading, ladder, required_limits
 from reliaudit.report.view import View
 from reliaudit.report.wording import label, unit_of
 from reliaudit.table import CALIBRATED, RAW
@@ -44,10 +48,11 @@ def reliability(result: Record | View, dataset: str) -> Figure:
         )
         name = f"{stage}, ECE {view.get(dataset, 'ece', stage=stage).text}"
         series.append(Series(name, style, accuracy, [cell.value for cell in confidence]))
-    axes = panel(view, f"Reliability on {dataset}{_count(view, dataset)}", 2.4, legend=legend_of(series))
+    counts = np.array([cell.n or 0 for cell in series[-1].cells])
+    legend = {**legend_of(series), f"cases in each bin, up to {counts.max(initial=0):,}": swatch(BAND)}
+    axes = panel(view, f"Reliability on {dataset}{_count(view, dataset)}", 2.4, legend=legend)
     scale(axes, "x", "Stated confidence", "share", [], 0, 1)
     scale(axes, "y", "Answers that are right", "share", [], 0, 1)
-    counts = np.array([cell.n or 0 for cell in series[-1].cells])
     if counts.any():
         width = 1 / view.record.provenance["analysis"]["bins"]
         starts, heights = width * np.array(bins, dtype=float), 0.2 * counts / counts.max()
@@ -57,8 +62,6 @@ def reliability(result: Record | View, dataset: str) -> Figure:
         axes.add_collection(
             PolyCollection(bars, facecolor=BAND, edgecolor="white", zorder=0.7), autolim=False
         )
-        peak = min(starts[counts.argmax()] + width, 1)
-        axes.text(peak, 0.215, f"{counts.max():,} cases", ha="right" if peak > 0.3 else "left", **SMALL)
     diagonal(axes)
     curves(axes, series, bands=False)
     return figure_of(axes)
@@ -85,7 +88,7 @@ def risk_coverage(result: Record | View, *, datasets: Sequence[str] | None = Non
         "markeredgecolor": "black",
         "markeredgewidth": 0.5,
     }
-    legend = {**legend_of(list(series.values())), "the gate": Line2D([], [], color="white", **star)}
+    legend = {**legend_of(list(series.values())), "the gate": Style(MUTED, "*", "", hollow=True, size=9)}
     axes = panel(view, "Errors against the share accepted", _HEIGHT, legend=legend)
     gates = {
         name: (view.get(name, "accept_rate").value, view.get(name, "selective_risk").value) for name in series
@@ -110,10 +113,10 @@ def ood_roc(result: Record | View, dataset: str, *, against_source: bool = False
         name = f"{label(score)}, AUROC {view.get(dataset, f'{prefix}_auroc', qualifier=score)}"
         x = [float(point.rpartition("@")[2]) for point in points]
         series.append(Series(name, STYLES[(index + 2) % len(STYLES)]._replace(marker=""), cells, x))
-    known_cases = f"the known cases of {view.source}" if against_source else "its own known cases"
+    against = f"known cases of {view.source}" if against_source else "its own known cases"
     count = _count(view, dataset, f"{prefix}_base_rate")
     axes = panel(
-        view, f"Unknown classes in {dataset} against {known_cases}{count}", _HEIGHT, legend=legend_of(series)
+        view, f"Unknown classes in {dataset} against {against}{count}", _HEIGHT, legend=legend_of(series)
     )
     scale(axes, "x", "Known cases flagged", "share", [], 0, 1)
     scale(axes, "y", "Unknown cases flagged", "share", [], 0, 1)
@@ -186,19 +189,24 @@ def repair(result: Record | View, dataset: str, metric: str = "accuracy", class_
             "repaired metric", f"{metric} {class_}".strip(), (" ".join(key).strip() for key in steps)
         )
     fixes = steps[metric, class_]
-    order = list(dict.fromkeys(point.fix for point in summaries[dataset].points))
     budgets = sorted({labels for cells in fixes.values() for labels in cells})
     series = []
     for fix, cells in fixes.items():
-        style = STYLES[(order.index(fix) - 1) % len(STYLES)] if order.index(fix) else REFERENCE
+        style = (REFERENCE, *STYLES)[list(FIXES).index(fix)]
         if list(cells) == [0]:  # it needs no labels, and is the level to beat at every budget
             cells, style = dict.fromkeys(budgets, cells[0]), style._replace(marker="")
-        series.append(Series(label(fix), style, list(cells.values()), [*map(budgets.index, cells)]))
-    title = f"{label(metric)}{f' of {class_}' if class_ else ''} on {dataset} after each fix"
-    axes = panel(view, title, 1.8, legend=legend_of(series))
+        series.append(Series(FIX_NAMES[fix], style, list(cells.values()), [*map(budgets.index, cells)]))
+    count = next(iter(fixes["none"].values())).n
+    title = f"{heading((metric, class_))} on {dataset} after each fix{f', n = {count:,}' if count else ''}"
+    limits = required_limits(view.record, summaries[dataset], (metric, class_))
+    legend = {**legend_of(series), **({"required": DASHED} if limits else {})}
+    axes = panel(view, title, 1.8, legend=legend)
     mark(axes, "x", "Labelled groups", {index: f"{labels:,}" for index, labels in enumerate(budgets)})
     axes.set_xlim(-0.2, len(budgets) - 0.8)
-    scale(axes, "y", "On held-out groups", unit_of(metric), [cell for each in series for cell in each.cells])
+    drawn = [cell for each in series for cell in each.cells]
+    scale(axes, "y", "On held-out groups", unit_of(metric), drawn, *limits)
+    for limit in limits:
+        axes.axhline(limit, color=MUTED, linewidth=0.8, linestyle="--")
     curves(axes, series)
     return figure_of(axes)
 

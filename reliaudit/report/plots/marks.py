@@ -4,20 +4,19 @@ from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
-from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.collections import PolyCollection
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
-from matplotlib.patches import Patch
 
 from reliaudit.report.cell import Cell
 from reliaudit.report.plots import canvas
-from reliaudit.report.plots.canvas import BAND, LETTER, MUTED, SMALL, TEXT, Style
+from reliaudit.report.plots.canvas import BAND, DASHED, Style
+from reliaudit.report.plots.lettering import MUTED, SMALL, TEXT, width_of, wrapped, write
 from reliaudit.report.view import View
 
 _POINT_HEIGHT, _ROW_GAP = 0.135, 0.09
-_LONGEST_NAME = 17
+_LONGEST_NAME = 1.2
 
 
 class Series(NamedTuple):
@@ -46,20 +45,20 @@ def forest(
     cells = [cell for each in series for cell in each.cells if not cell.missing]
     counts = [{cell.n for cell in each.cells if not cell.missing} for each in series]
     count_once = all(len(each) == 1 for each in counts)
-    legend: dict[str, Style | Artist] = {}
+    legend: dict[str, Style] = {}
     for each, (n, *_) in zip(series, counts, strict=True):
         count = f"n = {n:,}" if count_once and n is not None else ""
         if name := ", ".join(filter(None, (each.name, count))):
             legend[name] = each.style._replace(line="-")
     if reference:
-        legend[reference[0]] = _dashed([], [])
+        legend[reference[0]] = DASHED
     if band:
-        legend[band] = Patch(color=BAND)
-    names = [canvas.wrapped(row, _LONGEST_NAME, 2) for row in rows]
+        legend[band] = canvas.swatch(BAND)
+    names = [wrapped(row, _LONGEST_NAME, 2) for row in rows]
     places, edges = _places(names, series)
     values = [_value(cell, count_once) for cell in cells]
-    left = 0.1 + LETTER * max((canvas.width_of(line) for name in names for line in name), default=0)
-    right = 0.08 + 0.92 * LETTER * max(map(len, values), default=0)
+    left = 0.14 + max((width_of(line) for name in names for line in name), default=0)
+    right = 0.12 + max((width_of(value, SMALL) for value in values), default=0)
     axes = canvas.panel(
         view, title, edges[-1], left=left, right=right, bottom=0.42 if axis else 0.24, legend=legend
     )
@@ -75,7 +74,7 @@ def forest(
         for cell, y in zip(each.cells, heights, strict=True):
             if not cell.missing:
                 text = _value(cell, count_once)
-                axes.text(1.02, y + 0.038, text, transform=axes.get_yaxis_transform(), **SMALL)
+                write(axes, 1.02, y + 0.038, text, transform=axes.get_yaxis_transform(), **SMALL)
     return canvas.figure_of(axes)
 
 
@@ -128,7 +127,7 @@ def _name_rows(axes: Axes, names: list[list[str]], edges: list[float], left: flo
     for name, top, bottom in zip(names, edges, edges[1:], strict=False):
         for index, line in enumerate(name):
             y = (top + bottom) / 2 + _POINT_HEIGHT * (index - (len(name) - 1) / 2) + 0.04
-            axes.text(start, y, line, transform=along, **TEXT)
+            write(axes, start, y, line, transform=along, **TEXT)
     rules = (np.tile([start, 2, np.nan], len(edges)), np.repeat(edges, 3))
     axes.add_line(
         Line2D(*rules, color=canvas.RULE, linewidth=0.6, transform=along, clip_on=False, zorder=0.6)
@@ -153,7 +152,7 @@ def _points(axes: Axes, series: Series, heights: np.ndarray) -> None:
 
 def _value(cell: Cell, count_once: bool) -> str:
     text = cell.text.removesuffix(" pts")
-    return text if count_once or cell.n is None else f"{text}  n={cell.n:,}"
+    return text if count_once or cell.n is None else f"{text}, n={cell.n:,}"
 
 
 def _strokes(low: np.ndarray, high: np.ndarray) -> np.ndarray:

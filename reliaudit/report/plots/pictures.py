@@ -6,18 +6,18 @@ import numpy as np
 from matplotlib import colormaps
 from matplotlib.collections import PolyCollection
 from matplotlib.figure import Figure
-from matplotlib.patches import Patch
 
 from reliaudit.errors import InputError
 from reliaudit.record import Record
 from reliaudit.report.cell import Cell
 from reliaudit.report.plots import canvas
-from reliaudit.report.plots.canvas import INK, LETTER, SMALL, TEXT, WIDTH, figure_of, panel, shortened
+from reliaudit.report.plots.canvas import WIDTH, figure_of, panel, swatch
 from reliaudit.report.plots.intervals import chosen
+from reliaudit.report.plots.lettering import INK, SMALL, TEXT, shortened, width_of, write
 from reliaudit.report.plots.marks import Series, forest
 from reliaudit.report.view import MOST_CLASSES, View
 from reliaudit.report.wording import label
-from reliaudit.table import CALIBRATED
+from reliaudit.table import CALIBRATED, split_metric
 
 # From dark to light, so that they also differ in grey.
 _ACTIONS = {
@@ -32,21 +32,20 @@ def mistakes(view: View, dataset: str, stage: str) -> dict[tuple[str, str], Cell
 
     With many classes each seed lists only its own most frequent, and a mean of those would be too high.
     """
-    table = view.record.table
-    rows = table[
-        (table["variant"] == view.variant)
-        & (table["seed"] == view.seeds[0])
-        & (table["dataset"] == dataset)
-        & (table["stage"] == stage)
-        & table["metric"].str.startswith("confusion[")
-        & (table["value"] > 0)
-    ]
-    found = {
-        (true, metric[len("confusion[") : -1]): view.get(
-            dataset, metric, stage=stage, class_=true, seed=view.seeds[0]
-        )
-        for true, metric in zip(rows["class"], rows["metric"], strict=True)
+    seed = view.seeds[0] if len(view.record.classes) > MOST_CLASSES else None
+    if seed is None:
+        pairs = [(true, taken) for true in view.record.classes for taken in view.record.classes]
+    else:
+        table = view.record.table
+        rows = table[(table["dataset"] == dataset) & table["metric"].str.startswith("confusion[")]
+        pairs = [
+            (true, split_metric(name)[1]) for true, name in zip(rows["class"], rows["metric"], strict=True)
+        ]
+    cells = {
+        (true, taken): view.get(dataset, "confusion", stage=stage, class_=true, qualifier=taken, seed=seed)
+        for true, taken in pairs
     }
+    found = {pair: cell for pair, cell in cells.items() if cell.value > 0}
     wrong = [pair for pair in found if pair[0] != pair[1]]
     wrong.sort(key=lambda pair: -found[pair].value * (found[pair].n or 0))
     return {pair: found[pair] for pair in wrong[:MOST_CLASSES]}
@@ -59,8 +58,8 @@ def confusion(result: Record | View, dataset: str, *, stage: str = CALIBRATED) -
     classes, k = view.record.classes, len(view.record.classes)
     if k > MOST_CLASSES:
         found = mistakes(view, dataset, stage)
-        rows = [f"{shortened(true, 15)} as {shortened(taken, 13)}" for true, taken in found]
-        title = f"Most frequent mistakes on {dataset}" + f", seed {view.seeds[0]}" * (len(view.seeds) > 1)
+        rows = [f"{shortened(true, 1.0)} as {shortened(taken, 1.0)}" for true, taken in found]
+        title = f"Most frequent mistakes on {dataset}" + view.of_first_run
         series = [Series("", canvas.style_of(view, dataset), list(found.values()))]
         return forest(view, title, rows, series, axis="Share of the true class", span=[0])
     cells = [
@@ -68,11 +67,11 @@ def confusion(result: Record | View, dataset: str, *, stage: str = CALIBRATED) -
         for true in classes
     ]
     shares = np.array([[cell.value for cell in row] for row in cells])
-    names = [shortened(class_, 14) for class_ in classes]
-    longest = LETTER * max(map(canvas.width_of, names))
-    left, right = 0.14 + longest, 0.56
+    names = [shortened(class_, 0.9) for class_ in classes]
+    longest = max(map(width_of, names))
+    left, right = 0.14 + longest, 0.12 + width_of(f"n={max(row[0].n or 0 for row in cells):,}", SMALL)
     side = (WIDTH - left - right) / k
-    upright, tall = longest < side, min(side, 0.42)
+    upright, tall = longest < side - 0.04, min(side, 0.42)
     title = f"What each true class (row) is taken for on {dataset}, in %"
     axes = panel(view, title, k * tall, left=left, right=right, bottom=0.26 if upright else 0.12 + longest)
     axes.pcolormesh(np.nan_to_num(shares), cmap="Blues", vmin=0, vmax=1, edgecolors="white", linewidth=1)
@@ -81,12 +80,12 @@ def confusion(result: Record | View, dataset: str, *, stage: str = CALIBRATED) -
         if share >= 0.005 or (k <= 5 and share >= 0):
             look = TEXT | {"color": "white" if share > 0.62 else INK, "fontsize": 8.5 if k < 9 else 7}
             text = "<1" if 0 < share < 0.005 else ">99" if 0.995 <= share < 1 else f"{100 * share:.0f}"
-            axes.text(column + 0.5, row + 0.5, text, ha="center", va="center", **look)
-    below = {"ha": "center"} if upright else {"ha": "right", "rotation": 90, "rotation_mode": "anchor"}
+            write(axes, column + 0.5, row + 0.5, text, ha="center", va="center", **look)
+    below = {"ha": "center"} if upright else {"ha": "right", "rotation": 90}
     for index, name in enumerate(names):
-        axes.text(-0.05 / side, index + 0.5, name, ha="right", va="center", **TEXT)
-        axes.text(k + 0.04 / side, index + 0.5, f"n={cells[index][0].n or 0:,}", va="center", **SMALL)
-        axes.text(index + 0.5, k + (0.11 if upright else 0.05) / tall, name, va="center", **below, **TEXT)
+        write(axes, -0.05 / side, index + 0.5, name, ha="right", va="center", **TEXT)
+        write(axes, k + 0.04 / side, index + 0.5, f"n={cells[index][0].n or 0:,}", va="center", **SMALL)
+        write(axes, index + 0.5, k + (0.11 if upright else 0.05) / tall, name, va="center", **below, **TEXT)
     return figure_of(axes)
 
 
@@ -94,7 +93,7 @@ def actions(result: Record | View, *, datasets: Sequence[str] | None = None) -> 
     """Draw the shares of cases that the gate accepts, sends to review and defers."""
     view = View.of(result)
     names = [name for name in chosen(view, datasets) if name in view.having("accept_rate")]
-    legend = {label(metric): Patch(color=colour) for metric, (colour, _) in _ACTIONS.items()}
+    legend = {label(metric): swatch(colour) for metric, (colour, _) in _ACTIONS.items()}
     axes = panel(
         view,
         "What the gate does",
@@ -108,8 +107,8 @@ def actions(result: Record | View, *, datasets: Sequence[str] | None = None) -> 
     boxes, colours = [], []
     for row, name in enumerate(names):
         accepted, start = view.get(name, "accept_rate"), 0.0
-        axes.text(0, row + 0.27, f"{shortened(name, 16)}, n = {accepted.n:,}", **TEXT)
-        axes.text(1, row + 0.27, f"accepts {accepted}", ha="right", **SMALL)
+        write(axes, 0, row + 0.27, f"{shortened(name, 1.0)}, n = {accepted.n:,}", **TEXT)
+        write(axes, 1, row + 0.27, f"accepts {accepted}", ha="right", **SMALL)
         for metric, (colour, ink) in _ACTIONS.items():
             share = view.get(name, metric).value
             boxes.append(
@@ -122,7 +121,9 @@ def actions(result: Record | View, *, datasets: Sequence[str] | None = None) -> 
             )
             colours.append(colour)
             if share > 0.09:
-                axes.text(start + share / 2, row + 0.7, f"{share:.0%}", ha="center", **TEXT | {"color": ink})
+                write(
+                    axes, start + share / 2, row + 0.7, f"{share:.0%}", ha="center", **TEXT | {"color": ink}
+                )
             start += share
     axes.add_collection(PolyCollection(boxes, facecolors=colours, linewidths=0), autolim=False)
     return figure_of(axes)
@@ -156,8 +157,8 @@ def gallery(result: Record | View, index: int = 0) -> Figure:
     inch = strip.shape[1] / (WIDTH - 0.08)
     for place, name in enumerate(tiles):
         x = place * (width + gap.shape[1]) + width / 2
-        axes.text(x, height + 0.14 * inch, shortened(name, 66 / len(tiles)), ha="center", **SMALL)
+        write(axes, x, height + 0.14 * inch, shortened(name, 3.5 / len(tiles), SMALL), ha="center", **SMALL)
     stability = "undefined" if case.ess is None else f"{case.ess:.2f}"
-    facts = f"{shortened(case.id, 20)}: confidence {case.confidence:.0%}, entropy {case.entropy:.2f}, ESS {stability}"
-    axes.text(0, height + 0.32 * inch, facts, **SMALL)
+    facts = f"{shortened(case.id, 1.0, SMALL)}: confidence {case.confidence:.0%}, entropy {case.entropy:.2f}, ESS {stability}"
+    write(axes, 0, height + 0.32 * inch, facts, **SMALL)
     return figure_of(axes)

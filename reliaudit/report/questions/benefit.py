@@ -1,5 +1,8 @@
 """Whether acting on the model beats acting on everyone or no one."""
 
+from functools import partial
+from itertools import groupby
+
 from reliaudit.report import plots
 from reliaudit.report.questions.parts import filled
 from reliaudit.report.section import Section
@@ -12,7 +15,7 @@ _MOST_PLOTS = 4
 
 def net_benefit(view: View) -> Section:
     """Show decision curves on the least accurate dataset, and their figures for all."""
-    title, thresholds = "Is acting on it better than acting on all or none?", view.qualifiers("net_benefit")
+    title, thresholds = "Is it worth acting on?", view.qualifiers("net_benefit")
     if not thresholds:
         return Section(title, f"Net benefit {view.get(view.source, 'net_benefit').note}.")
     name, classes = view.focus[0], view.record.classes
@@ -31,19 +34,24 @@ def net_benefit(view: View) -> Section:
 
 
 def _sentence(view: View, dataset: str, thresholds: list[str]) -> str:
-    def lead(class_: str, threshold: str) -> float:
+    def leads(class_: str, threshold: str) -> bool:
         model, everyone = (
             view.get(dataset, metric, class_=class_, qualifier=threshold)
             for metric in ("net_benefit", "net_benefit_all")
         )
-        return model.value - max(everyone.value, 0)
+        return model.value > max(everyone.value, 0)
 
-    spans = []
+    spans, never = [], []
     for class_ in view.record.classes:
-        spans.append(f"{sum(lead(class_, threshold) > 0 for threshold in thresholds)} for {class_}")
+        runs = [[*run] for ahead, run in groupby(thresholds, partial(leads, class_)) if ahead]
+        texts = [" to ".join(dict.fromkeys(f"{float(t):.0%}" for t in (run[0], run[-1]))) for run in runs]
+        spans += [f"for {class_} at {' or '.join(texts)}"] * bool(runs)
+        never += [class_] * (not runs)
     return sentences(
-        f"On {dataset}, of the {len(thresholds)} thresholds tried, the model comes out ahead of both at {joined(spans)}.",
-        "Where the ranges overlap, that can be noise.",
+        f"On {dataset} the model beats acting on all or on none {joined(spans)}." * bool(spans),
+        f"On {dataset} it beats acting on all or on none at no threshold tried for {joined(never)}."
+        * bool(never),
+        "Where the bands overlap, a lead can be noise.",
     )
 
 

@@ -57,7 +57,9 @@ def _datasets(view: View) -> Table:
         f"{part.removeprefix('partition=')} {view.get(view.source, 'rows', qualifier=part).text}"
         for part in view.qualifiers("rows", "partition=")
     )
-    note = f"These are the test cases of {view.source}. The policy was fitted on others: {', '.join(fitted)}."
+    note = (
+        f"Of {view.source}, only the test cases count. The policy was fitted on others: {', '.join(fitted)}."
+    )
     return Table("The datasets", ["Dataset", *_COUNTS.values()], rows, note)
 
 

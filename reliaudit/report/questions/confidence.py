@@ -5,7 +5,7 @@ from reliaudit.report.questions.parts import batched, dataset_rows, filled, quot
 from reliaudit.report.section import Section
 from reliaudit.report.tables import Table, tabulate
 from reliaudit.report.view import View
-from reliaudit.report.wording import joined, label
+from reliaudit.report.wording import joined, label, sentences
 from reliaudit.table import CALIBRATED, RAW
 
 _MAIN = ("ece", "ece_noise_floor", "nll", "brier", "mean_confidence", "macro_auroc")
@@ -30,9 +30,9 @@ def calibration(view: View) -> Section:
     names = view.labelled
     rows, keys = stage_rows(view, names), ["Dataset", "Stage"]
     claims = (
-        f"on {name} it claims {view.get(name, 'mean_confidence').text} on average and is right "
-        f"{view.get(name, 'accuracy').text} of the time"
-        for name in dict.fromkeys((view.source, *view.focus))
+        f"On {name} it claims {view.get(name, 'mean_confidence').text} on average and is right "
+        f"{view.get(name, 'accuracy').text} of the time."
+        for name in view.focus
     )
     tables = {
         "overall": tabulate("Before and after calibration", keys, _MAIN, rows),
@@ -44,7 +44,7 @@ def calibration(view: View) -> Section:
     }
     return Section(
         "Does its confidence mean what it says?",
-        f"The calibration error is {quoted(view, 'ece')}: {'; '.join(claims)}.",
+        sentences(f"Confidence and accuracy differ by {quoted(view, 'ece')}.", *claims),
         "On the dashed line, answers given with 80% confidence are right 80% of the time; below it the model is "
         "overconfident. The grey bars count the cases. Even a perfectly calibrated model shows some error on few "
         "cases: that is the ECE from noise alone.",

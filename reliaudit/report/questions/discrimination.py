@@ -51,7 +51,7 @@ def discrimination(view: View) -> Section:
         tables[f"confusion-{name}"] = _confusion(view, name)
     return Section(
         "How often is it right, and what does it confuse?",
-        sentences(f"The model's answer is right for {quoted(view, 'accuracy')}.", _commonest_mistake(view)),
+        sentences(f"Its accuracy is {quoted(view, 'accuracy')}.", _commonest_mistake(view)),
         "Sensitivity is the share of a class that is found, and precision the share of its alarms that are true; "
         "F1 is high only if both are. Calibration can change an answer, so the tables show both stages. "
         "The pictures are after calibration.",

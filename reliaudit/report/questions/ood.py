@@ -52,7 +52,8 @@ def _sentence(view: View, dataset: str, prefix: str) -> str:
     if not aurocs:
         return f"On {dataset}, {gate}."
     span = " to ".join(dict.fromkeys(f"{auroc:.2f}" for auroc in (aurocs[0], aurocs[-1])))
-    return f"On {dataset} the scores tell unknown from known with an AUROC of {span}, and {gate}."
+    at_chance = ", no better than guessing" * (aurocs[-1] <= 0.5)
+    return f"On {dataset} the scores reach an AUROC of {span}{at_chance}; {gate}."
 
 
 def _table(view: View, prefix: str, datasets: list[str], title: str) -> Table:

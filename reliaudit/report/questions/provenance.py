@@ -34,7 +34,7 @@ def provenance(view: View) -> Section:
     settings = run.get("protocol") or {key: run[key] for key in ("seed", "policy", "analysis") if key in run}
     tables = {
         "caveats": Table("Caveats", ["What limits these figures"], [(caveat,) for caveat in caveats]),
-        "requirements": requirements_table(record),
+        "requirements": requirements_table("Requirements", record.checks),
         "policy": Table("The policy", ["Part", "Settings"], policy),
         "settings": Table("Settings", ["Key", "Value"], list(_flat(settings))),
         "inputs": Table("Inputs", ["Input", "SHA-256"], list(run.get("inputs", {}).items())),

@@ -2,12 +2,16 @@
 
 from reliaudit.decision.conclusions import FIXES, RepairSummary
 from reliaudit.report import plots
+from reliaudit.report.overview import requirements_table
 from reliaudit.report.questions.parts import filled
-from reliaudit.report.repairs import ladder
+from reliaudit.report.repairs import Key, Ladder, advice, heading, ladder
 from reliaudit.report.section import Section
 from reliaudit.report.tables import Table
 from reliaudit.report.view import View
-from reliaudit.report.wording import label, sentences
+from reliaudit.report.wording import counted, sentences
+
+_MOST_PLOTS = 3
+_MOST_COLUMNS = 7
 
 
 def repair(view: View) -> Section:
@@ -15,41 +19,51 @@ def repair(view: View) -> Section:
     title, repairs = "What is the cheapest fix?", view.record.repairs
     if not repairs:
         return Section(
-            title, "This needs a labelled target, and reliaudit repair or a protocol's repair section."
+            title, "This needs a labelled target, and the command reliaudit repair or a protocol's repair."
         )
     figures, tables = {}, {}
     for summary in repairs:
-        for metric, class_ in _drawn(summary):
-            name = "-".join(filter(None, (summary.dataset, metric, class_)))
-            figures[name] = plots.repair(view, summary.dataset, metric, class_)
-        tables |= _tables(summary)
+        name, steps = summary.dataset, ladder(summary)
+        keys = _by_interest(summary, steps)
+        for key in keys[:_MOST_PLOTS]:
+            figures["-".join(filter(None, (name, *key)))] = plots.repair(view, name, *key)
+        for page, start in enumerate(range(0, len(keys), _MOST_COLUMNS), start=1):
+            tables[f"{name}-{page}"] = _table(summary, steps, keys[start : start + _MOST_COLUMNS], page)
+        tables[f"{name}-checks"] = requirements_table(
+            f"The repaired policy on held-out groups of {name}", summary.checks
+        )
     return Section(
-        title,
-        sentences(*(summary.recommendation for summary in repairs)),
-        "Each fix is fitted on some labelled groups of the target and scored on the others, over repeated draws. "
-        "A repaired policy is fitted on the target, and enters no other figure of this report.",
+        title + view.of_first_run,
+        sentences(*(advice(view.record, summary) for summary in repairs)),
+        sentences(
+            "Each fix is fitted on some labelled groups of the target and scored on the others. A band is the range",
+            "to expect of one such fit. A repaired policy enters no other figure of this report.",
+            *dict.fromkeys(note for summary in repairs for note in summary.notes),
+        ),
         figures,
         filled(tables),
     )
 
 
-def _drawn(summary: RepairSummary) -> list[tuple[str, str]]:
-    steps = ladder(summary)
-    return [key for key in steps if not key[1]][:3]
+def _by_interest(summary: RepairSummary, steps: Ladder) -> list[Key]:
+    """Put first accuracy, the least covered class and what is required; last, the other classes."""
+    before = {key: cell for key, fixes in steps.items() if not (cell := fixes["none"][0]).missing}
+    covered = sorted(
+        (key for key in before if key[0] == "coverage" and key[1]), key=lambda key: before[key].high
+    )
+    required = {(point.metric, point.class_) for point in summary.points if point.required}
+    lowest = sorted(required & before.keys(), key=lambda key: (before[key].value, key))
+    overall = [key for key in steps if not key[1]]
+    first = [("accuracy", ""), *covered[:1], *lowest[:2], ("accept_rate", ""), ("accepted_accuracy", "")]
+    return [key for key in dict.fromkeys([*first, *overall, *steps]) if key in steps]
 
 
-def _tables(summary: RepairSummary) -> dict[str, Table]:
-    steps, tables = ladder(summary), {}
-    for (metric, class_), fixes in steps.items():
-        budgets = sorted({labels for cells in fixes.values() for labels in cells})
-        rows = [
-            (FIXES.get(fix, fix), *(cells.get(labels, "") for labels in budgets))
-            for fix, cells in fixes.items()
-        ]
-        tables["-".join(filter(None, (summary.dataset, metric, class_)))] = Table(
-            f"{label(metric)}{class_ and f' of {class_}'} on {summary.dataset}, by labelled groups",
-            ["Fix", *(f"{labels:,}" for labels in budgets)],
-            rows,
-            sentences(*summary.notes),
-        )
-    return tables
+def _table(summary: RepairSummary, steps: Ladder, keys: list[Key], page: int) -> Table:
+    rungs = dict.fromkeys((point.fix, point.labels) for point in summary.points)
+    rows = [
+        (FIXES[fix], f"{labels:,}", *(steps[key].get(fix, {}).get(labels, "") for key in keys))
+        for fix, labels in sorted(rungs, key=lambda rung: (list(FIXES).index(rung[0]), rung[1]))
+    ]
+    title = f"Each fix on {summary.dataset}" + f", part {page}" * (page > 1)
+    note = f"Means of {counted(summary.draws, 'draw')} from {counted(summary.groups, 'labelled group')}."
+    return Table(title, ["Fix", "Labelled groups", *map(heading, keys)], rows, note if summary.draws else "")

@@ -34,26 +34,30 @@ def coverage(view: View) -> Section:
     return Section(
         title,
         sentences(
-            f"The promise is {promise} of cases. It does so for {quoted(view, 'coverage')}.",
+            f"It should for {promise} of cases, and does for {quoted(view, 'coverage')}.",
             *(_short_classes(view, name) for name in view.focus),
         ),
         "For each case the policy gives a shortlist of classes, the conformal set. Its promise holds for cases like "
         "the source's. The grey band is where coverage falls 95 times in 100 by chance alone, so a point to its left "
-        "suggests a broken promise. Long shortlists cover easily and say little.",
+        "suggests that the cases differ. Long shortlists cover easily and say little.",
         figures | batched(view, "overall", sets, names),
         tables,
     )
 
 
 def _short_classes(view: View, dataset: str) -> str:
-    classes = view.record.classes
-    short = [
-        class_
-        for class_ in classes
-        if view.get(dataset, "coverage", class_=class_).value
-        < view.get(dataset, "coverage_chance", class_=class_).low
-    ]
+    classes, short, outside = view.record.classes, [], []
+    for class_ in classes:
+        covered, chance = (view.get(dataset, metric, class_=class_) for metric in _COVERAGE)
+        if covered.high < chance.value:
+            short.append(class_)
+            outside += [class_] * (covered.value < chance.low)
     if not short:
-        return f"On {dataset} no class falls below its chance band."
-    expected = f"; chance alone would put up to {0.025 * len(classes):.0f} there" * (len(classes) >= 40)
-    return f"On {dataset}, coverage is below the chance band for {joined(short)}{expected}."
+        return f"On {dataset} no class is clearly below the promise."
+    inside = [class_ for class_ in short if class_ not in outside]
+    return sentences(
+        f"On {dataset} it is clearly below the promise for {joined(short)}.",
+        f"For {joined(inside) if outside else 'that'}, a threshold fitted on few source cases could be the whole "
+        "cause, since the point lies inside its chance band." * bool(inside),
+        f"Among {len(classes):,} classes, a few look so by chance." * (len(classes) > MOST_CLASSES),
+    )

@@ -30,7 +30,7 @@ def subgroups(view: View) -> Section:
     figures = {}
     for metric in ("accuracy", "macro_f1", "ece") if labelled else ("accept_rate",):
         figures |= batched(view, metric, partial(plots.subgroups, metric=metric), labelled or names)
-    tables = {"worst": _worst(view)}
+    tables = {f"worst-{metric}": _worst(view, metric) for metric in view.qualifiers("worst_slice")}
     for name in names:
         tables |= _tables(view, name)
     return Section(
@@ -96,17 +96,18 @@ def _composition(view: View, dataset: str) -> Table:
     return Table(f"Who is in the subgroups of {dataset}", headings, rows)
 
 
-def _worst(view: View) -> Table:
+def _worst(view: View, metric: str) -> Table:
     rows = []
-    for metric in view.qualifiers("worst_slice"):
-        for (name, slice_, _), inside in view.first_run(f"worst_slice[{metric}]").items():
-            gap = view.get(name, "worst_slice_gap", qualifier=metric, slice=slice_, seed=view.seeds[0])
-            rows.append(
-                (name, subgroup(slice_), label(metric), inside._replace(note=""), gap._replace(n=None))
-            )
-    columns = ["Dataset", "Slice", "Measure", "In the slice", "Gap to the rest"]
+    for (name, slice_, _), inside in view.first_run(f"worst_slice[{metric}]").items():
+        gap = view.get(name, "worst_slice_gap", qualifier=metric, slice=slice_, seed=view.seeds[0])
+        figures = (
+            Cell(inside.n or 0, unit="count"),
+            *(cell._replace(n=None, note="") for cell in (inside, gap)),
+        )
+        rows.append((name, subgroup(slice_), *figures, "beyond noise" if gap.side() < 0 else "within noise"))
+    columns = ["Dataset", "Slice", "Cases", label(metric), "Gap to the rest", "The gap is"]
     note = "These ranges are widened to allow for the search over all attributes and their pairs."
-    return Table(f"The weakest slices{view.of_first_run}", columns, rows, note)
+    return Table(f"The slices with the lowest {metric}{view.of_first_run}", columns, rows, note)
 
 
 def _missingness(view: View) -> Table:
