@@ -45,7 +45,7 @@ def rows_of_each(codes: Array, count: int) -> list[Array]:
 
 def row_keys(probs: Array) -> Array:
     """Sum each row's bits: a key that ignores class order, and all but ignores float64 rounding."""
-    keys: Array = np.abs(probs, dtype=np.float32).view(np.uint32).sum(axis=1, dtype=np.uint64)
+    keys: Array = np.einsum("ij->i", np.abs(probs, dtype=np.float32).view(np.uint32), dtype=np.uint64)
     return keys
 
 

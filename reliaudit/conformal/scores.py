@@ -1,5 +1,6 @@
 """Nonconformity scores: how badly a class fits a row of probabilities."""
 
+import itertools
 from dataclasses import dataclass
 
 import numpy as np
@@ -9,6 +10,8 @@ from reliaudit.conformal.rows import checked_blocks, row_keys, uniform_draws
 
 # Calibration and prediction add the same probabilities in different orders. This covers their rounding.
 _ROUNDING = 1e-13
+# Up to this many classes, adding whole columns is several times quicker than cumsum, and gives the same bits.
+_FEW_CLASSES = 64
 
 
 class LeastAmbiguous:
@@ -73,19 +76,27 @@ class Adaptive:
 
     def _within_each(self, probs: Array, thresholds: Array) -> Array:
         order = np.argsort(-probs, axis=1)
-        falling = np.take_along_axis(probs, order, axis=1)
+        # Flat positions are read and written several times faster than pairs of row and column.
+        cells = order + probs.shape[1] * np.arange(len(probs))[:, None]
+        falling = probs.take(cells)
         scores = self._scores(probs, falling)
         if (tied := falling[:, 1:] == falling[:, :-1]).any():
             scores[:, 1:][tied] = -np.inf
             np.maximum.accumulate(scores, axis=1, out=scores)
-        sets = np.empty(probs.shape, bool)
-        np.put_along_axis(sets, order, scores <= thresholds[order], axis=1)
-        return sets
+        sets = np.empty(probs.size, bool)
+        sets[cells] = scores <= thresholds.take(order)
+        return sets.reshape(probs.shape)
 
     def _scores(self, probs: Array, falling: Array) -> Array:
         """Score each row's sorted probabilities. Of tied classes, only the first gets its true score."""
-        scores = falling.astype(np.float64)
-        np.cumsum(scores, axis=1, out=scores)
+        if probs.shape[1] <= _FEW_CLASSES:
+            falling = falling.astype(np.float64, order="F")
+            scores = falling.copy("F")
+            for before, column in itertools.pairwise(scores.T):
+                column += before
+        else:
+            scores = falling.astype(np.float64)
+            np.cumsum(scores, axis=1, out=scores)
         if self.seed is not None:
             scores -= (1 - uniform_draws(row_keys(probs), self.seed))[:, None] * falling
         if self.penalty:

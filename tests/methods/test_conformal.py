@@ -95,9 +95,13 @@ def test_lac_keeps_exactly_the_classes_at_or_under_the_threshold(dtype, p):
     assert np.array_equal(fitted.predict_set(probs), 1 - probs.astype(np.float64) <= fitted.thresholds_)
 
 
+@pytest.mark.parametrize("few_classes", [5, 4])
 @pytest.mark.parametrize("by", ["class", None])
 @pytest.mark.parametrize(("score", "randomised"), SCORES[1:])
-def test_adaptive_sets_follow_their_formula_with_ties_and_zeros(labelled, score, randomised, by):
+def test_adaptive_sets_follow_their_formula_with_ties_and_zeros(
+    labelled, monkeypatch, score, randomised, by, few_classes
+):
+    monkeypatch.setattr("reliaudit.conformal.scores._FEW_CLASSES", few_classes)
     probs, labels = labelled(600, 5)
     probs = np.random.default_rng(0).multinomial(16, probs) / 16
     draws = uniform_draws(row_keys(probs), 3)[:, None] if randomised else 1
