@@ -8,7 +8,7 @@ from reliaudit.arrays import Array, row_blocks, row_max
 from reliaudit.calibration.likelihood import Likelihood
 from reliaudit.calibration.minimise import minimise
 from reliaudit.calibration.shared_scale import LEAST_SCALE, MOST_SCALE, fit_shared_scale, is_separable
-from reliaudit.errors import ThinDataWarning, listing
+from reliaudit.errors import ThinDataWarning
 
 # Logits are clipped to this, so that no scale makes them overflow.
 _LARGEST_LOGIT = 1e300
@@ -55,8 +55,8 @@ def warn_of_absent_classes(labels: Array, classes: int, outcome: str) -> None:
     """Warn of classes that have no calibration rows, and say what became of them."""
     absent = np.flatnonzero(np.bincount(labels, minlength=classes) == 0)
     if absent.size:
-        message = f"No calibration row has class {listing(absent)} (counting from 0): {outcome}."
-        warnings.warn(message, ThinDataWarning, stacklevel=4)
+        message = f"No calibration row has class {{classes}}: {outcome}."
+        warnings.warn(ThinDataWarning(message, absent), stacklevel=4)
 
 
 def warn_if_separable(logits: Array, labels: Array) -> bool:

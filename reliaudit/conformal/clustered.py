@@ -10,7 +10,7 @@ from reliaudit.arrays import Array, checked_number, row_blocks
 from reliaudit.conformal.base import ThresholdSets
 from reliaudit.conformal.quantile import conformal_quantile, rows_needed, warn_if_infinite
 from reliaudit.conformal.rows import as_codes, row_keys, rows_of_each, uniform_draws
-from reliaudit.errors import ThinDataWarning, listing
+from reliaudit.errors import ThinDataWarning
 
 _PROFILE_QUANTILES = (0.5, 0.6, 0.7, 0.8, 0.9)
 # With 100 scores, a cluster's coverage has a standard deviation of 0.03 at alpha 0.1.
@@ -106,13 +106,11 @@ class ClusteredConformal(ThresholdSets):
                 self.thresholds_[members] = scores[members[labels]].max(initial=self.thresholds_[members][0])
                 thin |= members
         if thin.any():
-            warnings.warn(
-                f"Coverage is not promised for class {listing(np.flatnonzero(thin))} (counting from 0): at "
-                f"alpha {self.alpha:g} a cluster needs {rows_needed(self.alpha):,} held-out rows, and theirs "
-                "have fewer.",
-                ThinDataWarning,
-                stacklevel=2,
+            message = (
+                f"Coverage is not promised for class {{classes}}: at alpha {self.alpha:g} a cluster needs "
+                f"{rows_needed(self.alpha):,} held-out rows, and theirs have fewer."
             )
+            warnings.warn(ThinDataWarning(message, np.flatnonzero(thin)), stacklevel=2)
         return self
 
 

@@ -6,7 +6,7 @@ import warnings
 import numpy as np
 
 from reliaudit.arrays import Array
-from reliaudit.errors import ThinDataWarning, listing
+from reliaudit.errors import ThinDataWarning
 
 # Without it, rounding would put (n + 1) alpha just under a whole number that it equals.
 _SLACK = 1 + 1e-9
@@ -36,14 +36,9 @@ def warn_if_infinite(thresholds: Array, alpha: float, unit: str, scope: str) -> 
     """Warn of infinite thresholds, saying how many rows or groups (``unit``) are needed where (``scope``)."""
     infinite = np.flatnonzero(np.isinf(thresholds))
     if infinite.size:
-        which = (
-            "every class"
-            if infinite.size == len(thresholds)
-            else f"class {listing(infinite)} (counting from 0)"
-        )
-        warnings.warn(
+        which = "every class" if infinite.size == len(thresholds) else "class {classes}"
+        message = (
             f"Too few calibration {unit}: at alpha {alpha:g}, {rows_needed(alpha):,} are needed {scope}. "
-            f"The conformal threshold is infinite for {which}, which is therefore in every set.",
-            ThinDataWarning,
-            stacklevel=3,
+            f"The conformal threshold is infinite for {which}, which is therefore in every set."
         )
+        warnings.warn(ThinDataWarning(message, infinite), stacklevel=3)

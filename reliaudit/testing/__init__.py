@@ -4,8 +4,8 @@ Each takes a component as it comes from its constructor, works on copies and on 
 AssertionError that names the broken promise.
 """
 
-from reliaudit.explanations.contracts import check_explainer, check_perturbation, check_stability_metric
 from reliaudit.testing.experiments import check_classifier, check_dataset
+from reliaudit.testing.explanations import check_explainer, check_perturbation, check_stability_metric
 from reliaudit.testing.methods import check_calibrator, check_conformal, check_gate
 from reliaudit.testing.scorers import check_ood, check_uncertainty
 from reliaudit.testing.sections import check_section

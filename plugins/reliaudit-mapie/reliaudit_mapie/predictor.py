@@ -51,12 +51,11 @@ class MapieConformal(ABC):
         else:
             self.thresholds_ = np.full(len(classes), self._quantile(scores))
         if infinite := np.flatnonzero(np.isinf(self.thresholds_)).tolist():
-            warnings.warn(
+            message = (
                 f"Too few calibration rows: at alpha {self.alpha:g}, {math.ceil(1 / self.alpha) - 1} are "
-                f"needed {'for each class' if self.by else 'in all'}. Classes {infinite} are in every set.",
-                ThinDataWarning,
-                stacklevel=2,
+                f"needed {'for each class' if self.by else 'in all'}. Every set holds class {{classes}}."
             )
+            warnings.warn(ThinDataWarning(message, infinite), stacklevel=2)
         return self
 
     def predict_set(self, probs: Any) -> Array:

@@ -30,9 +30,7 @@ class _Binning(BaseCalibrator):
             self.edges_.append(edges)
             self.values_.append(values)
         if unfitted := [index for index, edges in enumerate(self.edges_) if not len(edges)]:
-            warn_thin(
-                f"Classes {unfitted} have none or all of the calibration rows, and were not calibrated."
-            )
+            warn_thin("Class {classes} had none or all of the rows, and was not calibrated.", unfitted)
 
     def transform(self, logits: Array) -> Array:
         probs = softmax(logits)

@@ -2,6 +2,7 @@
 
 import io
 import warnings
+from collections.abc import Iterable
 from contextlib import redirect_stderr, redirect_stdout
 from typing import Any, TypeAlias
 
@@ -28,6 +29,6 @@ def fit_quietly(model: Any, probs: Array, labels: Array) -> Any:
         return model.fit(probs, labels.astype(np.int64))
 
 
-def warn_thin(message: str) -> None:
+def warn_thin(message: str, classes: Iterable[int] = ()) -> None:
     """Give the warning that an audit turns into a note in its report."""
-    warnings.warn(message, ThinDataWarning, stacklevel=4)
+    warnings.warn(ThinDataWarning(message, classes), stacklevel=4)
