@@ -1,8 +1,10 @@
 """How often a repair's PASS is false, and how often a true one is found.
 
-The truth is the recommended policy's own figure on a population of 40,000 new patients.
+The truth is the recommended policy's own figure on a population of 20,000 new patients.
 """
 
+import dataclasses
+import functools
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
@@ -26,17 +28,38 @@ from reliaudit.policy import Policy
 from reliaudit.predictions import Predictions
 from simulations.worlds import World
 
-REPEATS = 400
+REPEATS = 300
 _DRAWS = 5
-_SOURCE = World(prevalence=(0.05, 0.15, 0.3, 0.5), rows=2)
-# Another class mix, with a rare class, and a device that takes away a third of the evidence.
-_SHIFTED = World(prevalence=(0.5, 0.3, 0.15, 0.05), rows=2, skill_lost=0.6, trained_on=_SOURCE.prevalence)
+SOURCE = World(prevalence=(0.05, 0.15, 0.3, 0.5), rows=2)
+
+
+class Site(NamedTuple):
+    """A world, seen through a device that adds ``bias`` to the logits."""
+
+    world: World
+    bias: tuple[float, ...] = (0, 0, 0, 0)
+
+    def draw(self, patients: int, rng: np.random.Generator, *, attributes: bool = False) -> Predictions:
+        rows = self.world.draw(patients, rng, attributes=attributes)
+        return rows.replace(logits=rows.logits + self.bias)
+
+    def best_accuracy(self, rows: Predictions) -> float:
+        """Measure the Bayes rule, which temperature plus bias reaches with unlimited labels."""
+        world = self.world
+        trained_on = np.log(world.trained_on or world.prevalence)
+        evidence = ((rows.logits - self.bias) / world.sharpness - trained_on) / world.skill
+        posterior = (world.skill - world.skill_lost) * evidence + np.log(world.prevalence)
+        return float(np.mean(posterior.argmax(axis=1) == rows.labels))
+
+
+NEW_MIX = Site(dataclasses.replace(SOURCE, prevalence=(0.5, 0.3, 0.15, 0.05), trained_on=SOURCE.prevalence))
+NEW_DEVICE = Site(dataclasses.replace(NEW_MIX.world, skill_lost=0.6), bias=(-3, 0, 3, 0))
 
 
 class Case(NamedTuple):
-    """A target, and requirements on one metric. ``{best}`` limits are offsets from the best accuracy there is."""
+    """A target, and limits on one metric. Those on accuracy count from the best that a repair can reach."""
 
-    target: World
+    target: Site
     patients: int
     metric: str
     limits: tuple[float, ...]
@@ -44,11 +67,12 @@ class Case(NamedTuple):
 
 
 CASES = {
-    "shift": Case(_SHIFTED, 600, "accuracy", (0.08, 0.0, -0.01, -0.05, -0.08)),
-    "shift, few labels": Case(_SHIFTED, 80, "accuracy", (0.0, -0.08)),
-    "no shift": Case(_SOURCE, 600, "accuracy", (0.0,)),
-    "shift, coverage": Case(_SHIFTED, 600, "coverage[class=A]", (0.85,), repeats=0.5),
-    "shift, gate": Case(_SHIFTED, 600, "accepted_accuracy", (0.8,), repeats=0.5),
+    "new device": Case(NEW_DEVICE, 600, "accuracy", (0.08, 0.0, -0.02, -0.05, -0.08)),
+    "new device, 80 patients": Case(NEW_DEVICE, 80, "accuracy", (0.0, -0.08)),
+    "new class mix": Case(NEW_MIX, 600, "accuracy", (0.0, -0.05)),
+    "no shift": Case(Site(SOURCE), 600, "accuracy", (0.0,)),
+    "new device, sets": Case(NEW_DEVICE, 600, "coverage[class=A]", (0.85,), repeats=0.5),
+    "new device, gate": Case(NEW_DEVICE, 600, "accepted_accuracy", (0.8,), repeats=0.5),
 }
 
 
@@ -62,11 +86,11 @@ def table(repeats: int = REPEATS, seed: int = 0, cases: Sequence[str] = tuple(CA
 def _outcomes(name: str, repeats: int, seed: int) -> Iterator[dict[str, object]]:
     case, registry = CASES[name], Registry(installed=False)
     rng = np.random.default_rng([seed, list(CASES).index(name)])
-    population = case.target.draw(40_000, rng)
-    best = _best_accuracy(case.target, population) if case.metric == "accuracy" else 0.0
+    population = case.target.draw(20_000, rng)
+    best = case.target.best_accuracy(population) if case.metric == "accuracy" else 0.0
     for repeat in range(round(repeats * case.repeats)):
         study, _ = prepare(
-            _SOURCE.draw(800, rng),
+            SOURCE.draw(600, rng),
             {"target": case.target.draw(case.patients, rng)},
             analysis={"resamples": 100},  # rates take exact bounds, so these decide nothing
             seed=repeat,
@@ -74,7 +98,7 @@ def _outcomes(name: str, repeats: int, seed: int) -> Iterator[dict[str, object]]
         )
         ladders = _ladders(study, [f"{case.metric}>={best + limit:.4f}" for limit in case.limits])
         steps = steps_for("logits", case.patients, RepairSettings().budgets)
-        scores = scored(ladders[0], [NONE, *worth_trying(steps, ladders[0].claims)], _DRAWS, silent)
+        scores = scored(ladders[0], [NONE, *worth_trying(steps, ladders[0].claims)], (), _DRAWS, silent)
         truth = _Truth(ladders[0], population)
         for limit, ladder in zip(case.limits, ladders, strict=True):
             requirement = f"{case.metric} >= {f'best {limit:+.2f}' if best else limit}"
@@ -89,17 +113,19 @@ def _ladders(study: Study, texts: list[str]) -> list[Ladder]:
     ]
 
 
-class _Truth(dict[Step, float]):
-    """Each step's saved fit, measured on the population when first asked for."""
+class _Truth:
+    """Each step's saved fit, and its figure on the population."""
 
     def __init__(self, ladder: Ladder, population: Predictions) -> None:
-        self.ladder, self.population = ladder, population
+        self._ladder, self._population = ladder, population
+        self.policy, self.figure = functools.cache(self._policy), functools.cache(self._figure)
 
-    def __missing__(self, step: Step) -> float:
-        policy: Policy = self.ladder.fit(step, self.ladder.drawn(SAVED_DRAW))
-        sample = Sample(self.population, policy.decide(self.population), resamples=2)
-        self[step] = self.ladder.claims[0].estimate(sample).value
-        return self[step]
+    def _policy(self, step: Step) -> Policy:
+        return self._ladder.fit(step, self._ladder.drawn(SAVED_DRAW))
+
+    def _figure(self, step: Step) -> float:
+        sample = Sample(self._population, self.policy(step).decide(self._population), resamples=2)
+        return self._ladder.claims[0].estimate(sample).value
 
 
 def _judged(ladder: Ladder, scores: Scores, truth: _Truth) -> dict[str, bool]:
@@ -109,22 +135,15 @@ def _judged(ladder: Ladder, scores: Scores, truth: _Truth) -> dict[str, bool]:
     uncorrected = (
         step
         for step in scores
-        if overall(ladder.judged(ladder.fit(step, places), np.flatnonzero(places >= step.labels))) == "pass"
+        if overall(ladder.judged(truth.policy(step), np.flatnonzero(places >= step.labels))) == "pass"
     )
     plain = next(uncorrected, None)
     return {
         "pass": advice.status == "pass",
         "retrain": advice.status == "fail",
         "too few": advice.status == "inconclusive",
-        "false pass": advice.status == "pass" and advice.step is not None and truth[advice.step] < limit,
-        "false pass, uncorrected": plain is not None and truth[plain] < limit,
+        "false pass": advice.status == "pass"
+        and advice.step is not None
+        and truth.figure(advice.step) < limit,
+        "false pass, uncorrected": plain is not None and truth.figure(plain) < limit,
     }
-
-
-def _best_accuracy(world: World, population: Predictions) -> float:
-    """Measure the Bayes rule, which temperature plus bias reaches with unlimited labels."""
-    evidence = (
-        population.logits / world.sharpness - np.log(world.trained_on or world.prevalence)
-    ) / world.skill
-    posterior = (world.skill - world.skill_lost) * evidence + np.log(world.prevalence)
-    return float(np.mean(posterior.argmax(axis=1) == population.labels))

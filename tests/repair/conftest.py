@@ -4,10 +4,7 @@ import pytest
 from typer.testing import CliRunner
 
 from reliaudit.cli.main import app
-from simulations.worlds import World
-
-SOURCE = World(prevalence=(0.05, 0.15, 0.3, 0.5), rows=2)
-SHIFTED = World(prevalence=(0.5, 0.3, 0.15, 0.05), rows=2, skill_lost=0.6, trained_on=SOURCE.prevalence)
+from simulations.repair import NEW_DEVICE, SOURCE
 
 
 @pytest.fixture(scope="session")
@@ -23,12 +20,12 @@ def alike():
 @pytest.fixture(scope="session")
 def target():
     """Another class mix on a worse device: accuracy is near 0.4, and temperature plus bias can reach 0.7."""
-    return SHIFTED.draw(900, np.random.default_rng(3), attributes=True)
+    return NEW_DEVICE.draw(900, np.random.default_rng(3), attributes=True)
 
 
 @pytest.fixture(scope="session")
 def new_patients():
-    return SHIFTED.draw(10_000, np.random.default_rng(4))
+    return NEW_DEVICE.draw(10_000, np.random.default_rng(4))
 
 
 @pytest.fixture

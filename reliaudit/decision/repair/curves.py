@@ -68,8 +68,16 @@ def default_draws(ladder: Ladder) -> int:
     return max(min(_CELLS_IN_ALL_DRAWS // cells, _DRAWS), _FEWEST_DRAWS)
 
 
-def scored(ladder: Ladder, steps: Sequence[Step], draws: int, progress: Progress) -> dict[Step, Score]:
-    """Fit and score every step. One that needs no labels is scored once, on all groups."""
+def usual_keys(classes: Sequence[str]) -> list[Key]:
+    """List the figures that are scored whatever is required."""
+    by_class = [(metric, class_) for metric in _BY_CLASS for class_ in classes]
+    return [*((metric, "") for metric in _OVERALL), *(by_class if len(classes) <= _MOST_CLASSES else ())]
+
+
+def scored(
+    ladder: Ladder, steps: Sequence[Step], keys: Sequence[Key], draws: int, progress: Progress
+) -> dict[Step, Score]:
+    """Score every step on ``keys`` and the claims. One that needs no labels is scored once, on all groups."""
     task, scores = f"Repairing {ladder.target.name}", {}
     everyone = np.arange(len(ladder.rows))
     most = max(min(_MOST_ROWS, _MOST_CELLS * len(everyone) // ladder.rows.scores.size), 4 * steps[-1].labels)
@@ -81,7 +89,7 @@ def scored(ladder: Ladder, steps: Sequence[Step], draws: int, progress: Progress
             places = ladder.drawn(draw)
             held_out = scorable[places[scorable] >= step.labels] if step.labels else everyone
             sample = ladder.sample(ladder.fit(step, places), held_out, _RESAMPLES if step.labels else None)
-            figures.append(dict(_figures(sample, ladder.claims, held_out)))
+            figures.append(dict(_figures(sample, keys, ladder.claims, held_out)))
         means = {key: _over_draws([each[key] for each in figures], key[0]) for key in figures[0]}
         scores[step] = Score(means, {key: np.array([each[key].value for each in figures]) for key in means})
     progress(task, len(steps), len(steps))
@@ -120,15 +128,20 @@ def key_of(claim: Claim) -> Key:
     return requirement.metric, "" if claim.class_ is None else claim.dataset.predictions.classes[claim.class_]
 
 
-def _figures(sample: Sample, claims: Sequence[Claim], positions: Array) -> Iterator[tuple[Key, Estimate]]:
+def _figures(
+    sample: Sample, keys: Sequence[Key], claims: Sequence[Claim], positions: Array
+) -> Iterator[tuple[Key, Estimate]]:
     def bare(estimate: Estimate) -> Estimate:
         return Estimate(estimate.value, estimate.low, estimate.high, estimate.n, bounds=estimate.bounds)
 
-    yield from (((metric, ""), bare(sample.estimate(metric))) for metric in _OVERALL)
-    classes = sample.predictions.classes
-    for metric in _BY_CLASS if len(classes) <= _MOST_CLASSES else ():
-        for class_, estimate in zip(classes, sample.estimate_by_class(metric), strict=True):
-            yield (metric, class_), bare(estimate)
+    for metric, class_ in keys:
+        if class_:
+            yield (
+                (metric, class_),
+                bare(sample.estimate_by_class(metric)[sample.predictions.classes.index(class_)]),
+            )
+        else:
+            yield (metric, ""), bare(sample.estimate(metric))
     parts: dict[tuple[int, str], Sample] = {}
     for claim in claims:
         if (scope := (id(claim.rows), claim.requirement.stage)) not in parts:

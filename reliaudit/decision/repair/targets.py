@@ -10,7 +10,7 @@ from reliaudit.decision.conclusions import RepairSummary
 from reliaudit.decision.label_free import Reference
 from reliaudit.decision.repair import gains, required
 from reliaudit.decision.repair.advice import SAVED_DRAW, Advice, Scores, labelled, side_effects
-from reliaudit.decision.repair.curves import default_draws, points_of, scored
+from reliaudit.decision.repair.curves import default_draws, points_of, scored, usual_keys
 from reliaudit.decision.repair.ladder import Ladder
 from reliaudit.decision.repair.settings import RepairSettings
 from reliaudit.decision.repair.steps import NONE, PRIOR, groups_needed, steps_for
@@ -47,7 +47,7 @@ def _repaired(
 ) -> tuple[RepairSummary, Policy | None]:
     steps = steps_for(ladder.rows.kind, ladder.groups, settings.budgets)
     draws = (settings.draws or default_draws(ladder)) if steps[-1].labels else 0
-    scores = scored(ladder, steps, draws, progress)
+    scores = scored(ladder, steps, usual_keys(ladder.rows.classes), draws, progress)
     if not ladder.groups:
         advice = _unlabelled(ladder, scores)
     else:
