@@ -27,10 +27,8 @@ class Columns:
 
     label: Annotated[str | None, _flag("The true class, or one-hot columns (names or a glob).")] = None
     scores: Annotated[str | None, _flag("The scores: comma-separated names, or a glob.", "COLUMNS")] = None
-    kind: Annotated[str | None, _flag("What the scores are.", "logits|probabilities")] = None
-    classes: Annotated[str | None, _flag("Comma-separated class names, in the scores' order.", "NAMES")] = (
-        None
-    )
+    kind: Annotated[str | None, _flag("Logits, probabilities or percentages.", "KIND")] = None
+    classes: Annotated[str | None, _flag("Comma-separated classes, in the scores' order.", "NAMES")] = None
     id: Annotated[str | None, _flag("What names each row.")] = None
     group: Annotated[str | None, _flag("The patient, or other unit whose rows belong together.")] = None
     domain: Annotated[str | None, _flag("The site or device.")] = None
@@ -43,8 +41,11 @@ class Columns:
             "FILE",
         ),
     ] = None
+    first_label: Annotated[int | None, _flag("The number that labels the first class.", "0|1")] = None
     predicted: Annotated[str | None, _flag("The predicted class, where the score is its confidence.")] = None
-    sheet: Annotated[str | None, _flag("The sheet of a workbook.", "NAME")] = None
+    sheet: Annotated[list[str] | None, _flag("A workbook's sheet: one for all, or one a file.", "NAME")] = (
+        None
+    )
     drop_unscored: Annotated[
         bool, typer.Option("--drop-unscored", help="Leave out, and count, the rows that have no score.")
     ] = False
@@ -57,23 +58,24 @@ class Columns:
         labels_file = [*(self.labels_file or [])[position:], _NO_FILE][0]
         given = dataclasses.asdict(self) | {
             "labels_file": None if labels_file == _NO_FILE else labels_file,
+            "sheet": self.sheet and self.sheet[min(position, len(self.sheet) - 1)],
             "kind": self.kind and self.kind.casefold(),
             "by": ",".join(self.by or []),
         }
-        return validated(ReadOptions, {name: value for name, value in given.items() if value})
+        return validated(
+            ReadOptions, {name: value for name, value in given.items() if value not in (None, "", [])}
+        )
 
-    def read(
-        self, paths: Sequence[Path], like: Sequence[str] | None = None, *, show: bool = True
-    ) -> "list[Reading]":
-        """Read each file and print how. The classes are matched to ``like``, or else to the first file's."""
+    def read(self, paths: Sequence[Path], *, show: bool = True) -> "list[Reading]":
+        """Read each file and print how. The classes of later files are matched to the first one's."""
         from reliaudit import io
 
         if len(self.labels_file or []) > len(paths):
             raise InputError("--labels-file is given more often than there are files of predictions.")
-        readings = []
+        readings: list[Reading] = []
         for position, path in enumerate(paths):
+            like = readings[0].predictions.classes if readings else None
             readings.append(io.read(path, self.options(position), like=like))
-            like = readings[0].predictions.classes
             if show:
                 show_reading(path, readings[-1])
         io.check_attributes(self.options(), readings)

@@ -10,6 +10,7 @@ from reliaudit.arrays import Array
 from reliaudit.errors import listing
 from reliaudit.io import roles
 from reliaudit.io.options import Account, ReadOptions
+from reliaudit.io.score_columns import is_fractional
 from reliaudit.io.sheet import UNNAMED, Sheet
 from reliaudit.io.spelling import NO_VALUE, fold, is_whole, usual_spellings, words
 from reliaudit.predictions import Predictions
@@ -28,15 +29,15 @@ _NO_NAME = NO_VALUE - {"none"}  # which is often an answer, as for a treatment
 _ENOUGH_ROWS = 30
 
 
-def shared_names(sheet: Sheet, column: str, *, merge_spellings: bool = True) -> Array:
+def shared_names(sheet: Sheet, column: str, account: Account, *, merge_spellings: bool = True) -> Array:
     """Read names that many rows share, with "" for none. Those that differ in case or spacing become one."""
     codes, values = sheet.levels(column)
-    if "" not in values:  # beside empty cells, NA is a name
-        values = ["" if value.casefold() in _NO_NAME else value for value in values]
-    names: Array = np.array(usual_spellings(codes, values) if merge_spellings else values, dtype=object)[
-        codes
-    ]
-    return names
+    # Beside empty cells, NA is a name.
+    if "" not in values and (blanks := {value for value in values if value.casefold() in _NO_NAME}):
+        account.say(f"In column {column!r}, {listing(sorted(blanks))} counts as missing.")
+        values = ["" if value in blanks else value for value in values]
+    names: Array = np.array(usual_spellings(codes, values) if merge_spellings else values, dtype=object)
+    return names[codes]
 
 
 def read_attributes(
@@ -65,14 +66,16 @@ def read_attributes(
         account.say(f"Not used: {listing(unused)}.")
     if options.group is None and cases.known.any():
         _hint_at_group(sheet, left, account)
-    return {title: _attribute(sheet, name) for name, title in chosen.items()}
+    return {title: _attribute(sheet, name, account) for name, title in chosen.items()}
 
 
-def _attribute(sheet: Sheet, name: str) -> Array:
+def _attribute(sheet: Sheet, name: str, account: Account) -> Array:
     """Read numbers as floats with NaN for none, and anything else as text with None."""
     if (numbers := sheet.quantities(name)) is not None:
         return np.where(np.isinf(numbers), np.nan, numbers)
-    names = shared_names(sheet, name)
+    names = shared_names(sheet, name, account)
+    if is_fractional(numbers := sheet.mostly_numbers(name)) and numbers is not None:
+        names = np.where(np.isfinite(numbers), numbers, names)  # as for 71,5 beside "unknown"
     return np.where(names == "", np.array(None), names)
 
 
@@ -89,12 +92,11 @@ def _ruled_out_by_name(sheet: Sheet, name: str) -> str | None:
 def _ruled_out_by_values(sheet: Sheet, name: str, cases: Predictions) -> str | None:
     if not sheet.is_plain(name):
         return "several values a row"
+    if is_fractional(numbers := sheet.mostly_numbers(name)) and numbers is not None:
+        return "like a score" if np.nanmin(numbers) < 0 or np.nanmax(numbers) <= 1 else None
     codes, levels = sheet.levels(name)
-    numbers = sheet.mostly_numbers(name)
     if len(levels) == 1:
         return "empty" if levels[0].casefold() in NO_VALUE else "one value"
-    if numbers is not None and (finite := numbers[np.isfinite(numbers)]).size and (finite % 1).any():
-        return "like a score" if finite.min() < 0 or finite.max() <= 1 else None
     if len(levels) > max(0.9 * len(codes), _ENOUGH_ROWS) or _names_groups(name, len(levels)):
         return "like an id"
     if numbers is None and len(set(map(fold, levels))) > min(

@@ -2,7 +2,7 @@
 
 import contextlib
 import unicodedata
-from typing import Any, Literal
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -16,6 +16,7 @@ NUMBER = r"[-+]?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][-+]?[0-9]+)?"
 # How a list starts. "(4,5)" and "(4.5)" are left out, as some people write negative numbers so.
 LIST_START = r"""^((tensor|array)\()?\[\s*[-+.\d\[n'"]|^c?[({](np\.|[-+\de]*\.[-+\de]*,|[-+\de]+, )"""
 _SAMPLE_ROWS = 100
+_GROUPED = r"^[-+]?[1-9]\d{0,2}([%s '\x{a0}\x{202f}]\d{3})+([%s]\d+)?$"  # as in 12,500.75
 
 
 def is_text(column: pa.Array) -> bool:
@@ -52,15 +53,27 @@ def has_codes(column: pa.Array) -> bool:
     return is_text(column) and bool(pc.any(pc.match_substring_regex(column, r"^0\d|^\d{16,}$")).as_py())
 
 
+def has_strays(column: pa.Array, numbers: Array) -> bool:
+    """Tell whether any cell has a value, but gave none of these ``numbers``."""
+    return is_text(column) and bool(_without_no_value(column).null_count < np.isnan(numbers).sum())
+
+
 def tidy(column: Any) -> pa.Array:
-    """Bring a column into one piece, its text stripped and its empty cells null."""
+    """Strip a column's text, and make its empty cells null. Floats are left in place, to save memory."""
     if pa.types.is_dictionary(column.type):
         column = column.cast(column.type.value_type)
     if any(word in str(column.type).partition("<")[0] for word in ("string", "binary", "null")):
         text = pc.utf8_trim(column.cast(pa.large_string()), " \t\r\n\0\xa0\u200b\u3000\ufeff")
         empty = pc.equal(text, "")
         column = pc.if_else(empty, None, text) if pc.any(empty).as_py() else text
-    return column.combine_chunks() if isinstance(column, pa.ChunkedArray) else column
+    return column if pa.types.is_floating(column.type) else in_one_piece(column)
+
+
+def in_one_piece(column: Any) -> pa.Array:
+    """Join the pieces that a parser read a column in."""
+    if not isinstance(column, pa.ChunkedArray):
+        return column
+    return column.chunk(0) if column.num_chunks == 1 else column.combine_chunks()
 
 
 def as_numbers(column: pa.Array, *, decimal_comma: bool = False) -> Array:
@@ -68,7 +81,7 @@ def as_numbers(column: pa.Array, *, decimal_comma: bool = False) -> Array:
     if is_list(column):
         return _rectangle(column if _is_nested(column) else _split_lists(column))
     if is_text(column):
-        if decimal_comma and pc.any(pc.match_substring(column, ",")).as_py():
+        if decimal_comma and not _has_decimal_points(column):
             _refuse_first(column, pc.match_substring(column, "."), "has a point among decimal commas")
         numbers, stray = _parse(column, decimal_comma)
         _refuse_first(column, stray, "is not a number")
@@ -82,8 +95,14 @@ def as_numbers(column: pa.Array, *, decimal_comma: bool = False) -> Array:
 
 
 def some_numbers(column: pa.Array, decimal_comma: bool) -> Array:
-    """Read a plain column as floats, with NaN for whatever is no number."""
-    return _parse(column, decimal_comma)[0] if is_text(column) else as_numbers(column)
+    """Read a plain column as floats, with NaN for whatever is no number. Thousands may be marked."""
+    if not is_text(column):
+        return as_numbers(column)
+    decimal_comma = decimal_comma and not _has_decimal_points(column)
+    thousands, decimal = ".," if decimal_comma else ",."
+    if pc.any(grouped := pc.match_substring_regex(column, _GROUPED % (thousands, decimal))).as_py():
+        column = pc.if_else(grouped, pc.replace_substring_regex(column, rf"[^-\d{decimal}]", ""), column)
+    return _parse(column, decimal_comma)[0]
 
 
 def as_names(column: pa.Array) -> pa.Array:
@@ -99,7 +118,9 @@ def as_names(column: pa.Array) -> pa.Array:
     except pa.ArrowException:
         raise InputError(f"it holds {column.type}, not one name or number a row.") from None
     if not pc.all(pc.string_is_ascii(text)).as_py():
-        text = _normalised(text, "NFC")
+        encoded = text.dictionary_encode()  # Arrow's own utf8_normalize does not compose accents
+        values = [unicodedata.normalize("NFC", value) for value in encoded.dictionary.to_pylist()]
+        text = pa.array(values, text.type).take(encoded.indices)
     if pc.any(pc.match_substring_regex(text, "[.,]00?$")).as_py():
         text = pc.replace_substring_regex(text, r"^(-?[0-9]+)[.,]00?$", r"\1")
     return text.fill_null("")
@@ -111,10 +132,10 @@ def _is_nested(column: pa.Array) -> bool:
     )
 
 
-def _normalised(text: pa.Array, form: Literal["NFC", "NFKC"]) -> pa.Array:
-    encoded = text.dictionary_encode()  # Arrow's own utf8_normalize does not compose accents
-    values = [unicodedata.normalize(form, value) for value in encoded.dictionary.to_pylist()]
-    return pa.array(values, text.type).take(encoded.indices)
+def _has_decimal_points(text: pa.Array) -> bool:
+    """Tell whether a column has no commas, and a point that cannot mark thousands."""
+    plain = pc.and_not(pc.match_substring(text, "."), pc.match_substring_regex(text, _GROUPED % (".", ",")))
+    return not pc.any(pc.match_substring(text, ",")).as_py() and bool(pc.any(plain).as_py())
 
 
 def _without_no_value(text: pa.Array) -> pa.Array:

@@ -7,6 +7,7 @@ import numpy as np
 from reliaudit.arrays import Array
 from reliaudit.errors import InputError, listing
 from reliaudit.io.options import Account
+from reliaudit.io.plausibility import swapped_classes
 from reliaudit.io.score_columns import classes_in_names
 from reliaudit.io.spelling import NO_VALUE, fold, is_whole, numbered, respell
 from reliaudit.io.truth import Labels
@@ -18,7 +19,7 @@ _OPPOSITES = (
 )
 
 
-def as_asked(own: Sequence[str] | None, count: int, asked: Sequence[str], account: Account) -> list[str]:
+def as_asked(own: Sequence[str] | None, count: int, asked: Sequence[str]) -> list[str]:
     """Give ``count`` columns the classes ``asked`` for: by their ``own`` names, or else in order."""
     if len(asked) != count:
         raise InputError(
@@ -26,28 +27,23 @@ def as_asked(own: Sequence[str] | None, count: int, asked: Sequence[str], accoun
         )
     if own is not None and sorted(named := respell(own, asked)) == sorted(asked):
         return named
-    if own is not None and not all(map(is_whole, own)):
-        if any(name in asked and name != wanted for name, wanted in zip(named, asked, strict=True)):
-            raise InputError(
-                f"The score columns are of {listing(own)}, but --classes has {listing(asked)}. Give the same "
-                "names in any order, or new names in the order of the columns."
-            )
-        account.say(f"The score columns' classes, {listing(own)}, are renamed in that order by --classes.")
+    named = [] if own is None or all(map(is_whole, own)) else respell(own, asked)
+    if any(name in asked and name != wanted for name, wanted in zip(named, asked, strict=False)):
+        raise InputError(
+            f"The score columns are of {listing(named)}, but --classes has {listing(asked)}. Give the same "
+            "names in any order, or new names in the order of the columns."
+        )
     return list(asked)
 
 
-def of_columns(
-    own: Sequence[str] | None, count: int, like: Sequence[str], labels: Labels, account: Account
-) -> list[str]:
+def of_columns(own: Sequence[str] | None, count: int, like: Sequence[str], labels: Labels) -> list[str]:
     """Name the classes of ``count`` columns, which the file calls by their ``own`` names, if by any."""
     classes = numbered(count) if own is None else list(own)
     seen = set(map(fold, labels.seen))
     if not all(map(is_whole, classes)):
         return classes
-    if own is None and (
-        set(like) == set(numbered(count, 1)) or (not like and _count_from_one(labels, count))
-    ):
-        account.say(f"The labels count from 1, so the score columns are the classes 1 to {count}.")
+    from_one = set(like) == set(numbered(count, 1)) if like else "0" not in seen and str(count) in seen
+    if own is None and from_one:
         return numbered(count, 1)
     if classes == ["0", "1"] and (set(like) or seen) == {"-1", "1"}:
         return ["-1", "1"]
@@ -56,7 +52,7 @@ def of_columns(
             f"Its score columns have no class names, so they cannot be matched to {listing(like)}. If they "
             f"are in that order, say so with --classes '{','.join(like)}'."
         )
-    if seen and not like and not any(map(is_whole, seen)) and not (count == 2 and seen <= {"true", "false"}):
+    if seen and not like and not are_numbers(labels, count):
         raise InputError(
             f"The labels are names ({listing(labels.seen)}), but the {count} score columns have none. "
             "Give the class names, in the order of the scores, with --classes."
@@ -92,6 +88,11 @@ def of_top_class(predicted: Labels, labels: Labels, known: Sequence[str]) -> lis
     """List the classes where only the top one's confidence is given: the ``known``, or all that occur."""
     if known:
         return list(known)
+    if labels.seen and not set(map(fold, labels.seen)).intersection(map(fold, predicted.seen)):
+        raise InputError(
+            f"No label ({listing(labels.seen)}) is among the predicted classes ({listing(predicted.seen)}). "
+            "Spell them alike or, if one side has numbers from 0, name the classes in order with --classes."
+        )
     names = list({fold(value): value for value in (*predicted.seen, *labels.seen)}.values())
     # A model cannot predict a missing value, so a predicted NA or None is a class.
     names += [value for value in set(predicted.usual) if value.casefold() in NO_VALUE - {"", "nan"}]
@@ -100,59 +101,78 @@ def of_top_class(predicted: Labels, labels: Labels, known: Sequence[str]) -> lis
     return sorted(names, key=int) if all(map(is_whole, names)) else sorted(names)
 
 
-def match(labels: Labels, classes: Sequence[str], top: Array | None, account: Account) -> Array:
-    """Spell each label as its class, with "" for none. ``top`` is each row's highest-scored class."""
-    known, count = set(classes), len(classes)
+def spelled(labels: Labels, classes: Sequence[str]) -> Labels:
+    """Spell each label as its class, with "" for none."""
+    known = set(classes)
     values = [
         name if name in known else "" if name.casefold() in NO_VALUE else usual
         for name, usual in zip(respell(labels.values, classes), labels.usual, strict=True)
     ]
-    if top is not None and (are_positions(labels, classes) or list(classes) == numbered(count)):
-        meaning = dict(
-            zip(numbered(count, _first_position(labels, count, top, account)), classes, strict=True)
-        )
-        if any(number != name for number, name in meaning.items()):
-            pairs = listing(f"{number} is class {name}" for number, name in meaning.items())
-            account.say(f"The labels are numbers: {pairs}.")
-        values = [meaning.get(value, value) for value in values]
-    elif (
-        top is not None and list(classes) == numbered(count, 1) and "0" in values and str(count) not in values
-    ):
-        raise InputError(
-            f"The score columns count from 1 to {count}, but the labels from 0. If label 0 is the first "
-            f"column, give --classes {','.join(numbered(count))}."
-        )
-    names: Array = np.array(values, dtype=object)[labels.codes]
-    return names
+    return Labels(labels.codes, values)
+
+
+def are_numbers(labels: Labels, count: int) -> bool:
+    """Tell whether the labels are numbers or, for two classes, true and false."""
+    seen = set(map(fold, labels.seen))
+    return any(map(is_whole, seen)) or (count == 2 and set() < seen <= {"true", "false"})
 
 
 def are_positions(labels: Labels, classes: Sequence[str]) -> bool:
     """Tell whether the labels are numbers that stand for classes with other names."""
-    return any(map(is_whole, labels.seen)) and not any(map(is_whole, classes))
+    named = any(map(is_whole, classes)) or set(map(fold, classes)).intersection(map(fold, labels.seen))
+    return are_numbers(labels, len(classes)) and not named
 
 
-def _count_from_one(labels: Labels, count: int) -> bool:
-    numbers = {int(value) for value in labels.seen if is_whole(value)}
-    return len(numbers) > 1 and min(numbers) >= 1 and max(numbers) == count
+def refuse_unclear_order(labels: Labels, classes: list[str], like: Sequence[str], top: Array) -> None:
+    """Refuse labels that were counted along named columns, where they seem to count in another order."""
+    position = {name: at for at, name in enumerate(classes)}
+    numbers = np.array([position.get(value, -1) for value in labels.values])[labels.codes]
+    if sorted(classes) == sorted(like) and classes != list(like):
+        doubt = f"which is another order than {listing(like)}"
+    elif tuple(map(fold, reversed(classes))) in _OPPOSITES:
+        doubt = "which is not the usual order"
+    elif not like and swapped_classes(numbers[numbers >= 0], top[numbers >= 0]):
+        doubt = "but they fit the scores far better in another order"
+    else:
+        return
+    raise InputError(
+        f"Its labels are numbers, and its columns are {listing(classes)}, {doubt}. Give the order that the "
+        "numbers count in with --classes."
+    )
 
 
-def _first_position(labels: Labels, count: int, top: Array, account: Account) -> int:
+def counted_along(
+    labels: Labels, classes: Sequence[str], top: Array, first: int | None, account: Account
+) -> Labels:
+    """Turn numbered labels into the classes at those positions. ``top`` is each row's highest-scored one."""
+    first = _first_number(labels, classes, top, account) if first is None else first
+    meaning = dict(zip(numbered(len(classes), first), classes, strict=True))
+    if len(classes) == 2 and set(map(fold, labels.seen)) <= {"true", "false"}:
+        meaning = dict(zip(("false", "true"), classes, strict=True))
+    if any(number != name for number, name in meaning.items()):
+        pairs = listing(f"{number} is class {name}" for number, name in meaning.items())
+        account.say(f"The labels stand for positions: {pairs}.")
+    return Labels(labels.codes, [meaning.get(fold(value), value) for value in labels.values])
+
+
+def _first_number(labels: Labels, classes: Sequence[str], top: Array, account: Account) -> int:
     """Tell whether numbered labels count from 0 or from 1, and check that against the model's own answers."""
-    if "0" in labels.seen:
-        return 0
+    seen = {value for value in labels.seen if is_whole(value)}
+    has_zero, has_count = "0" in seen, str(len(classes)) in seen
+    named_from_one = list(classes) == numbered(len(classes), 1)
+    first = int((has_count or not has_zero) if named_from_one else (has_count and not has_zero))
+    plainly_from_zero = (has_zero and not named_from_one) or list(classes) == ["0", "1"]
+    if not seen or (plainly_from_zero and not has_count):
+        return first
     numbers = np.array([int(value) if is_whole(value) else -1 for value in labels.values])[labels.codes]
-    from_zero, from_one = int((numbers == top).sum()), int((numbers == top + 1).sum())
-    clearly = 3 * (from_zero + from_one) ** 0.5
-    if not _count_from_one(labels, count):
-        if from_one - from_zero > clearly:
-            account.warn(
-                "The labels were read as counting from 0, but none is 0, and they fit the scores far better "
-                "counting from 1. If they do count from 1, subtract 1 or write them as class names."
-            )
-        return 0
-    if from_zero - from_one > clearly:
+    right = [int((numbers == top + start).sum()) for start in (0, 1)]
+    lead, clear = right[first] - right[1 - first], 3 * sum(right) ** 0.5
+    which = f"The labels ({listing(sorted(seen, key=int))})"
+    if -lead > clear:
         raise InputError(
-            f"The labels run up to {count}, as if they counted from 1, but they fit the scores far better "
-            f"counting from 0. Write them as class names, or give --classes {','.join(numbered(count, 1))}."
+            f"{which} seem to count from {first}, but they fit the scores far better counting from "
+            f"{1 - first}. Say which with --first-label 0 or --first-label 1."
         )
-    return 1
+    if lead <= clear and not (first and "1" in seen):
+        account.warn(f"{which} were read as counting from {first}. If they do not, give --first-label.")
+    return first

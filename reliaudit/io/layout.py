@@ -14,13 +14,13 @@ from reliaudit.arrays import Array
 from reliaudit.errors import InputError
 from reliaudit.io import cells
 from reliaudit.io.sheet import UNNAMED, Sheet, enforce_size
-from reliaudit.io.spelling import NO_VALUE, counted, fold, is_whole, numbered
+from reliaudit.io.spelling import NO_VALUE, counted, fold, is_whole, numbered, words
 
 Rows = Sequence[Sequence[str]]
 
 HEAD_ROWS = 80
-_NUMERIC = re.compile(rf"({cells.NUMBER}|[-+]?\d*,\d+([eE][-+]?\d+)?|[-+]?inf) ?%?$|{cells.LIST_START}")
-_DECIMAL_COMMA = re.compile(r"[-+\N{MINUS SIGN}]?\d*,\d+([eE][-+]?\d+)? ?%?")
+_NUMERIC = re.compile(rf"[-+]?([\d.,]*\d\.?([eE][-+]?\d+)?|inf) ?%?$|{cells.LIST_START}")
+_DECIMAL_COMMA = re.compile(r"[-+\N{MINUS SIGN}]?(\d*|\d{1,3}([.\s]\d{3})+),\d+([eE][-+]?\d+)? ?%?")
 _THOUSANDS = re.compile(r"[-+]?[1-9]\d{0,2},\d{3}")
 _TOTALS = frozenset({"total", "totals", "grandtotal", "sum", "mean", "average"})
 
@@ -29,25 +29,30 @@ def find_header(head: Rows, expect: Sequence[str]) -> tuple[int, bool]:
     """Find where the table starts among the first non-empty rows, and whether that row is a header."""
     width = max(map(len, head))
     rows = [[cell.strip() for cell in row] + [""] * (width - len(row)) for row in head]
-    body = [
-        [cell for cell in column if _has_value(cell)] for column in zip(*rows[len(rows) // 2 :], strict=True)
-    ]
+    full = [row for row in rows if 2 * _filled(row) > _filled(rows[-1])]
+    body = [list(filter(_has_value, column)) for column in zip(*full[len(full) // 2 :], strict=True)]
     numeric = [at for at, column in enumerate(body) if 2 * sum(map(_is_numeric, column)) > len(column)]
     fractional = {at for at in numeric if not all(map(is_whole, body[at]))}
     wanted = {fold(name) for name in expect if not is_whole(name)}
 
-    merits: dict[int, tuple[int, int]] = {}
+    merits: dict[int, tuple[int, ...]] = {}
     data_rows: list[int] = []
     for at, row in enumerate(rows):
-        names = {fold(cell) for cell in row if cell}
-        if names & wanted or not numeric or _names_numbers(row, numeric, fractional):
-            merits[at] = (len(names & wanted), len(names))
-        elif 2 * sum(map(bool, row)) > sum(map(bool, body)):
+        is_full, asked = 2 * _filled(row) > _filled(body), len(wanted.intersection(map(fold, row)))
+        worded = {column for column, cell in enumerate(row) if cell and not _is_numeric(cell)}
+        recurs = any(later[column] == row[column] for later in rows[at + 1 :] for column in worded)
+        like_data = recurs and not asked and (not numeric or any(map(is_whole, row)))
+        if _could_be_header(row, numeric, fractional) and not like_data:
+            covers = all(row[column] for column in fractional)
+            merits[at] = (asked, covers, len(worded & fractional), not recurs, len(worded))
+            if is_full and not fractional and asked == len(wanted):
+                break
+        elif is_full:
             data_rows.append(at)
-        if len(data_rows) > 2 or (not numeric and 2 * len(names) > sum(map(bool, body)) and names >= wanted):
+        if len(data_rows) > (2 if numeric else 0):  # details of an export, above the header, look like data
             break
     best = max(merits, key=merits.__getitem__, default=None)
-    if best is not None and (merits[best][0] or 2 * merits[best][1] >= sum(map(bool, body)) or not data_rows):
+    if best is not None and (merits[best][0] or 2 * _filled(rows[best]) >= _filled(body) or not data_rows):
         return best, True
     return (data_rows[0] if data_rows else 0), False
 
@@ -79,12 +84,12 @@ def as_sheet(
     if not (sheet.columns and len(sheet)):
         raise InputError("It has no rows of data.")
     filled = functools.reduce(pc.or_, (column.is_valid() for column in sheet.columns.values()))
-    if filled.false_count:
+    if not pc.all(filled).as_py():
         sheet = sheet.take(np.flatnonzero(filled.to_numpy(zero_copy_only=False)))
-    if len(sheet) > 2 and _ends_in_totals(sheet):
+    while len(sheet) > 2 and _ends_in_totals(sheet):
         sheet.remarks.append(f"{sheet.where(-1)} left out as a row of totals")
         sheet = sheet.take(np.arange(len(sheet) - 1))
-    sheet.decimal_comma = _has_decimal_commas(sheet, usual="semicolon" in form)
+    sheet.decimal_comma = _has_decimal_commas(sheet, semicolons="semicolon" in form)
     if sheet.decimal_comma:
         sheet.remarks.append("decimal commas")
     return sheet
@@ -106,8 +111,14 @@ def _is_numeric(cell: str) -> bool:
     return _NUMERIC.match(cell.replace("\N{MINUS SIGN}", "-")) is not None
 
 
-def _names_numbers(row: Sequence[str], numeric: list[int], fractional: set[int]) -> bool:
+def _filled(row: Sequence[object]) -> int:
+    return sum(map(bool, row))
+
+
+def _could_be_header(row: Sequence[str], numeric: list[int], fractional: set[int]) -> bool:
     """Tell whether a row has names where the data have numbers: words, or class numbers such as 0, 1, 2."""
+    if not fractional and not any(row[at] for at in numeric):
+        return True
     above = [row[at] for at in numeric if _has_value(row[at])]
     numbers = [cell for cell in above if _is_numeric(cell)]
     if len(numbers) > 2 and _as_counting(numbers) == numbered(len(numbers)):
@@ -127,21 +138,24 @@ def _as_counting(names: Sequence[str]) -> list[str]:
 
 
 def _ends_in_totals(sheet: Sheet) -> bool:
-    last = [(column, text) for column in sheet.columns.values() if (text := column[-1].as_py())]
-    texts = [(column, text) for column, text in last if not _is_numeric(text)]
+    """Tell whether the last row has numbers beside one word such as "Total", which is no class's name."""
+    last = [(column, column[-1].as_py()) for column in sheet.columns.values() if cells.is_text(column)]
+    texts = [(column, text) for column, text in last if text and not _is_numeric(text)]
     if len(texts) != 1:
         return False
     column, text = texts[0]
-    return fold(text).rstrip(":") in _TOTALS and pc.sum(pc.equal(column, text)).as_py() == 1
+    word = fold(text).rstrip(":")
+    once = word in _TOTALS and pc.sum(pc.equal(column, text)).as_py() == 1
+    return once and not any(word in words(name) for name in sheet.columns)
 
 
-def _has_decimal_commas(sheet: Sheet, *, usual: bool) -> bool:
-    """Look for a number such as 0,25. Only beside semicolons is 1,234 not as likely to be over a thousand."""
-    for column in sheet.columns.values():
-        with_comma = column.filter(pc.match_substring(column, ","))[:HEAD_ROWS].to_pylist()
-        if any(
-            _DECIMAL_COMMA.fullmatch(cell) and (usual or not _THOUSANDS.fullmatch(cell))
-            for cell in with_comma
-        ):
-            return True
-    return False
+def _has_decimal_commas(sheet: Sheet, *, semicolons: bool) -> bool:
+    """Look for a number such as 0,25. 1,234 counts only beside semicolons, where no number has a point."""
+    texts = list(filter(cells.is_text, sheet.columns.values()))
+    with_commas = [column.filter(pc.match_substring(column, ","))[:HEAD_ROWS] for column in texts]
+    found = [cell for column in with_commas for cell in column.to_pylist() if _DECIMAL_COMMA.fullmatch(cell)]
+    if not all(map(_THOUSANDS.fullmatch, found)):
+        return True
+    if not (found and semicolons) or len(texts) < len(sheet.columns):
+        return False
+    return not any(pc.any(pc.match_substring_regex(column, r"^-?\d+\.\d+$")).as_py() for column in texts)

@@ -1,6 +1,5 @@
 """NPY and NPZ files. Nothing in them is ever unpickled."""
 
-import math
 import zipfile
 from collections.abc import Sequence
 from pathlib import Path
@@ -8,7 +7,6 @@ from typing import IO
 
 import numpy as np
 import pyarrow as pa
-from numpy.lib import format as npy
 
 from reliaudit.arrays import Array
 from reliaudit.errors import InputError, listing
@@ -23,7 +21,7 @@ _PLACE = "index"
 def parse_npy(path: Path, expect: Sequence[str]) -> Sheet:
     """Read one array: of scores, of labels, or of both side by side, like a table with no header."""
     with path.open("rb") as file:
-        array = _read_array(file, path.stat().st_size, "The array")
+        array = _read_array(file, "The array")
     if not (array.ndim and array.size):
         raise InputError(f"The array has the shape {array.shape}, and no rows of data.")
     form = f"NPY, {array.dtype.name} of shape {array.shape}"
@@ -41,17 +39,13 @@ def parse_npy(path: Path, expect: Sequence[str]) -> Sheet:
     return sheet
 
 
-def parse_npz(path: Path, archive: zipfile.ZipFile, expect: Sequence[str]) -> Sheet:
+def parse_npz(path: Path, expect: Sequence[str]) -> Sheet:
     """Read the arrays that have a row for each case as columns, and ``classes`` as the class names."""
-    arrays = {}
-    for member in archive.infolist():
-        if (name := member.filename.removesuffix(".npy")) != member.filename:
-            with archive.open(member) as file:
-                arrays[name] = _read_array(file, member.file_size, f"The array {name!r}")
+    with zipfile.ZipFile(path) as archive:
+        members = {name.removesuffix(".npy"): name for name in archive.namelist() if name.endswith(".npy")}
+        arrays = {name: _read_array(archive.open(members[name]), f"The array {name!r}") for name in members}
     arrays = {name: array for name, array in arrays.items() if array.ndim and array.size}
-    classes = [
-        arrays.pop(name).ravel() for name in list(arrays) if fold(name) in _CLASS_NAMES and name not in expect
-    ]
+    classes = [arrays.pop(name) for name in list(arrays) if fold(name) in _CLASS_NAMES and name not in expect]
     if not arrays:
         raise InputError("It has no rows of data.")
     asked = [name for wanted in expect for name in arrays if fold(name) == fold(wanted)]
@@ -59,17 +53,9 @@ def parse_npz(path: Path, archive: zipfile.ZipFile, expect: Sequence[str]) -> Sh
         arrays, key=lambda name: ("ood" not in words(name), arrays[name].ndim == 2, len(arrays[name]))
     )
     main = asked[0] if asked else widest
-    rows, remarks = len(arrays[main]), ["NPZ"]
     outside = None if widest in asked else _outside_scores(arrays, widest, asked)
     extra = None if outside is None else arrays.pop(outside)
-    if uneven := [f"{name} ({len(array):,})" for name, array in arrays.items() if len(array) != rows]:
-        problem = f"{listing(uneven)}, whose length is not that of {main} ({rows:,})"
-        if any(
-            len(arrays[name]) != rows
-            for name in [*asked, *(name for name in arrays if fold(name) in ("label", "labels"))]
-        ):
-            raise InputError(f"Each array needs one row a case, but it has {problem}.")
-        remarks.append(f"left out: {problem}")
+    rows, remarks = len(arrays[main]), ["NPZ", *_left_out(arrays, main, asked)]
     columns = {name: _as_column(name, array) for name, array in arrays.items() if len(array) == rows}
     if extra is not None and widest in columns:
         remarks.append(
@@ -84,27 +70,36 @@ def parse_npz(path: Path, archive: zipfile.ZipFile, expect: Sequence[str]) -> Sh
     sheet = Sheet.of(path, columns.items(), np.arange(total), _PLACE, remarks)
     sheet.outside_rows = total - rows
     if classes:
-        sheet.classes = tuple(cells.as_names(cells.tidy(_as_column("classes", classes[0]))).to_pylist())
+        names = cells.tidy(_as_column("classes", classes[0].ravel()))
+        sheet.classes = tuple(cells.as_names(names).to_pylist())
     return sheet
 
 
-def _read_array(file: IO[bytes], size: int, what: str) -> Array:
-    """Read an array only if the file is as long as its header claims."""
-    old = npy.read_magic(file) == (1, 0)
-    shape, _, dtype = (npy.read_array_header_1_0 if old else npy.read_array_header_2_0)(file)
-    if dtype.hasobject:
+def _read_array(file: IO[bytes], what: str) -> Array:
+    try:
+        array: Array = np.lib.format.read_array(file, allow_pickle=False)
+    except (ValueError, MemoryError) as error:
         raise InputError(
-            f"{what} holds Python objects, which only pickle can load, and pickle can run code. "
-            "Save it as plain numbers or text, with astype(float) or astype(str)."
-        )
-    if (claimed := math.prod(shape) * max(dtype.itemsize, 1)) > size - file.tell():
-        raise InputError(
-            f"{what} claims the shape {shape}, or {claimed:,} bytes, but has {size - file.tell():,}. "
-            "The file is cut short or damaged: save it again."
-        )
-    file.seek(0)
-    array: Array = npy.read_array(file, allow_pickle=False)
-    return array.astype(dtype.newbyteorder("="), copy=False)
+            f"{what} cannot be read ({error}). Save it again as plain numbers or text, with astype(float) or "
+            "astype(str)."
+        ) from None
+    enforce_size(array.size, 1)
+    return array.astype(array.dtype.newbyteorder("="), copy=False)
+
+
+def _left_out(arrays: dict[str, Array], main: str, asked: Sequence[str]) -> list[str]:
+    """Describe the arrays of another length than ``main``, unless they matter or could be meant instead."""
+    shape = arrays[main].shape
+    uneven = [name for name, array in arrays.items() if len(array) != shape[0]]
+    problem = (
+        f"{listing(f'{name} ({len(arrays[name]):,})' for name in uneven)}, whose length is not that of "
+        f"{main} ({shape[0]:,})"
+    )
+    if any(name in asked or fold(name) in ("label", "labels") for name in uneven):
+        raise InputError(f"Each array needs one row a case, but it has {problem}.")
+    if not asked and any(arrays[name].shape[1:] == shape[1:] for name in uneven):
+        raise InputError(f"It has {problem}. Say which arrays to read with --scores and --label.")
+    return [f"left out: {problem}"] if uneven else []
 
 
 def _as_column(name: str, array: Array) -> pa.Array | Array:

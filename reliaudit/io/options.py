@@ -32,8 +32,8 @@ class ReadOptions(Settings):
     """The column of true classes, or several one-hot columns (names or a glob)."""
     scores: Names = ()
     """The score columns (names or a glob): one a class, one that holds lists, or one for a binary task."""
-    kind: Literal["logits", "probabilities"] | None = None
-    """What the scores are. Log-probabilities are logits, and percentages are probabilities."""
+    kind: Literal["logits", "probabilities", "percentages"] | None = None
+    """What the scores are. Log-probabilities are logits."""
     classes: Names = ()
     """The class names, in the order of the scores. One score column is the second class's."""
     id: str | None = None
@@ -48,6 +48,8 @@ class ReadOptions(Settings):
     """The columns to audit subgroups on. By default, the leftover columns that look like attributes."""
     labels_file: Annotated[str | None, BeforeValidator(_as_text)] = None
     """A second file that holds the labels, joined by id."""
+    first_label: Literal[0, 1] | None = None
+    """The number that stands for the first class, where the labels are numbers."""
     predicted: str | None = None
     """The column of the predicted class, where the only score is that class's confidence."""
     sheet: str | None = None

@@ -3,6 +3,7 @@
 import dataclasses
 import difflib
 import os
+import re
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
@@ -10,19 +11,21 @@ from typing import Any
 import numpy as np
 
 from reliaudit.arrays import Array
-from reliaudit.errors import InputError, listing, unknown_name
-from reliaudit.io import roles, scores, truth
+from reliaudit.errors import InputError, RowError, listing, unknown_name
+from reliaudit.io import plausibility, roles, scores, truth
 from reliaudit.io.attributes import read_attributes, shared_names
 from reliaudit.io.joining import join_labels
 from reliaudit.io.options import Account, ReadOptions
 from reliaudit.io.outputs import Outputs
-from reliaudit.io.score_columns import find_scores
+from reliaudit.io.score_columns import classes_in_names, find_scores
 from reliaudit.io.sheet import Sheet
 from reliaudit.io.spelling import counted, fits_glob, fold, numbered, respell
 from reliaudit.io.tables import open_sheet
 from reliaudit.io.truth import Labels
 from reliaudit.predictions import Predictions
 from reliaudit.settings import validated
+
+_ROUNDED_NUMBER = re.compile(r"\d[.,]\d+[eE]\+[1-9]\d")  # as a spreadsheet saves 123456789012345678
 
 
 @dataclasses.dataclass(frozen=True)
@@ -69,7 +72,11 @@ def read_predictions(path: str | os.PathLike[str], **options: Any) -> Prediction
 
 
 def read(
-    path: str | os.PathLike[str], options: ReadOptions | None = None, *, like: Sequence[str] | None = None
+    path: str | os.PathLike[str],
+    options: ReadOptions | None = None,
+    *,
+    like: Sequence[str] | None = None,
+    scores_only: bool = False,
 ) -> Reading:
     """Read predictions, with an account of how.
 
@@ -80,11 +87,13 @@ def read(
     like : sequence of class names, optional
         The source's or the policy's classes, where this file is a target or holds new cases. Its scores are
         then matched to them by name and put in their order, and it may lack any column but the scores.
+    scores_only : bool
+        Read only the ids and the model's outputs, which is all that a policy decides on.
     """
     options = options or ReadOptions()
     expect = [*options.scores, *(() if options.labels_file else options.label), *_role_columns(options)]
     sheet = open_sheet(Path(path), expect, options.sheet)
-    return _Reader(sheet, options, tuple(like or ()), Account()).read()
+    return _Reader(sheet, options, tuple(like or ()), scores_only, Account()).read()
 
 
 def check_attributes(options: ReadOptions, readings: Sequence[Reading]) -> None:
@@ -105,6 +114,7 @@ class _Reader:
     sheet: Sheet
     options: ReadOptions
     like: tuple[str, ...]
+    scores_only: bool
     account: Account
 
     def read(self) -> Reading:
@@ -118,12 +128,18 @@ class _Reader:
         with self.sheet.blamed():  # anew, since it may have fewer rows now
             scores.refuse_gaps(values, score_names)
             key = self._id_column()
-            labels = self._labels(label_names, key)
+            labels = (
+                Labels.none(len(values)) if self.scores_only else self._labels(label_names, key, score_names)
+            )
             outputs = Outputs(self.sheet, score_names, values, labels, options, self.like, account)
             cases = Predictions(**outputs.arguments(), **self._roles(key, labels, arrays))
             cases = cases.in_class_order(self._class_order(cases))
             self._describe_classes(cases)
-            cases.attributes = read_attributes(self.sheet, options, cases, account)
+            if not self.scores_only:
+                self._describe_labels(cases, labels)
+                for doubt in plausibility.doubts(cases, one_column=values.shape[1] == 1):
+                    account.warn(doubt)
+                cases.attributes = read_attributes(self.sheet, options, cases, account)
         cases.notes = tuple(f"{self.sheet.path.name}: {note}" for note in account.notes)
         return Reading(cases, tuple(account.lines), tuple(self.sheet.columns), self.sheet.places)
 
@@ -171,9 +187,9 @@ class _Reader:
         self.account.used.update([key] if key else [])
         return key
 
-    def _labels(self, names: list[str], key: str | None) -> Labels:
+    def _labels(self, names: list[str], key: str | None, score_names: list[str]) -> Labels:
         options, account = self.options, self.account
-        known = options.classes or self.like
+        known = options.classes or self.like or classes_in_names(score_names, ())
         if options.labels_file:
             self.sheet, labels = join_labels(self.sheet, key, options, known, account)
             return labels
@@ -191,11 +207,13 @@ class _Reader:
         arguments = {} if key is None else {"ids": self.sheet.names(key)}
         said = [] if key is None else [f"id {key!r}"]
         absent = [self.options.id] if key is None and self.options.id else []
-        for role in ("group", "domain", "partition"):
+        for role in () if self.scores_only else ("group", "domain", "partition"):
             wanted = getattr(self.options, role)
             if (name := roles.asked(self.sheet, wanted, f"--{role}", required=not self.like)) is not None:
                 self.account.used.add(name)
-                arguments[f"{role}s"] = shared_names(self.sheet, name, merge_spellings=role != "group")
+                arguments[f"{role}s"] = shared_names(
+                    self.sheet, name, self.account, merge_spellings=role != "group"
+                )
                 said.append(f"{role} {name!r}")
             elif wanted and role == "group" and labels.seen:
                 self.account.warn(
@@ -204,6 +222,8 @@ class _Reader:
                 )
             elif wanted:
                 absent.append(wanted)
+        if "groups" in arguments:
+            self._check_groups(arguments["groups"])
         arguments |= {role: self.sheet.numbers(name) for role, name in arrays.items()}
         if said := [*said, *(f"{role} {name!r}" for role, name in arrays.items())]:
             self.account.say(f"Other roles: {', '.join(said)}.")
@@ -211,18 +231,33 @@ class _Reader:
             self.account.say(f"Not in this file: {listing(absent)}.")
         return arguments
 
+    def _check_groups(self, groups: Array) -> None:
+        if cut := next(filter(_ROUNDED_NUMBER.fullmatch, dict.fromkeys(groups.tolist())), None):
+            raise RowError(
+                f"the group {cut!r} is a long number that has lost its last digits, so different groups may "
+                "have become one. Save the column as text.",
+                int((groups == cut).argmax()),
+            )
+        if (lacking := groups == "").any():
+            self.account.warn(
+                f"No group is given in {counted(int(lacking.sum()), 'row')}, the first at "
+                f"{self.sheet.where(int(lacking.argmax()))}. Each was taken as independent of all others."
+            )
+
     def _class_order(self, cases: Predictions) -> Sequence[str]:
         if self.like or self.options.classes:
             return self.like or respell(self.options.classes, cases.classes)
         return ("0", "1") if cases.classes == ("1", "0") else cases.classes
 
     def _describe_classes(self, cases: Predictions) -> None:
-        count, outside = len(cases.classes), cases.outside_labels
+        count = len(cases.classes)
         counting = count > 2 and list(cases.classes) == numbered(count)
         self.account.say(
             f"Classes ({count:,}): {f'0 to {count - 1}' if counting else listing(cases.classes)}."
         )
-        if outside:
+
+    def _describe_labels(self, cases: Predictions, labels: Labels) -> None:
+        if outside := cases.outside_labels:
             counts = listing(f"{name} ({rows:,})" for name, rows in outside.items())
             self.account.say(f"Labels outside the classes, taken as out of distribution: {counts}.")
         for name in list(outside)[:12]:
@@ -230,5 +265,7 @@ class _Reader:
                 self.account.warn(
                     f"The label {name!r} counts as out of distribution. Is it a slip for {near!r}?"
                 )
-        if unlabelled := len(cases) - int(cases.known.sum() + cases.outside.sum()):
-            self.account.say(f"Unlabelled: {counted(unlabelled, 'row')}.")
+        if (unlabelled := ~(cases.known | cases.outside)).any():
+            written = sorted({labels.values[code] for code in np.unique(labels.codes[unlabelled])} - {""})
+            marks = f" ({listing(written)} counts as no label)" if written else ""
+            self.account.say(f"Unlabelled: {counted(int(unlabelled.sum()), 'row')}{marks}.")

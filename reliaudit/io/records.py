@@ -1,22 +1,25 @@
 """JSON lines and Parquet: formats whose values have types, and may be nested."""
 
 import json
+import re
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 import pyarrow.parquet
 
 from reliaudit import limits
 from reliaudit.errors import InputError
-from reliaudit.io.sheet import UNNAMED, FileError, Sheet, enforce_size
+from reliaudit.io.sheet import FileError, Sheet, enforce_size
 
 
-def parse_json_lines(path: Path, text: str) -> Sheet:
+def parse_json_lines(path: Path) -> Sheet:
     """Read one JSON object a line, or one array of objects. ``{"a": {"b": 1}}`` has the column ``a.b``."""
-    if text.lstrip().startswith("[") and text.lstrip()[1:].lstrip().startswith("{"):
+    text = path.read_text(encoding="utf-8-sig")
+    if re.match(r"\s*\[\s*{", text):
         records, place, form = dict(enumerate(_decoded(path, text, 1), 1)), "record", "a JSON array"
     else:
         lines = enumerate(text.split("\n"), 1)
@@ -35,18 +38,23 @@ def parse_json_lines(path: Path, text: str) -> Sheet:
 
 def parse_parquet(path: Path) -> Sheet:
     """Read a Parquet file, once its own description of itself is within the limits."""
-    with pyarrow.parquet.ParquetFile(path) as file:
-        groups = [file.metadata.row_group(at) for at in range(file.metadata.num_row_groups)]
-        chunks = [group.column(at) for group in groups for at in range(group.num_columns)]
-        unpacked = sum(max(chunk.total_uncompressed_size, 8 * chunk.num_values) for chunk in chunks)
-        limits.enforce("Bytes once unpacked", unpacked, limits.UNPACKED_BYTES)
-        enforce_size(file.metadata.num_rows, file.metadata.num_columns)
+    about = pyarrow.parquet.read_metadata(path)
+    groups = [about.row_group(at) for at in range(about.num_row_groups)]
+    chunks = [group.column(at) for group in groups for at in range(group.num_columns)]
+    unpacked = sum(max(chunk.total_uncompressed_size, 8 * chunk.num_values) for chunk in chunks)
+    limits.enforce("Bytes once unpacked", unpacked, limits.UNPACKED_BYTES)
+    enforce_size(about.num_rows, about.num_columns)
+    # A text that many rows share is stored once, so it is measured before it is spelled out.
+    flat = [column.path for column in about.schema if not column.max_repetition_level]
+    with pyarrow.parquet.ParquetFile(path, metadata=about, read_dictionary=flat) as file:
         table = file.read().flatten()
     table.validate(full=True)
-    names = [f"{UNNAMED}index" if name == "__index_level_0__" else name for name in table.column_names]
-    return Sheet.of(
-        path, zip(names, table.columns, strict=True), np.arange(len(table)) + 1, "row", ["Parquet"]
-    )
+    for part in (part for column in table.columns for part in column.chunks):
+        if pa.types.is_dictionary(part.type):
+            unpacked += pc.sum(pc.binary_length(part.dictionary).take(part.indices), min_count=0).as_py()
+    limits.enforce("Bytes once unpacked", unpacked, limits.UNPACKED_BYTES)
+    columns = zip(table.column_names, table.columns, strict=True)
+    return Sheet.of(path, columns, np.arange(len(table)) + 1, "row", ["Parquet"])
 
 
 def _decoded(path: Path, text: str, line: int) -> Any:

@@ -21,28 +21,15 @@ ARRAYS = {**dict.fromkeys(("features", "embedding", "embeddings"), "features"), 
 
 LOGIT_WORDS = frozenset({"logit", "logits", "logprob", "logprobs", "logp", "logodds"})
 PROBABILITY_WORDS = frozenset({"prob", "probs", "proba", "probas", "probability", "probabilities", "softmax"})
+SURE_SCORE_WORDS = LOGIT_WORDS | PROBABILITY_WORDS
 CONFIDENCE_WORDS = frozenset({"confidence", "confidences", "conf"})
 SCORE_WORDS = frozenset(
     {"score", "scores", "pred", "preds", "prediction", "predictions", "output", "outputs"}
 )
 GROUP_WORDS = frozenset(
-    {
-        "patient",
-        "case",
-        "subject",
-        "lesion",
-        "person",
-        "participant",
-        "user",
-        "speaker",
-        "study",
-        "group",
-        "groups",
-    }
+    words("patient case subject lesion person participant user speaker study group groups")
 )
-_ROW_WORDS = frozenset(
-    {"image", "img", "file", "filename", "path", "sample", "example", "row", "guid", "uuid", "uid"}
-)
+_ROW_WORDS = frozenset(words("image img file filename path sample example row guid uuid uid"))
 
 
 def named(sheet: Sheet, tiers: Iterable[str], taken: set[str], flag: str) -> str | None:

@@ -25,6 +25,7 @@ _NAME_PATTERNS = [
     )
 ]
 _VAGUE_WORDS = roles.SCORE_WORDS | roles.CONFIDENCE_WORDS | {"p"}
+_NO_CLASS = frozenset(words("label class set max margin entropy pred predicted"))  # as in logit_margin
 
 
 def find_scores(sheet: Sheet, options: ReadOptions, known: Sequence[str], account: Account) -> list[str]:
@@ -46,14 +47,17 @@ def find_scores(sheet: Sheet, options: ReadOptions, known: Sequence[str], accoun
         if best := [title for title in choices if tier & stem_words([title])]:
             return _only(best, choices, account)
     if len(known) > 1 and sheet.has_header and (by_class := set(respell(known, scalars))) <= set(scalars):
-        return [name for name in scalars if name in by_class]
+        return _without_further_class(sheet, [name for name in scalars if name in by_class], scalars)
     for tier in (roles.LOGIT_WORDS, roles.PROBABILITY_WORDS):
         if best := [name for name in scalars if tier & stem_words([name])]:
             return _only(best, choices | {name: [name] for name in best}, account)
-    if choices:
-        best = [title for title in choices if _VAGUE_WORDS & stem_words([title])]
-        return _only(best or list(choices), choices, account)
-    return _by_values(sheet, scalars)
+    if not choices:
+        return _without_further_class(sheet, _by_values(sheet, scalars), scalars)
+    members = set().union(*choices.values())
+    hinted = [name for name in scalars if name not in members and _VAGUE_WORDS & stem_words([name])]
+    rivals = [name for name in hinted if is_fractional(sheet.mostly_numbers(name))]
+    best = [title for title in choices if _VAGUE_WORDS & stem_words([title])]
+    return _only(best or [*choices, *rivals], choices, account)
 
 
 def stem_words(names: Sequence[str]) -> set[str]:
@@ -103,7 +107,7 @@ def _families(names: Sequence[str]) -> dict[str, list[str]]:
     families: dict[str, list[str]] = {}
     for name in names:
         glob, rest = _split(name)
-        if glob and fold(rest) not in ("label", "class", "set"):
+        if glob and fold(rest) not in _NO_CLASS:
             families.setdefault(glob, []).append(name)
     return {glob: members for glob, members in families.items() if len(members) > 1}
 
@@ -128,7 +132,7 @@ def _in_number_order(names: list[str]) -> list[str]:
 def _by_values(sheet: Sheet, names: list[str]) -> list[str]:
     """Find scores whose names say little or nothing. A stray cell must not rule a column out."""
     numeric = {name: values for name in names if (values := sheet.mostly_numbers(name)) is not None}
-    fractional = [name for name, values in numeric.items() if (values[np.isfinite(values)] % 1).any()]
+    fractional = [name for name, values in numeric.items() if is_fractional(values)]
     if _sum_to_one([numeric[name] for name in fractional]):
         return fractional
     if len(hinted := [name for name in fractional if _VAGUE_WORDS & stem_words([name])]) == 1:
@@ -142,6 +146,26 @@ def _by_values(sheet: Sheet, names: list[str]) -> list[str]:
         if _sum_to_one([numeric[name] for name in run]):
             fix = f"These sum to 1 in each row: --scores '{','.join(run)}'."
     raise InputError(f"It is not clear which of {listing(fractional or sheet.columns)} are the scores. {fix}")
+
+
+def _without_further_class(sheet: Sheet, chosen: list[str], names: list[str]) -> list[str]:
+    """Refuse scores with bare names where a column next to them could be one more class's."""
+    positions = np.flatnonzero(np.isin(names, chosen))
+    beside = set(names[max(positions[0] - 1, 0) : positions[-1] + 2]) - set(chosen)
+    for name in sorted(beside) if len(chosen) > 1 else ():
+        if (values := sheet.mostly_numbers(name)) is not None:
+            complete = _sum_to_one([sheet.numbers(name) for name in chosen])
+            if (complete and not values.any()) or (not complete and is_fractional(values)):
+                raise InputError(
+                    f"It is not clear whether {name!r} scores one more class beside {listing(chosen)}. "
+                    "Name the score columns with --scores."
+                )
+    return chosen
+
+
+def is_fractional(values: Array | None) -> bool:
+    """Tell whether a column holds numbers, and not only whole ones."""
+    return values is not None and bool((values[np.isfinite(values)] % 1).any())
 
 
 def _sum_to_one(columns: list[Array]) -> bool:

@@ -13,7 +13,8 @@ from reliaudit.io.score_columns import stem_words
 from reliaudit.io.sheet import Sheet
 from reliaudit.io.spelling import counted
 
-_SAMPLE_ROWS = 5000
+_SAMPLE_CELLS = 200_000
+_BLOCK_CELLS = 2**22
 
 
 def score_matrix(sheet: Sheet, names: Sequence[str]) -> Array:
@@ -27,7 +28,14 @@ def score_matrix(sheet: Sheet, names: Sequence[str]) -> Array:
         return scores.reshape(len(scores), -1)
     if lists := [name for name in names if sheet.is_list(name)]:
         raise InputError(f"--scores takes one column of lists, but it matches {listing(lists)}.")
-    return np.column_stack([sheet.numbers(name) for name in names])
+    first = sheet.numbers(names[0])
+    alike = all(sheet.columns[name].type == sheet.columns[names[0]].type for name in names)
+    scores = np.empty((len(sheet), len(names)), dtype=first.dtype if alike else np.float64)
+    step = max(1, _BLOCK_CELLS // len(sheet))
+    for start in range(0, len(names), step):
+        block = np.array([sheet.numbers(name) for name in names[start : start + step]])
+        scores[:, start : start + step] = block.T
+    return scores
 
 
 def refuse_gaps(scores: Array, names: Sequence[str]) -> None:
@@ -47,61 +55,62 @@ def refuse_gaps(scores: Array, names: Sequence[str]) -> None:
 
 def kind_of(scores: Array, names: Sequence[str], asked: str | None, account: Account) -> str:
     """Tell logits from probabilities: by the flag, else by the columns' names and values together."""
-    stem = stem_words(names)
-    sample = scores[:: max(1, len(scores) // _SAMPLE_ROWS)]
+    stem, sample, several = stem_words(names), _sample(scores), scores.shape[1] > 1
     unit = bool(scores.min() >= 0 and scores.max() <= 1 + 1e-6)
-    summing = scores.shape[1] > 1 and _usually_sum_to(sample, 1)
+    summing = several and any(_usually_sum_to(sample, total) for total in (1, 100))
     if asked == "logits" or (asked is None and stem & roles.LOGIT_WORDS):
         if unit and summing and asked is None:
-            if len(scores) < 10:
-                raise InputError(
-                    "The scores are named as logits, but they lie between 0 and 1 and each row sums to 1. "
-                    "Say which they are with --kind probabilities or --kind logits."
-                )
-            account.warn(
-                "The columns named as logits hold probabilities (each row sums to 1), and were read so."
+            raise InputError(
+                "The scores are named as logits, but they lie between 0 and 1 and each row sums to 1. "
+                "Say which they are with --kind probabilities or --kind logits."
             )
-            return "probabilities"
         if unit and (summing or len(scores) >= 20):
             account.warn("The scores were read as logits, though all lie between 0 and 1. See --kind.")
         return "logits"
-    if (
-        asked
-        or stem & roles.PROBABILITY_WORDS
-        or summing
-        or (scores.shape[1] > 1 and _usually_sum_to(sample, 100))
-    ):
+    if asked or stem & roles.PROBABILITY_WORDS or summing or (unit and not several):
         return "probabilities"
-    if unit and scores.shape[1] == 1:
-        return "probabilities"
-    if scores.min() < 0 and np.mean((sample < 0) | (sample > 1)) > 0.05:
+    if np.mean(sample < 0) > 0.01:
         account.say("The scores have negative values, so they are taken for logits.")
         return "logits"
-    sums = f", and rows sum to about {np.median(arrays.row_sums(sample)):.3g}" if scores.shape[1] > 1 else ""
+    sums = f", and rows sum to about {np.median(arrays.row_sums(sample)):.3g}" if several else ""
     raise InputError(
         f"It is not clear what kind of scores {listing(names)} are: they run from {scores.min():g} to "
-        f"{scores.max():g}{sums}. Give --kind logits or --kind probabilities (also for percentages), or "
-        "choose other columns with --scores."
+        f"{scores.max():g}{sums}. Give --kind logits, probabilities or percentages, or choose other columns "
+        "with --scores."
     )
 
 
-def as_fractions(scores: Array, names: Sequence[str], account: Account) -> Array:
+def as_fractions(scores: Array, names: Sequence[str], asked: str | None, account: Account) -> Array:
     """Undo what saving did to probabilities (percent, rounding), and refuse any that are none."""
-    sample = scores[:: max(1, len(scores) // _SAMPLE_ROWS)]
-    percent = _usually_sum_to(sample, 100) if scores.shape[1] > 1 else np.mean(sample > 1) > 0.05
+    percent = asked == "percentages" or _are_percentages(scores)
     top = 100 if percent else 1
     if scores.min() < 0 or scores.max() > top * (1 + 1e-6):
         row, column = np.argwhere((scores < 0) | (scores > top * (1 + 1e-6)))[0]
         raise RowError(
             f"column {names[min(column, len(names) - 1)]!r} has {scores[row, column]:g}, which is no "
-            f"{'percentage' if percent else 'probability'}. For logits or log-probabilities, give "
-            "--kind logits.",
+            f"{'percentage' if percent else 'probability'}. Correct it, or give --kind logits (also for "
+            f"log-probabilities){'' if percent else ' or --kind percentages'}.",
             row,
         )
     if percent:
         account.say("The scores are percentages, and were divided by 100.")
+        if scores.shape[1] == 1 and asked != "percentages":
+            account.warn(
+                "The scores were taken for percentages, as many are above 1. Give --kind percentages, or a "
+                "file in which all are under 1% will be read as fractions."
+            )
         scores = scores / 100
     return scores if scores.shape[1] == 1 else _rescaled(scores, account)
+
+
+def _sample(scores: Array) -> Array:
+    return scores[:: max(1, scores.size // _SAMPLE_CELLS)]
+
+
+def _are_percentages(scores: Array) -> bool:
+    if scores.shape[1] > 1:
+        return _usually_sum_to(_sample(scores), 100)
+    return bool(np.mean(scores > 1) > 0.05)
 
 
 def _rescaled(probs: Array, account: Account) -> Array:

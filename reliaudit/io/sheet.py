@@ -2,6 +2,7 @@
 
 import contextlib
 import dataclasses
+import re
 from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property
 from pathlib import Path
@@ -17,6 +18,7 @@ from reliaudit.io import cells
 from reliaudit.io.spelling import fits_glob, fold
 
 UNNAMED = "unnamed "
+_PANDAS_INDEX = re.compile(r"^(Unnamed: [\d.]+|__index_level_\d+__)$")
 
 
 class FileError(InputError):
@@ -63,7 +65,7 @@ class Sheet:
         named: dict[str, pa.Array | Array] = {}
         repeated = set()
         for position, (name, column) in enumerate(columns):
-            name = " ".join(name.split()) or f"{UNNAMED}{position}"
+            name = _PANDAS_INDEX.sub("", " ".join(name.split())) or f"{UNNAMED}{position}"
             if name in named:
                 repeated.add(name)
             named[name] = column if isinstance(column, np.ndarray) else cells.tidy(column)
@@ -101,7 +103,7 @@ class Sheet:
     def is_plain(self, name: str) -> bool:
         """Tell whether a column has one name or number a row, and a name of its own."""
         column = self.columns[name]
-        return isinstance(column, pa.Array) and cells.is_plain(column) and name not in self.repeated
+        return not isinstance(column, np.ndarray) and cells.is_plain(column) and name not in self.repeated
 
     def numbers(self, name: str) -> Array:
         """Read a column as floats, with NaN for what is missing."""
@@ -110,20 +112,18 @@ class Sheet:
                 return column
             return cells.as_numbers(column, decimal_comma=self.decimal_comma)
 
-    def is_numeric(self, name: str) -> bool:
-        """Tell whether most of a column's cells, where they are not missing, are numbers."""
-        return self.is_plain(name) and cells.is_numeric(self.columns[name], self.decimal_comma)
-
     def mostly_numbers(self, name: str) -> Array | None:
-        """Read a numeric column as floats, with NaN for any stray cell."""
-        return cells.some_numbers(self.columns[name], self.decimal_comma) if self.is_numeric(name) else None
+        """Read a column as floats if most of its values are numbers, with NaN for any stray cell."""
+        column = self.columns[name]
+        numeric = self.is_plain(name) and cells.is_numeric(column, self.decimal_comma)
+        return cells.some_numbers(column, self.decimal_comma) if numeric else None
 
     def quantities(self, name: str) -> Array | None:
         """Read a column as floats if it holds numbers and nothing else. Codes such as 007 are no numbers."""
-        if self.is_numeric(name) and not cells.has_codes(self.columns[name]):
-            with contextlib.suppress(InputError):
-                return self.numbers(name)
-        return None
+        column, numbers = self.columns[name], self.mostly_numbers(name)
+        if numbers is None or cells.has_codes(column) or cells.has_strays(column, numbers):
+            return None
+        return numbers
 
     def levels(self, name: str) -> tuple[Array, list[str]]:
         """Read a column as text: each row's code, and the text of each code, "" for an empty cell."""
@@ -176,7 +176,7 @@ class Sheet:
         with self._reading(name) as column:
             if isinstance(column, np.ndarray):
                 raise InputError(f"it has the shape {column.shape}, not one value a row.")
-            return cells.as_names(column)
+            return cells.as_names(cells.in_one_piece(column))
 
     @contextlib.contextmanager
     def _reading(self, name: str) -> Iterator[pa.Array | Array]:

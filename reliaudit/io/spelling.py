@@ -17,6 +17,7 @@ def fold(name: str) -> str:
     """Drop what does not tell names apart: case, Unicode form, spaces, a word's hyphen or final stop."""
     name = unicodedata.normalize("NFKC", name).casefold().strip()
     name = re.sub(r"^(-?\d+)\.0+$", r"\1", name)
+    name = re.sub(r"(?<=\d)[\s_]+(?=\d)", "-", name)  # or 1_2 would be 12
     return re.sub(r"[\s_]+|(?<=[^\W\d])(-(?=[^\W\d])|\.$)", "", name) or name
 
 

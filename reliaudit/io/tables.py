@@ -1,4 +1,4 @@
-"""Opening a table of any format, which is told by the file's content rather than its name."""
+"""Opening a table of any format."""
 
 import os
 import zipfile
@@ -19,13 +19,7 @@ from reliaudit.io.records import parse_json_lines, parse_parquet
 from reliaudit.io.sheet import FileError, Sheet
 from reliaudit.io.workbook import parse_workbook
 
-_FORMATS = "CSV, TSV, Parquet, xlsx, JSON lines, NPZ or NPY"
-_NOT_READ = {
-    b"\x80": "a pickle, which could run code when loaded",
-    b"\xd0\xcf\x11\xe0": "an old or password-protected Excel file",
-    b"\x1f\x8b": "compressed with gzip",
-    b"\x89HDF": "an HDF5 file",
-}
+_FORMATS = ".csv, .tsv, .parquet, .xlsx, .jsonl, .npz and .npy"
 
 
 def read_table(
@@ -36,7 +30,7 @@ def read_table(
     Parameters
     ----------
     path : path
-        CSV or TSV with any usual separator, Parquet, xlsx, JSON lines, NPZ or NPY, whatever its extension.
+        Parquet, xlsx, JSON lines, NPZ or NPY, by its extension. Any other is UTF-8 text with separators.
     expect : sequence of str
         Columns that must be there. They are found in any case and spacing, and come back spelled as here.
     sheet : str, optional
@@ -75,72 +69,47 @@ def open_sheet(path: Path, expect: Sequence[str] = (), sheet: str | None = None)
     """Parse a file into columns. The names to ``expect`` help to find the header, sheet or array."""
     try:
         if not path.is_file():
-            raise InputError(_why_no_file(path))
+            raise InputError("It is a folder or a pipe." if path.exists() else "There is no such file.")
         limits.enforce("Bytes in the file", path.stat().st_size, limits.FILE_BYTES)
         table = _parse(path, expect, sheet)
         if not (len(table) and table.columns):
             raise InputError("It has no rows of data.")
-    except FileError:
+    except (FileError, MemoryError):
         raise
     except InputError as error:
         raise FileError(f"{path}: {error}") from None
     except PermissionError as error:
         raise FileError(f"Cannot read {path}: {error.strerror}.") from None
-    except MemoryError:
-        raise FileError(f"{path} does not fit in memory.") from None
+    except UnicodeDecodeError:
+        raise FileError(
+            f"{path} is not UTF-8 text. Save the file as UTF-8 (in Excel, 'CSV UTF-8'), or in another of the "
+            f"formats {_FORMATS}, under that extension."
+        ) from None
     except Exception as error:  # the parsers of binary formats raise errors of every type for a damaged file
-        raise FileError(f"{path} is damaged, or is not {_FORMATS}: {error!s:.200}") from error
+        raise FileError(f"{path} is damaged, or is not what its extension says: {error!s:.200}") from error
     return table
 
 
 def _parse(path: Path, expect: Sequence[str], sheet: str | None) -> Sheet:
-    with path.open("rb") as file:
-        start = file.read(8)
-    if start.startswith(b"PAR1\x15"):
-        return parse_parquet(path)
-    if start.startswith(b"\x93NUMPY"):
-        return parse_npy(path, expect)
-    if start.startswith((b"PK\x03\x04", b"PK\x05\x06")):
-        return _parse_archive(path, expect, sheet)
-    for signature, what in _NOT_READ.items():
-        if start.startswith(signature):
-            raise InputError(f"It is {what}. Save it as plain {_FORMATS}.")
-    try:
-        text = path.read_text(encoding="utf-8-sig")
-    except UnicodeDecodeError as error:
-        line = error.object.count(b"\n", 0, error.start) + 1
-        raise FileError(
-            f"{path}, line {line}: this is not UTF-8 text. Save the file as UTF-8 (in Excel, 'CSV UTF-8')."
-        ) from None
-    if path.suffix.casefold() in (".json", ".jsonl", ".ndjson") or text[:100].lstrip().startswith('{"'):
-        return parse_json_lines(path, text)
-    return parse_delimited(path, text, expect)
+    match path.suffix.casefold():
+        case ".parquet" | ".pq":
+            return parse_parquet(path)
+        case ".jsonl" | ".ndjson" | ".json":
+            return parse_json_lines(path)
+        case ".npy":
+            return parse_npy(path, expect)
+        case ".npz":
+            _limit_archive(path, limits.UNPACKED_BYTES)
+            return parse_npz(path, expect)
+        case ".xlsx" | ".xlsm":
+            _limit_archive(path, limits.UNPACKED_BYTES // 16)  # its XML takes many times its size in memory
+            return parse_workbook(path, expect, sheet)
+    return parse_delimited(path, expect)
 
 
-def _parse_archive(path: Path, expect: Sequence[str], sheet: str | None) -> Sheet:
+def _limit_archive(path: Path, limit: int) -> None:
     with zipfile.ZipFile(path) as archive:
-        unpacked = sum(member.file_size for member in archive.infolist())
-        limits.enforce("Bytes once unpacked", unpacked, limits.UNPACKED_BYTES)
-        if any(name.endswith(".npy") for name in archive.namelist()):
-            return parse_npz(path, archive, expect)
-        if not any(name.startswith("xl/") for name in archive.namelist()):
-            raise InputError(
-                f"It is a zip archive, but no workbook and no NPZ. Save the table as {_FORMATS}."
-            )
-    # A workbook's XML takes many times its size in memory.
-    limits.enforce("Bytes once unpacked", unpacked, limits.UNPACKED_BYTES // 16, "Save it as CSV or Parquet.")
-    return parse_workbook(path, expect, sheet)
-
-
-def _why_no_file(path: Path) -> str:
-    if path.exists():
-        return (
-            "It is a folder, not a file."
-            if path.is_dir()
-            else "It is a pipe or device; save it to a file first."
-        )
-    beside = sorted(entry.name for entry in path.parent.iterdir()) if path.parent.is_dir() else []
-    return str(unknown_name("file", path.name, beside)) if beside else "There is no such file."
+        limits.enforce("Bytes once unpacked", sum(member.file_size for member in archive.infolist()), limit)
 
 
 def _typed(table: Sheet, name: str) -> Array | list[Array]:

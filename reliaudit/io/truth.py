@@ -32,6 +32,16 @@ class Labels:
         codes, values = sheet.levels(name)
         return cls(codes, [_without_decimals(value) for value in values])
 
+    @classmethod
+    def none(cls, rows: int) -> Self:
+        """Label no row."""
+        return cls(np.zeros(rows, dtype=np.intp), [""])
+
+    def names(self) -> Array:
+        """Give each row's label."""
+        names: Array = np.array(self.values, dtype=object)[self.codes]
+        return names
+
     @cached_property
     def usual(self) -> list[str]:
         """Each value in its most frequent spelling."""
@@ -72,7 +82,7 @@ def unnamed_label_column(sheet: Sheet, account: Account) -> list[str]:
 def read_labels(sheet: Sheet, names: Sequence[str], known: Sequence[str]) -> Labels:
     """Read one column of labels, or one-hot labels in several columns or in lists."""
     if not names:
-        return Labels(np.zeros(len(sheet), dtype=np.intp), [""])
+        return Labels.none(len(sheet))
     if len(names) == 1 and not sheet.is_list(names[0]):
         return Labels.of(sheet, names[0])
     hot = np.column_stack([_flags(sheet, name).reshape(len(sheet), -1) for name in names])
@@ -80,7 +90,7 @@ def read_labels(sheet: Sheet, names: Sequence[str], known: Sequence[str]) -> Lab
     if (odd := np.flatnonzero(((hot != 0) & (hot != 1)).any(axis=1) | ((hot == 1).sum(axis=1) > 1))).size:
         raise RowError(
             f"the labels in {listing(names)} are {listing(f'{value:g}' for value in hot[odd[0]])}, but "
-            "one-hot labels have a single 1 among zeros. Each case must have one true class.",
+            "one-hot labels have a single 1 among zeros. Give each case one true class, or see --label.",
             odd[0],
         )
     named = len(names) == hot.shape[1] > 1 and sheet.has_header
@@ -90,11 +100,13 @@ def read_labels(sheet: Sheet, names: Sequence[str], known: Sequence[str]) -> Lab
 
 def are_one_hot(sheet: Sheet, names: Sequence[str]) -> bool:
     """Tell whether these are several columns of nothing but zeros and ones."""
-    if len(names) < 2 or any(map(sheet.is_list, names)):
-        return False
-    return all(
-        fold(value) in ("0", "1", "true", "false", "") for name in names for value in sheet.levels(name)[1]
-    )
+    return len(names) > 1 and all(is_flag(sheet, name) for name in names)
+
+
+def is_flag(sheet: Sheet, name: str) -> bool:
+    """Tell whether a column holds nothing but zeros and ones."""
+    flags = {"0", "1", "true", "false", ""}
+    return sheet.is_plain(name) and flags.issuperset(map(fold, Labels.of(sheet, name).values))
 
 
 def describe(names: Sequence[str]) -> str:
@@ -103,7 +115,7 @@ def describe(names: Sequence[str]) -> str:
 
 
 def _without_decimals(value: str) -> str:
-    if re.fullmatch(r"-?[0-9][.,][0-9]+[eE][-+][0-9]{1,2}|-?[0-9]+[.,]0+", value):
+    if re.fullmatch(r"-?[0-9]([.,][0-9]+)?[eE][-+][0-9]{1,2}|-?[0-9]+[.,]0+", value):
         number = float(value.replace(",", "."))
         return str(int(number)) if number.is_integer() else value
     return value

@@ -8,12 +8,12 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
+import pyarrow.csv
 
 from reliaudit.io.cells import NUMBER
 from reliaudit.storage import atomic_path
 
-_BLOCK_CELLS = 2**20
-_TEXT = pa.large_string()
+_FORMULA = r"^(\s*[-=+@\x{ff0d}\x{ff1d}\x{ff0b}\x{ff20}]|[\t\r])"
 
 
 def write_csv(frame: pd.DataFrame, path: str | os.PathLike[str]) -> None:
@@ -37,32 +37,24 @@ def write_csv(frame: pd.DataFrame, path: str | os.PathLike[str]) -> None:
 
 def stream_csv(frame: pd.DataFrame, file: IO[bytes]) -> None:
     """Write what `write_csv` would to an open file."""
-    file.write((",".join(_cells(pd.Series(frame.columns, dtype=object)).to_pylist()) + "\n").encode())
-    step = max(1, _BLOCK_CELLS // max(1, frame.shape[1]))
-    for start in range(0, len(frame), step):
-        columns = [_cells(column) for _, column in frame.iloc[start : start + step].items()]
-        lines = pc.binary_join_element_wise(*columns, pa.scalar(",", _TEXT))
-        block = pc.binary_join(pa.LargeListArray.from_arrays([0, len(lines)], lines), pa.scalar("\n", _TEXT))
-        file.write(block[0].as_buffer())
-        file.write(b"\n")
+    names = _cells(pd.Series(frame.columns, dtype=object)).to_pylist()
+    for columns in ([pa.array([name]) for name in names], [_cells(column) for _, column in frame.items()]):
+        # Arrow quotes all text or none. A spreadsheet may also take a semicolon or a tab for the separator.
+        texts = (column for column in columns if pa.types.is_string(column.type))
+        quote = any(pc.any(pc.match_substring_regex(text.unique(), '[",;\t\r\n]')).as_py() for text in texts)
+        options = pyarrow.csv.WriteOptions(include_header=False, quoting_style="needed" if quote else "none")
+        pyarrow.csv.write_csv(pa.table(columns, names=names), file, options)
 
 
 def _cells(column: pd.Series) -> pa.Array:
     if isinstance(column.dtype, np.dtype) and column.dtype.kind in "iuf":
-        numbers = column.to_numpy(np.float64 if column.dtype.kind == "f" else None)
-        return pa.array(numbers, from_pandas=True).cast(_TEXT).fill_null("")
+        return pa.array(column.to_numpy(np.float64 if column.dtype.kind == "f" else None), from_pandas=True)
     if pd.api.types.infer_dtype(column) not in ("string", "categorical"):
         column = column.astype(object).map(str, na_action="ignore")  # or True and 1 would be one value
     codes, values = pd.factorize(column)
-    text = pa.array([*map(str, values.tolist()), ""], _TEXT)
+    text = pa.array(map(str, values.tolist()), pa.string())
     formula = pc.and_not(
-        pc.match_substring_regex(text, r"^(\s*[-=+@\x{ff0d}\x{ff1d}\x{ff0b}\x{ff20}]|[\t\r])"),
-        pc.match_substring_regex(text, f"^{NUMBER}$"),
+        pc.match_substring_regex(text, _FORMULA), pc.match_substring_regex(text, f"^{NUMBER}$")
     )
     text = pc.if_else(formula, pc.utf8_replace_slice(text, 0, 0, "'"), text)
-    # Semicolons and tabs are quoted too, since a spreadsheet may take them for the separator.
-    special = pc.match_substring_regex(text, '[",;\t\r\n]')
-    if pc.any(special).as_py():
-        quoted = pc.replace_substring_regex(pc.replace_substring(text, '"', '""'), r"(?s)^(.+)$", r'"\1"')
-        text = pc.if_else(special, quoted, text)
-    return text.take(np.where(codes < 0, len(values), codes))
+    return text.take(pa.array(codes, mask=codes < 0))

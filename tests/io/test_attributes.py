@@ -78,6 +78,36 @@ def test_groups_keep_their_case_and_zeros(cases):
     ]
 
 
+@pytest.mark.parametrize(
+    "rows",
+    [
+        ("0,5;12.500", "0,25;950"),
+        ("0,5;12.500,0", "0,25;950"),
+        ("0,5;12\xa0500", "0,25;950"),
+        ("0.5;12,500", "0.25;950"),
+        ("0.5;12,500.0", "0.25;950"),
+    ],
+)
+def test_thousands_follow_the_files_decimal_mark(cases, rows):
+    assert cases("\n".join(["prob;income", *rows])).attributes["income"].tolist() == [12_500, 950]
+
+
+def test_decimal_commas_beside_a_word(cases):
+    weights = cases("prob;weight\n0,5;71,5\n0,5;unknown\n0,5;80\n").attributes["weight"]
+    assert weights.tolist() == [71.5, "unknown", 80]
+
+
+def test_what_counts_as_missing_is_said(account):
+    said = account("prob,label,region\n0.5,1,NA\n0.5,None,EU\n")
+    assert "'region', NA counts as missing" in said
+    assert "None counts as no label" in said
+
+
+def test_groups_that_a_spreadsheet_damaged(cases, refusal):
+    assert "line 3: the group '1.23457E+17'" in refusal("prob,g\n0.5,7\n0.5,1.23457E+17\n", group="g")
+    assert "in 1 row, the first at line 3" in cases("prob,g\n0.5,a\n0.5,\n", group="g").notes[0]
+
+
 def test_unknown_options_are_refused(text, write):
     with pytest.raises(InputError, match="Did you mean 'label'"):
         read_predictions(write(text), lable="label")

@@ -50,12 +50,13 @@ def test_names_are_neither_markup_nor_terminal_codes(write):
 def test_bad_input_exits_with_2(write):
     result = run("inspect", write("prob\n0.5\n"), "--kind", "odds")
     assert result.exit_code == 2
-    assert "'logits' or 'probabilities'" in result.stderr
+    assert "'logits', 'probabilities' or 'percentages'" in result.stderr
 
 
 def test_each_file_has_its_own_labels_file():
     columns = Columns(labels_file=["a.csv", "-", "c.csv"], by=["sex,age", "site"])
     assert [columns.options(at).labels_file for at in range(4)] == ["a.csv", None, "c.csv", None]
+    assert [Columns(sheet=["a", "b"]).options(at).sheet for at in range(3)] == ["a", "b", "b"]
     assert columns.options().by == ("sex", "age", "site")
 
 
@@ -74,28 +75,33 @@ def deployed(tmp_path_factory):
 
 
 def decisions_in(text):
-    return pd.read_csv(
-        io.StringIO(text), dtype={"id": str}, float_precision="round_trip", keep_default_na=False
-    )
+    return pd.read_csv(io.StringIO(text), dtype=str, keep_default_na=False)
 
 
 @pytest.mark.parametrize("rows", [slice(None), slice(7, 8)])
 def test_apply_gives_the_policys_decisions_exactly(deployed, write, rows):
     policy, frame, expected = deployed
-    shuffled = frame[rows][["logit_fox", "id", "logit_cat", "logit_dog"]]
+    shuffled = frame[rows][["logit_fox", "id", "logit_cat", "logit_dog", "label"]]
     result = run("apply", policy, write(shuffled.to_csv(index=False)), "--group", "patient")
-    assert decisions_in(result.stdout).to_dict("list") == expected[rows].to_dict("list")
-    assert "Not in this file: patient" in result.stderr
+    assert decisions_in(result.stdout).astype(expected.dtypes).to_dict("list") == expected[rows].to_dict(
+        "list"
+    )
+    assert "Scores: logits" in result.stderr
 
 
-def test_apply_overwrites_only_when_asked(deployed, write):
+def test_apply_overwrites_nothing(deployed, write):
     policy, frame, _ = deployed
     new, out = write(frame[:5].to_csv(index=False)), write("mine", "out.csv")
     assert run("apply", policy, new, "--out", out).exit_code == 2
     assert out.read_text() == "mine"
-    assert run("apply", policy, new, "--out", new, "--overwrite").exit_code == 2
-    assert run("apply", policy, new, "--out", out, "--overwrite").exit_code == 0
+    out.unlink()
+    assert run("apply", policy, new, "--out", out).exit_code == 0
     assert len(decisions_in(out.read_text())) == 5
+
+
+def test_apply_writes_no_formulas(deployed, write):
+    result = run("apply", deployed[0], write("id,logit_cat,logit_dog,logit_fox\n=1+1,1.5,0,0\n"))
+    assert decisions_in(result.stdout)["id"].tolist() == ["'=1+1"]
 
 
 @pytest.mark.parametrize(
@@ -115,7 +121,7 @@ def test_apply_refuses_other_classes_or_another_kind(deployed, write, text, word
 
 def test_dropped_rows_leave_the_others_traceable(deployed, write):
     path = write("logit_cat,logit_dog,logit_fox\nNA,NA,NA\n1.5,0,0\n")
-    assert decisions_in(run("apply", deployed[0], path, "--drop-unscored").stdout)["line"].tolist() == [3]
+    assert decisions_in(run("apply", deployed[0], path, "--drop-unscored").stdout)["line"].tolist() == ["3"]
 
 
 ISIC = {"accuracy": 0.7435, "nll": 0.7495, "ece": 0.0157}

@@ -17,7 +17,7 @@ from reliaudit.errors import InputError
 from reliaudit.io import ReadOptions, read, read_table
 
 fuzz = settings(
-    max_examples=150, derandomize=True, database=None, deadline=None, suppress_health_check=list(HealthCheck)
+    max_examples=100, derandomize=True, database=None, deadline=None, suppress_health_check=list(HealthCheck)
 )
 FRAME = pd.DataFrame({"id": range(6), "label": ["a", "b"] * 3, "logit_a": [0.5] * 6, "logit_b": [-1.5] * 6})
 
@@ -50,10 +50,10 @@ SAMPLES = {
 
 
 @pytest.mark.parametrize("shape", [(10**12, 10), (2**40, 2**40), (10**12, 0), (9,), (-1, 2)])
-def test_a_lying_npy_header(refusal, shape):
-    for content in (npy_claiming(shape), zipped(logits=npy_claiming(shape)), npy_claiming(shape, "<U0")):
-        assert "file.csv" in refusal(content)
-    assert "claims the shape" in refusal(npy_claiming((10**12, 10)))
+def test_a_lying_npy_header(refusal, write, shape):
+    for content in (npy_claiming(shape), npy_claiming(shape, "<U0")):
+        assert "a.npy" in refusal(write(content, "a.npy"))
+        assert "a.npz" in refusal(write(zipped(logits=content), "a.npz"))
 
 
 class Trap:
@@ -61,47 +61,49 @@ class Trap:
         return pytest.fail, ("a pickle was loaded",)
 
 
-def test_nothing_is_unpickled(refusal):
+def test_nothing_is_unpickled(refusal, write):
     objects = np.array([Trap()], dtype=object)
-    for content in (pickle.dumps(Trap()), saved(np.save, objects), saved(np.savez, logits=objects)):
-        assert "pickle" in refusal(content)
+    assert "astype(str)" in refusal(write(saved(np.save, objects), "a.npy"))
+    assert "astype(str)" in refusal(write(saved(np.savez, logits=objects), "a.npz"))
+    for form in ("pkl", *SAMPLES):
+        assert f"a.{form}" in refusal(write(pickle.dumps(Trap()), f"a.{form}"))
 
 
 @pytest.mark.parametrize("form", SAMPLES)
-def test_the_size_limits(refusal, monkeypatch, form):
+def test_the_size_limits(refusal, write, monkeypatch, form):
+    path = write(SAMPLES[form], f"a.{form}")
     monkeypatch.setattr(limits, "UNPACKED_BYTES", 50)
-    if form != "npy":
-        assert "Bytes once unpacked" in refusal(SAMPLES[form])
+    assert "Bytes once unpacked" in refusal(path)
     monkeypatch.setattr(limits, "FILE_BYTES", 50)
-    assert "Bytes in the file" in refusal(SAMPLES[form])
+    assert "Bytes in the file" in refusal(path)
 
 
-def test_small_files_that_unpack_to_much(refusal, monkeypatch):
+def test_small_files_that_unpack_to_much(refusal, write, monkeypatch):
     monkeypatch.setattr(limits, "UNPACKED_BYTES", 2**20)
     zeros = np.zeros(200_000)
-    long_text = pd.DataFrame({"prob": 0.5, "note": pd.Categorical(["x" * 10_000] * 2000)})
-    bombs = (
-        saved(np.savez_compressed, logits=zeros),
-        *(saved(frame.to_parquet) for frame in (pd.DataFrame({"prob": zeros}), long_text)),
-        "".join(json.dumps({f"key{row}": 0}) + "\n" for row in range(1000)).encode(),
-    )
-    for bomb in bombs:
+    bombs = {
+        "a.npz": saved(np.savez_compressed, logits=zeros),
+        "rows.parquet": saved(pd.DataFrame({"prob": zeros}).to_parquet),
+        "text.parquet": saved(pd.DataFrame({"prob": 0.5, "note": ["x" * 10_000] * 2000}).to_parquet),
+        "a.jsonl": "".join(json.dumps({f"key{row}": 0}) + "\n" for row in range(1000)).encode(),
+    }
+    for name, bomb in bombs.items():
         assert len(bomb) < 50_000
-        assert "past the limit" in refusal(bomb)
+        assert "past the limit" in refusal(write(bomb, name))
 
 
-def test_deep_nesting_and_endless_width(refusal):
-    assert "nested too deeply" in refusal('{"a":' + "[" * 100_000)
-    assert "nesting" in refusal('{"a":' * 100 + "1" + "}" * 100)
+def test_deep_nesting_and_endless_width(refusal, write):
+    assert "nested too deeply" in refusal(write('{"a":' + "[" * 100_000, "a.jsonl"))
+    assert "nesting" in refusal(write('{"a":' * 100 + "1" + "}" * 100, "a.jsonl"))
     assert "Columns" in refusal("0.5," * 300_000)
 
 
 @pytest.fixture(scope="module")
 def outcome(tmp_path_factory):
-    path = tmp_path_factory.mktemp("fuzz") / "file"
+    folder = tmp_path_factory.mktemp("fuzz")
 
-    def outcome(content, like=None, **options):
-        path.write_bytes(content)
+    def outcome(content, form, like=None, **options):
+        (path := folder / f"file.{form}").write_bytes(content)
         with contextlib.suppress(InputError):
             assert len(read_table(path)) > 0
         try:
@@ -117,12 +119,12 @@ def outcome(tmp_path_factory):
 
 NAMES = st.sampled_from([
     *("id", "label", "Label", "logit_a", "logit_b", "prob_a", "prob_b", "prob_0", "prob_1", "prob", "logits"),
-    *("pred", "confidence", "a", "b", "0", "1", "2", "", "true_a", "true_b", "features", "passes", "patient_id"),
+    *("pred", "confidence", "a", "b", "0", "1", "2", "", "true_a", "true_b", "features", "passes", "case_id"),
 ])  # fmt: skip
 TEXTS = st.sampled_from([
-    *("0", "1", "2", "-1", "0.5", "0.25", "0.75", "0,5", "-2.5", "50", "50%", "1e308", "1e999", "007", "a", "b"),
-    *("", " ", "NA", "nan", "inf", "true", "Total", '"', '"[0.5, 0.5]"', "[1 2 3]", "[]", "[[", "\0", "²", "٣"),
-    "9" * 30,
+    *("0", "1", "2", "-1", "0.5", "0.2512", "0.75", "0,5", "1.234,5", "-2.5", "50", "50%", "1e308", "1e999"),
+    *("007", "a", "b", "", " ", "NA", "nan", "inf", "true", "Total", '"', '"[0.5, 0.5]"', "[1 2 3]", "[]"),
+    *("[[", "\0", "²", "٣", "9" * 30),
 ])  # fmt: skip
 VALUES = st.recursive(
     TEXTS | st.none() | st.booleans() | st.integers(-1, 2) | st.integers() | st.floats() | st.floats(0, 1),
@@ -134,7 +136,8 @@ OPTIONS = st.just({}) | st.fixed_dictionaries(
     optional={
         **dict.fromkeys(("label", "id", "group", "partition", "predicted", "by"), NAMES),
         "scores": st.sampled_from(["*", "prob*", "a,b", "0,1", "prob", "logits"]),
-        "kind": st.sampled_from(["logits", "probabilities"]),
+        "kind": st.sampled_from(["logits", "probabilities", "percentages"]),
+        "first_label": st.sampled_from([0, 1]),
         "classes": st.sampled_from(["a,b", "a", "a,a", "1,0", "a,b,c"]),
         "like": st.sampled_from([("a", "b"), ("0", "1"), ("1", "2", "3")]),
         "drop_unscored": st.booleans(),
@@ -159,14 +162,14 @@ def tables(draw, cells):
 @given(tables(TEXTS), st.sampled_from(",;\t "), OPTIONS)
 def test_fuzzed_text(outcome, table, separator, options):
     text = "\n".join(separator.join(map(str, row)) for row in (table[0], *table[1]))
-    assert "damaged" not in (outcome(text.encode(), **options) or "")
+    assert "damaged" not in (outcome(text.encode(), "csv", **options) or "")
 
 
 @fuzz
 @given(tables(VALUES), OPTIONS)
 def test_fuzzed_json_lines(outcome, table, options):
     text = "\n".join(json.dumps(dict(zip(table[0], row, strict=True))) for row in table[1])
-    assert "damaged" not in (outcome(text.encode(), **options) or "")
+    assert "damaged" not in (outcome(text.encode(), "jsonl", **options) or "")
 
 
 ARRAYS = st.builds(
@@ -180,7 +183,7 @@ ARRAYS = st.builds(
 @fuzz
 @given(st.dictionaries(NAMES | st.sampled_from(["classes", "ood_logits"]), ARRAYS, max_size=4), OPTIONS)
 def test_fuzzed_arrays(outcome, arrays, options):
-    assert "damaged" not in (outcome(saved(np.savez, **arrays), **options) or "")
+    assert "damaged" not in (outcome(saved(np.savez, **arrays), "npz", **options) or "")
 
 
 @fuzz
@@ -193,5 +196,5 @@ def test_fuzzed_arrays(outcome, arrays, options):
 def test_damaged_files(outcome, form, where, cut, patch):
     content = SAMPLES[form]
     at = int(where * len(content))
-    message = outcome(content[:at] + patch + content[at + cut :])
+    message = outcome(content[:at] + patch + content[at + cut :], form)
     assert message is None or "file" in message

@@ -55,6 +55,10 @@ def test_several_splits_in_one_file(cases, refusal, npz):
     assert "one row a case" in refusal(path, scores="val_logits", label="test_y")
 
 
+def test_inputs_are_not_taken_for_scores(refusal, npz):
+    assert "X, pred" in refusal(npz(X=LOGITS, y=LABELS % 2, pred=np.linspace(0, 1, 30)))
+
+
 def test_labels_of_another_length(refusal, npz):
     assert "labels (29)" in refusal(npz(logits=LOGITS, labels=LABELS[1:]))
 

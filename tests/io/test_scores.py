@@ -40,6 +40,7 @@ def test_numbered_columns_are_put_in_order(cases):
 def test_other_score_like_columns_are_not_classes(cases):
     read = cases("prob_a,prob_b,max_prob,pred_label,pain_score,sleep_score\n0.75,0.25,0.75,a,-1.5,2\n")
     assert read.classes == ("a", "b")
+    assert cases("logit_a,logit_b,logit_margin,logit_max\n2.5,-1,3.5,2.5\n").classes == ("a", "b")
     assert cases("prob,pain_score,sleep_score\n0.75,-1.5,2.5\n").scores.tolist() == [[0.25, 0.75]]
 
 
@@ -114,12 +115,24 @@ def test_a_sum_that_rounding_cannot_explain(refusal):
 
 
 def test_probabilities_that_are_called_logits(cases, refusal):
-    many = cases(table("logit_a,logit_b", PROBS * 10))
-    assert many.kind == "probabilities"
-    assert "named as logits hold probabilities" in many.notes[0]
-    assert "--kind" in refusal(table("logit_a,logit_b", PROBS))
+    assert "--kind" in refusal(table("logit_a,logit_b", PROBS * 10))
+    assert cases(table("logit_a,logit_b", PROBS), kind="probabilities").scores.tolist() == PROBS
     told = cases(table("logit_a,logit_b", PROBS), kind="logits")
     assert (told.kind, len(told.notes)) == ("logits", 1)
+
+
+def test_logits_that_happen_to_lie_between_0_and_1(cases):
+    read = cases(table("logit_a,logit_b", [[0.75, 0.5], [0.125, 0.25]] * 10))
+    assert (read.kind, "all lie between 0 and 1" in read.notes[0]) == ("logits", True)
+
+
+def test_small_percentages(cases):
+    assert "--kind percentages" in cases("prob\n25\n0.5\n").notes[0]
+    assert cases("prob\n0.5\n", kind="percentages").scores.tolist() == [[0.995, 0.005]]
+
+
+def test_a_class_that_never_scores_is_not_dropped(refusal):
+    assert "'fox' scores one more class" in refusal("cat,dog,fox\n0.75,0.25,0\n0.5,0.5,0\n")
 
 
 def test_logits_that_are_called_probabilities(cases, refusal):
@@ -142,6 +155,19 @@ def test_no_header(reading):
 def test_no_header_and_a_first_row_of_whole_numbers(cases):
     read = cases("cat,1,0\ndog,0.25,0.75\ncat,0.5,0.5\n", label="0", scores="1,2", classes="cat,dog")
     assert read.labels.tolist() == [0, 1, 0]
+
+
+@pytest.mark.parametrize("first", ["0,True,#DIV/0!", "0,cat,x"])
+def test_a_faulty_first_row_is_no_header(refusal, first):
+    assert "line 2: in column 'prob'" in refusal(
+        f",label,prob\n{first}\n1,True,0.25\n2,False,0.5\n3,True,0.5\n"
+    )
+
+
+@pytest.mark.parametrize("first", ["0,a,0,1", "0,clinic,0.5,0.5"])
+def test_a_first_row_that_looks_like_names(cases, first):
+    text = f",site,prob_a,prob_b\n{first}\n1,b,0.25,0.75\n2,c,0.5,0.5\n"
+    assert len(cases(text, domain="clinic", like=("a", "b"))) == 3
 
 
 def test_no_header_and_a_stray_cell(refusal):
@@ -184,4 +210,8 @@ def test_top_class_only(cases):
 def test_a_binary_score_is_told_from_a_confidence(cases, refusal):
     assert cases("label,pred,prob\n0,0,0.25\n1,1,0.75\n1,0,0.375\n").kind == "probabilities"
     assert cases("label,pred,prob\n0,0,0.875\n1,1,0.75\n1,0,0.625\n").kind == "top1"
+    assert cases("label,pred,prob\n0,1,0.25\n1,0,0.375\n1,1,0.75\n").kind == "probabilities"
+    assert cases("label,prediction,prob\n0,0.1,0.25\n1,0.2,0.375\n1,0.7,0.75\n").kind == "probabilities"
+    assert "see --predicted" in cases("label,score\n" + "0,0.75\n1,0.875\n" * 15).notes[0]
+    assert "--classes" in refusal("label,pred,confidence\ncat,0,0.75\ndog,1,0.875\n")
     assert "--predicted" in refusal("label,confidence\n0,0.75\n1,0.875\n")

@@ -63,6 +63,7 @@ SAVED_AS = {
     "typographic minus": CLEAN.replace(",-", ",\N{MINUS SIGN}"),
     "NA for missing": CLEAN.replace("m,\n", "m,NA\n").replace("010,,", "010,NA,").replace(",,52", ",NA,52"),
     "totals": CLEAN + "Total,,1.251,4.125,,130.5\n",
+    "totals and means": CLEAN + "Total,,1.251,4.125,,130.5\nAverage,,0.31,1.03,,43.5\n",
     "row names": "\n".join([HEADER, *(f"{at},{row}" for at, row in enumerate(ROWS))]),
     "commented header": "# " + CLEAN,
 }
@@ -90,21 +91,32 @@ def frame(write):
     return pd.read_csv(write(CLEAN), dtype={"id": str})
 
 
-@pytest.mark.parametrize(
-    "save",
-    [
-        lambda frame, file: frame.to_parquet(file),
-        lambda frame, file: frame.astype({"label": "category"}).set_index("id").to_parquet(file),
-        lambda frame, file: frame.to_excel(file, index=False, startrow=2, startcol=1, engine="openpyxl"),
-        lambda frame, file: frame.to_json(file, orient="records", lines=True),
-        lambda frame, file: frame.to_json(file, orient="records", indent=2),
-    ],
-    ids=["parquet", "parquet with an index", "xlsx", "json lines", "json array"],
-)
-def test_formats_are_told_by_content(cases, frame, tmp_path, save):
-    with (tmp_path / "no_extension").open("wb") as file:
-        save(frame, file)
-    assert summary(cases(tmp_path / "no_extension")) == EXPECTED
+SAVERS = {
+    "a.parquet": lambda frame, file: frame.to_parquet(file),
+    "indexed.pq": lambda frame, file: frame.astype({"label": "category"}).set_index("id").to_parquet(file),
+    "a.XLSX": lambda frame, file: frame.to_excel(file, startrow=2, startcol=1, engine="openpyxl"),
+    "a.jsonl": lambda frame, file: frame.to_json(file, orient="records", lines=True),
+    "a.json": lambda frame, file: frame.to_json(file, orient="records", indent=2),
+}
+
+
+@pytest.mark.parametrize("name", SAVERS)
+def test_other_formats(cases, frame, tmp_path, name):
+    with (tmp_path / name).open("wb") as file:
+        SAVERS[name](frame, file)
+    assert summary(cases(tmp_path / name)) == EXPECTED
+
+
+@pytest.mark.parametrize("name", ["a.csv", "a.parquet", "a.jsonl"])
+def test_long_ids_keep_every_digit(cases, tmp_path, name):
+    ids = [2**63 - 2, 2**63 - 1]
+    save = SAVERS.get(name, pd.DataFrame.to_csv)
+    save(pd.DataFrame({"id": ids, "prob": [0.1234, 0.5]}), tmp_path / name)
+    assert cases(tmp_path / name).ids.tolist() == list(map(str, ids))
+
+
+def test_a_last_row_of_the_class_average_is_kept(cases):
+    assert len(cases("label,prob_good,prob_average\ngood,0.5,0.5\ngood,0.5,0.5\naverage,0.25,0.75\n")) == 3
 
 
 def test_floats_are_the_nearest_to_their_text(cases):
@@ -137,9 +149,11 @@ def test_faults_name_the_files_own_line(refusal, row, words):
 
 
 def test_line_numbers_hold_far_into_a_regular_file(refusal):
-    rows = [f"{row},0.5,0.25" for row in range(500)]
+    rows = [f"{row},0.5,0.2512" for row in range(500)]
     rows[100], rows[400] = "", "400,0.5,oops"
-    assert "line 404:" in refusal("Title\n\nid,logit_a,logit_b\n" + "\n".join(rows))
+    text = "Title\n\nid,logit_a,logit_b\n" + "\n".join(rows)
+    for fault in ("oops", "NA", "inf", ""):
+        assert "line 404:" in refusal(text.replace("oops", fault))
 
 
 def test_an_unclosed_quote_late_in_a_file_loses_no_rows(refusal):
@@ -154,6 +168,7 @@ def test_a_group_in_two_partitions(refusal):
 
 
 def test_a_point_among_decimal_commas_is_not_guessed(refusal):
+    assert "line 2: in column 'logit_b', '1.234' has a point" in refusal("logit_a;logit_b\n0,5;1.234\n")
     assert "line 3: in column 'logit_a', '1.234' has a point" in refusal("logit_a;logit_b\n0,5;1\n1.234;2\n")
 
 
@@ -171,10 +186,13 @@ def test_no_rows(refusal, text):
     assert "no rows" in refusal(text)
 
 
-def test_missing_files_and_folders(refusal, write, tmp_path):
-    write(CLEAN, "scores.csv")
-    assert "Did you mean 'scores.csv'" in refusal(tmp_path / "score.csv")
+def test_missing_files_and_folders(refusal, tmp_path):
+    assert "score.csv: There is no such file" in refusal(tmp_path / "score.csv")
     assert "folder" in refusal(tmp_path)
+
+
+def test_a_decimal_comma_among_commas_is_not_guessed(refusal):
+    assert "line 2: 'a,0,25' has 3 cells" in refusal("image,prob\na,0,25\nb,0,75\nc,0,5\n")
 
 
 def test_a_repeated_name_matters_only_when_it_is_used(cases, refusal):
@@ -215,7 +233,7 @@ def test_read_table_types_names_and_lines(write):
     assert np.array_equal(table["age"], [50, np.nan], equal_nan=True)
     assert table["Region"].fillna("missing").tolist() == ["NA", "missing"]
     assert table["Count"].dtype == np.int64
-    assert table["Income"].tolist() == ["1,250", "2,500"]
+    assert table["Income"].tolist() == [1250, 2500]
 
 
 def test_read_table_of_text_alone(write):

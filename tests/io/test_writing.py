@@ -37,8 +37,3 @@ def test_missing_and_mixed_values(written):
     )
     assert written(frame) == [["a", "b", "c"], ["", "1", ""], ["-0.5", "True", "3"], ["2", "", "4"]]
     assert written(frame[:0]) == [["a", "b", "c"]]
-
-
-def test_more_rows_than_one_block(written, monkeypatch):
-    monkeypatch.setattr("reliaudit.io.writing._BLOCK_CELLS", 6)
-    assert written(pd.DataFrame({"a": range(10), "b": "x"}))[1:] == [[str(row), "x"] for row in range(10)]
