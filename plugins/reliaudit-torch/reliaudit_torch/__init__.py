@@ -4,13 +4,15 @@ import importlib
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from reliaudit_torch.classifiers import HuggingFaceClassifier, TimmClassifier, TorchClassifier
+    from reliaudit_torch.classifier import TorchClassifier
     from reliaudit_torch.devices import autocast, best_device, has_fast_bfloat16, seeded
     from reliaudit_torch.explained import TorchModel, explainable
-    from reliaudit_torch.explainers import GradCamPlusPlus, IntegratedGradients
     from reliaudit_torch.folders import ImageFolder
+    from reliaudit_torch.grad_cam import GradCamPlusPlus
     from reliaudit_torch.images import read_image
     from reliaudit_torch.inference import predict
+    from reliaudit_torch.integrated_gradients import IntegratedGradients
+    from reliaudit_torch.published import HuggingFaceClassifier, TimmClassifier
 
 __all__ = [
     "GradCamPlusPlus",
@@ -31,12 +33,12 @@ __all__ = [
 
 # Imported on first use, so that reliaudit can list this plugin without waiting for torch.
 _MODULES = {
-    "GradCamPlusPlus": "explainers",
-    "HuggingFaceClassifier": "classifiers",
+    "GradCamPlusPlus": "grad_cam",
+    "HuggingFaceClassifier": "published",
     "ImageFolder": "folders",
-    "IntegratedGradients": "explainers",
-    "TimmClassifier": "classifiers",
-    "TorchClassifier": "classifiers",
+    "IntegratedGradients": "integrated_gradients",
+    "TimmClassifier": "published",
+    "TorchClassifier": "classifier",
     "TorchModel": "explained",
     "autocast": "devices",
     "best_device": "devices",

@@ -35,6 +35,7 @@ class Sampler:
         self._forward = forward
         self._watcher = _DropoutCalls(force=False)
         self._outputs: list[Any] = []
+        self._spares: dict[int, Tensor] = {}
         self._depth = 0
 
     @property
@@ -49,13 +50,22 @@ class Sampler:
 
     def again(self) -> Tensor:
         """Run with dropout."""
-        waiting = copy.deepcopy(self._outputs)  # later layers may work in place
+        waiting = [self._spare(index) for index in range(len(self._outputs))]
 
         def replay(forward: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
             return waiting.pop(0) if waiting else forward(*args, **kwargs)
 
         with _wrapped(self._children, replay), _DropoutCalls(force=True):
             return self._forward()
+
+    def _spare(self, index: int) -> Any:
+        """Give a copy of an output, since later layers may work in place. An untouched copy serves again."""
+        output = self._outputs[index]
+        if not isinstance(output, Tensor):
+            return copy.deepcopy(output)
+        if index not in self._spares or self._spares[index]._version:
+            self._spares[index] = output.clone()
+        return self._spares[index]
 
     def _record(self, forward: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
         self._depth += 1

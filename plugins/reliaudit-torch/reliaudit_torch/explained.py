@@ -2,6 +2,7 @@
 
 import copy
 import dataclasses
+import os
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -9,24 +10,29 @@ from typing import Any, TypeAlias
 
 import numpy as np
 import torch
-from numpy.typing import NDArray
 from torch import Tensor, nn
 
 from reliaudit import InputError
 from reliaudit.explanations import Explainable
-from reliaudit_torch.checks import checked_count
-from reliaudit_torch.devices import Device, best_device, precision, seeded
+from reliaudit_torch.arrays import Array, as_numpy
+from reliaudit_torch.checks import checked_choice, checked_count
+from reliaudit_torch.devices import Device, best_device, seeded
+from reliaudit_torch.hubs import own_transform
 from reliaudit_torch.models import borrowed, checked_module, fitted_to, scores_of, submodule
+from reliaudit_torch.pixels import SplitTransform
 
-Array: TypeAlias = NDArray[Any]
+Batch: TypeAlias = tuple[slice, list[Tensor]]
+
+BATCH_SIZE = 16
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
 class TorchModel:
-    """What `explainable` hands to explainers as ``model``. Calling it gives rows x classes scores."""
+    """What `explainable` hands to explainers as ``model``. Calling it gives rows x classes logits."""
 
     module: nn.Module
     transform: Callable[[Tensor], Tensor] | None
+    kind: str
     metadata: Sequence[Tensor]
     layer: nn.Module | None
     columns: Sequence[int] | None
@@ -35,18 +41,21 @@ class TorchModel:
 
     def __call__(self, inputs: Tensor, *metadata: Tensor) -> Tensor:
         scores = scores_of(self.module(inputs, *metadata))
+        if self.kind == "probabilities":
+            single, tiny = scores.shape[1] == 1, torch.finfo(scores.dtype)
+            scores = scores.logit(tiny.eps) if single else scores.clamp(min=tiny.tiny).log()
         if scores.shape[1] == 1:  # the evidence for the first of two classes is that against the second
             scores = torch.cat([-scores, scores], dim=1) / 2
         return scores if self.columns is None else scores[:, list(self.columns)]
 
     @contextmanager
-    def batches(self, images: Array, rows: Array) -> Iterator[Iterator[tuple[slice, list[Tensor]]]]:
+    def batches(self, images: Array, rows: Array) -> Iterator[Iterator[Batch]]:
         """Within this context the module is in eval mode on the device, and gradients are on.
 
         Each batch is its positions in ``images`` and the arguments to call this model with.
         """
         parts = (slice(start, start + self.batch_size) for start in range(0, len(images), self.batch_size))
-        with borrowed(self.module, self.device), precision(self.device, mixed=False), torch.enable_grad():
+        with borrowed(self.module, self.device), torch.enable_grad():
             yield ((part, self._arguments(images[part], rows[part])) for part in parts)
 
     def logits(self, images: Array, rows: Array) -> Array:
@@ -77,23 +86,19 @@ class TorchModel:
         return list(fitted_to(self.module, [inputs, *metadata], self.device))
 
 
-def as_numpy(values: Tensor) -> Array:
-    """Bring a tensor to the CPU as float64."""
-    return values.detach().cpu().double().numpy()
-
-
 def explainable(
     model: nn.Module,
     images: Any,
     *,
     transform: Callable[[Tensor], Tensor] | None = None,
+    kind: str = "logits",
     metadata: Sequence[Any] = (),
     layer: str | nn.Module | None = None,
     masks: Any = None,
     boxes: Any = None,
     columns: Sequence[int] | None = None,
     device: Device = None,
-    batch_size: int = 16,
+    batch_size: int = BATCH_SIZE,
 ) -> Explainable:
     """Pair a torch image classifier with images, for `reliaudit.explanations`.
 
@@ -101,11 +106,15 @@ def explainable(
     ----------
     model : torch.nn.Module
         Differentiable from pixels to scores. Its modes, hooks and gradients are left as they were found.
-    images : uint8 array of shape (n, height, width, 3)
-        At the model's size, not normalised.
+    images : uint8 array of shape (n, height, width, 3), or paths
+        At the model's size, not normalised. A timm or Hugging Face model also takes a list of files, which it
+        sizes as it was published to.
     transform : callable, optional
         Turns a (batch, 3, height, width) tensor of values from 0 to 1 into the model's input.
-        It must not move or crop pixels.
+        It must not move or crop pixels. Unless given, a timm or Hugging Face model's own normalisation; any
+        other model takes those values as they are.
+    kind : {"logits", "probabilities"}
+        What the model returns. Of probabilities, the logarithm is explained.
     metadata : sequence of tensors with n rows, optional
         The model's further arguments. They are held fixed.
     layer : str or torch.nn.Module, optional
@@ -126,6 +135,15 @@ def explainable(
     (5, 2)
     """
     checked_module(model)
+    published = own_transform(model) if transform is None else None
+    if published is not None:
+        steps = SplitTransform.of(published)
+        transform, images = steps.normalised, steps.sized(images) if _are_paths(images) else images
+    if _are_paths(images):
+        raise InputError(
+            "Files need a timm or Hugging Face model that brings its own preprocessing, and no transform. "
+            "Otherwise give a uint8 array of the images at the model's size."
+        )
     arguments = [metadata] if isinstance(metadata, Tensor | np.ndarray) else metadata
     tensors = [torch.as_tensor(values).detach() for values in arguments]
     if any(values.shape[:1] != (len(images),) for values in tensors):
@@ -134,6 +152,7 @@ def explainable(
     adapted = TorchModel(
         module=model,
         transform=transform,
+        kind=checked_choice("kind", kind, "logits", "probabilities"),
         metadata=tensors,
         layer=None if layer is None else submodule(model, layer),
         columns=columns,
@@ -141,3 +160,7 @@ def explainable(
         batch_size=checked_count("batch_size", batch_size),
     )
     return Explainable(model=adapted, images=images, masks=masks, boxes=boxes)
+
+
+def _are_paths(images: Any) -> bool:
+    return isinstance(images, list | tuple) and any(isinstance(each, str | os.PathLike) for each in images)

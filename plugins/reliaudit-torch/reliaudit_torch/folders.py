@@ -1,35 +1,38 @@
 """A folder of images as a dataset."""
 
-import hashlib
-import os
-from collections.abc import Iterable
+from collections import Counter
 from dataclasses import dataclass
-from pathlib import Path, PurePosixPath
+from pathlib import Path, PurePosixPath, PureWindowsPath
 
 import pandas as pd
 
-from reliaudit import Cases, InputError, limits
-from reliaudit_torch.images import SUFFIXES
+from reliaudit import Cases, InputError
+from reliaudit.io import read_table
+from reliaudit_torch.files import content_hash, image_files, subfolders
 
 _ROLES = {"label": "labels", "group": "groups", "domain": "domains", "partition": "partitions"}
+_MASK_ENDINGS = ("", "_mask", "_segmentation")
 
 
 @dataclass(kw_only=True)
 class ImageFolder:
     """Images in a folder, labelled by the subfolder that they lie in.
 
-    An image directly in the folder is unlabelled. Hidden files and files of other types are passed over.
+    An image directly in the folder is unlabelled. Hidden files are passed over. So are files of other types,
+    which a note counts.
 
     Parameters
     ----------
     path : str
         The folder, relative to the protocol's data folder.
     table : str, optional
-        A CSV file with a row for each image. Its column ``file`` has the path within the folder. The optional
-        columns ``label``, ``group``, ``domain`` and ``partition`` mean what they do in `reliaudit.Cases`.
-        All others are attributes, and can be a model's metadata.
+        A CSV or other table with a row for each image. Its column ``file`` has the path within the folder, or
+        just the name where no two images share one, with or without the suffix. The optional columns
+        ``label``, ``group``, ``domain`` and ``partition`` mean what they do in `reliaudit.Cases`. All others
+        are attributes, and can be a model's metadata.
     masks : str, optional
-        A folder of masks, white where the evidence should lie. Each has its image's path, with any suffix.
+        A folder of masks, white where the evidence should lie. Each has its image's path or name, perhaps
+        followed by ``_mask`` or ``_segmentation``, with any suffix.
 
     Examples
     --------
@@ -49,7 +52,7 @@ class ImageFolder:
     def load(self, folder: Path) -> Cases:
         """List the images. ``inputs`` is a table of ``path``, ``mask_path`` and the attributes."""
         root = folder / self.path
-        files = image_files(root)
+        files, notes = image_files(root)
         known = pd.DataFrame({"label": subfolders(files)})
         if self.table is not None:
             known = known.assign(**_read_table(folder / self.table, files))
@@ -60,78 +63,54 @@ class ImageFolder:
         return Cases(
             inputs=inputs,
             ids=files,
+            notes=tuple(notes),
             attributes=dict(attributes.items()),
             fingerprint=content_hash([*inputs["path"], *filter(None, masks), *tables]),
             **{role: known[column] for column, role in _ROLES.items() if column in known},
         )
 
 
-def image_files(root: Path) -> list[str]:
-    """List the images under a folder, as sorted paths within it."""
-    if not root.is_dir():
-        raise InputError(f"There is no folder {root}. It should hold a subfolder of images for each class.")
-    found = []
-    for parent, children, names in os.walk(root, followlinks=True):
-        children[:] = [child for child in children if not child.startswith(".")]
-        inner = Path(parent).relative_to(root)
-        limits.enforce(
-            f"Depth of folders in {root}", len(inner.parts), limits.NESTING, "Look for a link loop."
-        )
-        images = (
-            name for name in names if not name.startswith(".") and Path(name).suffix.lower() in SUFFIXES
-        )
-        found += [(inner / name).as_posix() for name in images]
-    if not found:
-        raise InputError(f"{root} holds no images. These suffixes count: {', '.join(sorted(SUFFIXES))}.")
-    return sorted(found)
-
-
-def subfolders(files: list[str]) -> list[str | None]:
-    """Name each file's top subfolder, which is its label."""
-    return [file.partition("/")[0] if "/" in file else None for file in files]
-
-
-def content_hash(paths: Iterable[str | Path]) -> str:
-    """Hash what the files hold, wherever they lie."""
-    digest = hashlib.sha256()
-    for path in paths:
-        try:
-            with Path(path).open("rb") as file:
-                digest.update(hashlib.file_digest(file, "sha256").digest())
-        except OSError as error:
-            raise InputError(f"Cannot read {path}: {error.strerror}.") from None
-    return digest.hexdigest()
-
-
 def _read_table(path: Path, files: list[str]) -> pd.DataFrame:
-    try:
-        # Only an empty cell is missing: "None" and "NA" are good names for a class or a site.
-        text = dict.fromkeys(["file", *_ROLES], "str")
-        table = pd.read_csv(path, dtype=text, keep_default_na=False, na_values=[""])
-    except (OSError, ValueError) as error:
-        raise InputError(f"Cannot read the table {path}: {error}") from None
-    if "file" not in table:
-        raise InputError(
-            f"{path} needs a column `file` with each image's path; it has {list(table.columns)}."
-        )
-    listed, present = set(table["file"]), set(files)
+    table = read_table(path, expect=["file"])
+    table = table.rename(columns=lambda name: role if (role := name.strip().lower()) in _ROLES else name)
+    names, spellings = table.pop("file").map(str), _spellings(files)
+    matched = names.map(lambda name: spellings.get(PureWindowsPath(name).as_posix().casefold()))
+    exact = names.isin(files)
+    matched[exact] = names[exact]
     faults = {
-        "lists twice": table["file"][table["file"].duplicated()].tolist(),
-        "has no row for": [file for file in files if file not in listed],
-        "lists, though the folder lacks": [file for file in table["file"] if file not in present],
+        "name no image of the folder, or several": names[matched.isna()].tolist(),
+        "are listed twice": names[matched.duplicated()].tolist(),
+        "have no row": sorted(set(files) - set(matched)),
     }
-    for fault, names in faults.items():
-        if names:
+    for fault, faulty in faults.items():
+        if faulty:
             raise InputError(
-                f"{path} {fault} {len(names):,} image(s), such as {names[0]!r}. It needs one row for each "
-                "image, with its path within the folder."
+                f"{path}: {len(faulty):,} file(s) {fault}, such as {faulty[0]!r}. The table needs one row "
+                "for each image, with its path within the folder."
             )
-    return table.set_index("file").loc[files].reset_index(drop=True)
+    return table.set_axis(matched).loc[files].reset_index(drop=True)
 
 
 def _find_masks(root: Path, files: list[str]) -> list[str | None]:
-    by_stem = {PurePosixPath(mask).with_suffix(""): str(root / mask) for mask in image_files(root)}
-    masks = [by_stem.get(PurePosixPath(file).with_suffix("")) for file in files]
-    if not any(masks):
-        raise InputError(f"No mask in {root} has the path of an image, such as {files[0]} (with any suffix).")
-    return masks
+    spellings, found = _spellings(files), dict[str, str]()
+    for mask in image_files(root)[0]:
+        stem = str(PurePosixPath(mask).with_suffix("")).casefold()
+        names = (stem.removesuffix(ending) for ending in _MASK_ENDINGS)
+        if file := next((spellings[name] for name in names if name in spellings), None):
+            if file in found:
+                raise InputError(f"{file} has two masks, {found[file]} and {root / mask}. Keep one.")
+            found[file] = str(root / mask)
+    if not found:
+        raise InputError(f"No mask in {root} is named after an image, such as {files[0]} (with any suffix).")
+    return [found.get(file) for file in files]
+
+
+def _spellings(files: list[str]) -> dict[str, str]:
+    """Map each way to name one image, by path or name, with or without its suffix, to that image."""
+    ways = [
+        (way.casefold(), str(path))
+        for path in map(PurePosixPath, files)
+        for way in {str(path), str(path.with_suffix("")), path.name, path.stem}
+    ]
+    uses = Counter(way for way, _ in ways)
+    return {way: file for way, file in ways if uses[way] == 1}

@@ -7,8 +7,8 @@ import torch
 from torch import nn
 
 from reliaudit import Cases, InputError, Predictions, unknown_name
-from reliaudit_torch.explained import Array
-from reliaudit_torch.running import Outputs
+from reliaudit_torch.arrays import Array
+from reliaudit_torch.outputs import Outputs
 
 _INVERSE_PENALTIES = (0.001, 0.01, 0.1, 1.0, 10.0)
 _FIX = "Set classes to the name of each of the model's outputs in order, or set head: fit."
@@ -36,9 +36,8 @@ def columns_of(classes: Sequence[str], outputs: Sequence[str] | None) -> list[in
 
 def replace_head(module: nn.Module, parts: Sequence[tuple[Outputs, Cases]], classes: Sequence[str]) -> None:
     """Swap the last linear layer for one fitted on the first of ``parts`` and tuned on the second."""
-    outputs = parts[0][0]
-    old = outputs.head
-    if old is module or not isinstance(old, nn.Linear) or max(old.out_features, 2) != outputs.width:
+    old = parts[0][0].head
+    if old is module or not isinstance(old, nn.Linear):
         raise InputError(
             "head: fit needs a model that ends in a linear layer, which it replaces. "
             "For a timm backbone without one, set options: {num_classes: 2}."

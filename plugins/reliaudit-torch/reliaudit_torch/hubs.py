@@ -46,7 +46,9 @@ def own_transform(model: nn.Module) -> Transform | None:
         try:
             processor = AutoImageProcessor.from_pretrained(model.name_or_path)
         except (OSError, ValueError) as error:
-            raise InputError(f"Cannot load the image processor of {model.name_or_path}: {error}") from None
+            raise InputError(
+                f"Cannot load the image processor of {model.name_or_path}, so give a transform: {error}"
+            ) from None
         return lambda image: processor(image, return_tensors="pt")["pixel_values"][0]
     return None
 

@@ -1,24 +1,32 @@
 """Reading image files, with a clear message for any that cannot be used."""
 
 import os
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
+import numpy as np
 from PIL import Image, ImageOps
 
 from reliaudit import InputError, limits
+from reliaudit_torch.arrays import Array
 
-SUFFIXES = frozenset({".bmp", ".gif", ".jpeg", ".jpg", ".pgm", ".png", ".ppm", ".tif", ".tiff", ".webp"})
+SUFFIXES = frozenset(
+    {".bmp", ".gif", ".jfif", ".jpeg", ".jpg", ".pgm", ".png", ".ppm", ".tif", ".tiff", ".webp"}
+)
 _FORMATS = ("BMP", "GIF", "JPEG", "PNG", "PPM", "TIFF", "WEBP")
+# Resizing the shorter side of a thin strip would make an image of any size.
+_LONGEST_ASPECT = 1000
 
 
 def read_image(path: str | os.PathLike[str]) -> Image.Image:
-    """Read a file as 8-bit RGB, turned upright as its EXIF data says.
+    """Read a file as 8-bit RGB, turned upright as its EXIF data says. Transparency is dropped.
 
     Raises
     ------
     InputError
-        If the file is missing, corrupt, past ``reliaudit.limits.IMAGE_PIXELS``, or has more than 8 bits a
-        channel, which Pillow would clip to white.
+        If the file is missing, corrupt, past ``reliaudit.limits.IMAGE_PIXELS``, or is grey with more than 8
+        bits, which Pillow would clip to white.
 
     Examples
     --------
@@ -26,15 +34,35 @@ def read_image(path: str | os.PathLike[str]) -> Image.Image:
     Traceback (most recent call last):
     reliaudit.errors.InputError: Cannot read the image absent.png: ...
     """
+    with _opened(path) as image:
+        if image.mode.startswith(("I", "F")):
+            raise InputError(
+                f"{path} has more than 8 bits a channel (mode {image.mode}). Save it as 8 bits with the "
+                "window that the model was trained on, or hand the model your own DataLoader."
+            )
+        return image.convert("RGB")
+
+
+def read_mask(path: str | os.PathLike[str]) -> Array:
+    """Read a mask of black and white, of 0 and label numbers, or of clear and opaque, as booleans."""
+    with _opened(path) as image:
+        if image.mode.startswith(("I", "F")):
+            return np.asarray(image) > 0
+        pixels = np.asarray(image.convert("RGBA"))
+    levels, opaque = pixels[..., :3].max(axis=2), pixels[..., 3] > 127
+    # Compression and resizing leave dim pixels around a white region.
+    inside: Array = (levels > (127 if levels.max() > 127 else 0)) & opaque
+    return inside if inside.any() or opaque.all() else opaque
+
+
+@contextmanager
+def _opened(path: str | os.PathLike[str]) -> Iterator[Image.Image]:
     try:
         with Image.open(Path(path), formats=_FORMATS) as image:
             limits.enforce(f"Pixels in {path}", image.width * image.height, limits.IMAGE_PIXELS, "Shrink it.")
-            if image.mode.startswith(("I", "F")):
-                raise InputError(
-                    f"{path} has more than 8 bits a channel (mode {image.mode}). Save it as 8 bits with the "
-                    "window that the model was trained on, or hand the model your own DataLoader."
-                )
-            return ImageOps.exif_transpose(image).convert("RGB")
+            aspect = max(image.size) // min(image.size)
+            limits.enforce(f"Length over width of {path}", aspect, _LONGEST_ASPECT, "Crop it.")
+            yield ImageOps.exif_transpose(image)
     except InputError:
         raise
     except Image.DecompressionBombError:

@@ -22,7 +22,7 @@ from reliaudit import InputError, Predictions
 from reliaudit_torch.batches import Batches
 from reliaudit_torch.checks import checked_count
 from reliaudit_torch.devices import Device
-from reliaudit_torch.folders import image_files, subfolders
+from reliaudit_torch.files import image_files, subfolders
 from reliaudit_torch.hubs import Transform, own_classes, own_transform
 from reliaudit_torch.models import checked_module
 from reliaudit_torch.running import Progress, Runner
@@ -69,8 +69,8 @@ def predict(
     kind : {"logits", "probabilities"}
         What the model returns.
     features : bool or str
-        Whether to keep the input of the last linear or convolutional layer, or the name of a layer whose
-        output to keep. Maps and tokens are averaged.
+        Whether to keep the input of the linear or convolutional layer that gives the scores, or the name of a
+        layer whose output to keep. Maps and tokens are averaged.
     passes : int
         Further runs with dropout on and all else in eval mode, for mutual information. A model without
         dropout gives none, with a warning. The same ``seed`` and batches give the same passes.
@@ -80,7 +80,8 @@ def predict(
     device : str or torch.device, optional
         The best there is, unless given.
     mixed_precision : bool
-        Whether to compute in bfloat16 where that is faster. It rounds logits to about three digits.
+        Whether to run all but the head in bfloat16, where that is faster. A note then says how far this moved
+        the first batch's scores.
     progress : callable, optional
         Takes a task's name, the batches done and their number.
 
@@ -99,9 +100,10 @@ def predict(
     )
     labels: list[Any]
     if isinstance(data, str | os.PathLike):
-        ids = image_files(Path(data))
+        ids, notes = image_files(Path(data))
         batches = Batches([Path(data, file) for file in ids], batch_size, _transform_for(model, transform))
         outputs = runner.run(model, batches, labelled=False, seed=seed, progress=progress)
+        outputs.notes += notes
         labels = subfolders(ids)
         data_classes = sorted(set(filter(None, labels))) or None
     else:
@@ -114,9 +116,7 @@ def predict(
         labels = outputs.labels
     names = own_classes(model) if classes is None else list(classes)
     names = _agreed_classes(names, data_classes, outputs.width)
-    return outputs.predictions(
-        kind, classes=names, labels=_named(labels, data_classes or names) or None, ids=ids
-    )
+    return outputs.predictions(classes=names, labels=_named(labels, data_classes or names) or None, ids=ids)
 
 
 def _transform_for(model: nn.Module, transform: Transform | None) -> Transform:

@@ -1,16 +1,21 @@
 """Finding a model's arguments in `reliaudit.Cases`."""
 
-from collections.abc import Callable, Sequence
+import math
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 import pandas as pd
 import torch
+from PIL import Image
 from torch import Tensor
 
 from reliaudit import Cases, InputError, unknown_name
-from reliaudit_torch.explained import Array
-from reliaudit_torch.images import read_image
+from reliaudit_torch.arrays import Array
+from reliaudit_torch.images import read_image, read_mask
+from reliaudit_torch.pixels import SplitTransform
+
+_ASPECT_SLACK = 0.03
 
 
 def images_of(cases: Cases) -> list[Any] | None:
@@ -44,19 +49,23 @@ def metadata_of(cases: Cases, names: Sequence[str]) -> list[Tensor]:
     return [_columns(table, list(names))]
 
 
-def masks_of(cases: Cases, sized: Callable[[Array], Array]) -> list[Array | None] | None:
+def masks_of(cases: Cases, steps: SplitTransform) -> list[Array | None] | None:
     """Read the masks in the column ``mask_path``, and size each as its image is sized."""
     if not (isinstance(cases.inputs, pd.DataFrame) and "mask_path" in cases.inputs):
         return None
-    masks: list[Array | None] = []
-    for path in cases.inputs["mask_path"]:
-        if pd.isna(path):
-            masks.append(None)
-            continue
-        levels = np.asarray(read_image(path)).max(axis=2)
-        inside = np.uint8(255) * (levels > levels.max() / 2)  # masks are saved as 0 and 1, or as 0 and 255
-        masks.append(sized(inside)[..., 0] > 127)
-    return masks
+    pairs = zip(cases.inputs["mask_path"], cases.inputs["path"], strict=True)
+    return [None if pd.isna(mask) else _sized_mask(mask, image, steps) for mask, image in pairs]
+
+
+def _sized_mask(path: str, image_path: str, steps: SplitTransform) -> Array:
+    mask, image = Image.fromarray(read_mask(path)), read_image(image_path)
+    if not math.isclose(mask.width * image.height, mask.height * image.width, rel_tol=_ASPECT_SLACK):
+        raise InputError(
+            f"The mask {path} is {mask.width} x {mask.height}, which is not the shape of its image, "
+            f"{image.width} x {image.height} when upright. Save the mask turned and cropped as the image is."
+        )
+    inside: Array = steps.sized([np.asarray(mask.convert("L").resize(image.size))])[0, ..., 0] > 127
+    return inside
 
 
 def _columns(table: pd.DataFrame, names: list[Any]) -> Tensor:

@@ -26,7 +26,7 @@ def last_spatial_layer(module: nn.Module, arguments: list[Tensor]) -> nn.Module:
     with ExitStack() as hooks, torch.no_grad():
         for layer in module.modules():
             hooks.enter_context(layer.register_forward_hook(note))
-        module(*(values[:1] for values in arguments))
+        module(*(values[:1].clone() for values in arguments))
     if ran and ran[-1][1] == 4:
         return ran[-1][0]
     if is_timm(module) or is_huggingface(module):

@@ -9,7 +9,7 @@ from typing import Any
 import safetensors.torch
 from torch import nn
 
-from reliaudit import InputError, unknown_name
+from reliaudit import InputError
 from reliaudit_torch.models import checked_module
 
 
@@ -39,32 +39,6 @@ def build_module(builder: Any, options: Mapping[str, Any]) -> nn.Module:
             f"The model {builder!r} cannot be called with the options {options}: {error}."
         ) from None
     return checked_module(found(**options))
-
-
-def build_timm(name: str, options: Mapping[str, Any]) -> nn.Module:
-    """Create a timm model."""
-    import timm
-
-    if ":" not in name and not timm.is_model(name):
-        raise unknown_name("timm model", name, timm.list_models())
-    try:
-        return timm.create_model(name, **options)
-    except (OSError, RuntimeError, TypeError, ValueError) as error:
-        raise InputError(f"Cannot create the timm model {name!r} with {options}: {error}") from None
-
-
-def build_huggingface(name: str, options: Mapping[str, Any]) -> tuple[nn.Module, list[str]]:
-    """Load a Hugging Face image classifier, and list the weights that its files lacked."""
-    try:
-        from transformers import AutoModelForImageClassification
-    except ImportError:
-        raise InputError("Hugging Face models need: pip install 'reliaudit-torch[huggingface]'") from None
-    fixed = {"use_safetensors": True, "trust_remote_code": False, "output_loading_info": True}
-    try:
-        model, report = AutoModelForImageClassification.from_pretrained(name, **{**options, **fixed})
-    except (OSError, RuntimeError, TypeError, ValueError) as error:
-        raise InputError(f"Cannot load the Hugging Face image classifier {name!r}: {error}") from None
-    return model, sorted([*report["missing_keys"], *(key for key, *_ in report["mismatched_keys"])])
 
 
 def load_weights(module: nn.Module, path: Path) -> None:

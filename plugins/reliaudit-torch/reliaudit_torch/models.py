@@ -9,18 +9,23 @@ import torch
 from torch import Tensor, nn
 
 from reliaudit import InputError, unknown_name
+from reliaudit_torch.devices import precision
 
 
 @contextmanager
 def borrowed(model: nn.Module, device: torch.device) -> Iterator[None]:
-    """Hold the model in eval mode on ``device``; then give it back its place and each layer's mode."""
+    """Hold the model in eval mode on ``device``; then give it back its place and each layer's mode.
+
+    A caller's own autocast or inference mode, which would round the scores or stop gradients, is suspended.
+    """
     modes = [(module, module.training) for module in model.modules()]
     homes = {tensor.device for tensor in itertools.chain(model.parameters(), model.buffers())}
     if len(homes) > 1:
         raise InputError(f"The model is spread over {sorted(map(str, homes))}. Move it to one device first.")
     try:
-        model.to(device).eval()
-        yield
+        with torch.inference_mode(False), precision(device, mixed=False):
+            model.to(device).eval()
+            yield
     finally:
         model.to(next(iter(homes), device)).train(modes[0][1])
         for module, training in modes:
@@ -48,15 +53,15 @@ def submodule(model: nn.Module, layer: str | nn.Module) -> nn.Module:
 
 
 def fitted_to(model: nn.Module, value: Any, device: torch.device) -> Any:
-    """Move the tensors in ``value`` to the device, and give floats the model's own precision."""
+    """Copy the tensors in ``value`` to the device, floats in the model's own type. It may overwrite them."""
     if isinstance(value, Mapping):
         return {key: fitted_to(model, item, device) for key, item in value.items()}
     if isinstance(value, list | tuple):
         return [fitted_to(model, item, device) for item in value]
     if not isinstance(value, Tensor):
         return value
-    precision = next((weights.dtype for weights in model.parameters() if weights.is_floating_point()), None)
-    return value.to(device, precision if value.is_floating_point() else None)
+    dtype = next((weights.dtype for weights in model.parameters() if weights.is_floating_point()), None)
+    return value.to(device, dtype if value.is_floating_point() else None, copy=True)
 
 
 def first_tensor(output: Any, key: str) -> Tensor:
@@ -82,7 +87,7 @@ def scores_of(output: Any) -> Tensor:
     return scores.reshape(len(scores), -1)
 
 
-def with_both_classes(scores: Tensor, kind: str = "logits") -> Tensor:
+def with_both_classes(scores: Tensor, kind: str) -> Tensor:
     """Give a binary model's single output, which is for the second class, a column for the first."""
     if scores.shape[-1] > 1:
         return scores

@@ -4,13 +4,14 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
+import numpy as np
 import torch
 from PIL import Image
 from torch import Tensor
 
 from reliaudit import InputError
-from reliaudit_torch.batches import stacked
-from reliaudit_torch.explained import Array
+from reliaudit_torch.arrays import Array
+from reliaudit_torch.batches import as_image, stacked
 from reliaudit_torch.hubs import Transform
 
 _PROBE_SIZE = (64, 64)
@@ -18,30 +19,24 @@ _SLACK = 0.01
 
 
 @dataclass(frozen=True)
-class Normalisation:
-    """What a transform does to colours, learned from what it makes of plain black, white and red images."""
+class SplitTransform:
+    """A transform, with what it does to colours learned from plain black, white and red images."""
 
+    transform: Transform
     black: Tensor
     white: Tensor
     blue_first: bool
 
     @classmethod
-    def of(cls, transform: Transform) -> "Normalisation":
+    def of(cls, transform: Transform) -> "SplitTransform":
         """Probe a transform."""
         black, white, red = (_centre(transform, colour) for colour in ("black", "white", "red"))
         redness = ((red - black) / (white - black)).flatten()
-        return cls(black, white, blue_first=bool(redness[-1] > redness[0] + 0.5))
+        return cls(transform, black, white, blue_first=bool(redness[-1] > redness[0] + 0.5))
 
-    def __call__(self, pixels: Tensor) -> Tensor:
-        """Turn (batch, 3, height, width) values from 0 to 1 into the model's input."""
-        if len(self.black) == 1:
-            pixels = pixels.mean(dim=1, keepdim=True)
-        pixels = pixels.flip(1) if self.blue_first else pixels
-        return self.black.to(pixels) + pixels * (self.white - self.black).to(pixels)
-
-    def pixels(self, items: Sequence[Any], transform: Transform) -> Array:
-        """Give the images as the transform sizes them, not normalised: uint8 (n, height, width, 3)."""
-        values = (stacked(items, transform) - self.black) / (self.white - self.black)
+    def sized(self, items: Sequence[Any]) -> Array:
+        """Give files or arrays as the transform sizes them, not normalised: uint8 (n, height, width, 3)."""
+        values = (stacked(items, self.transform) - self.black) / (self.white - self.black)
         if values.shape[1] not in (1, 3) or not ((values > -_SLACK) & (values < 1 + _SLACK)).all():
             raise InputError(
                 "Explanations need a transform that gives 1 or 3 channels, each scaled and shifted alike in "
@@ -49,6 +44,22 @@ class Normalisation:
             )
         values = (values.flip(1) if self.blue_first else values).expand(-1, 3, -1, -1)
         return (values.clamp(0, 1) * 255).round().to(torch.uint8).permute(0, 2, 3, 1).contiguous().numpy()
+
+    def normalised(self, pixels: Tensor) -> Tensor:
+        """Turn (batch, 3, height, width) values from 0 to 1 into the model's input."""
+        if len(self.black) == 1:
+            pixels = pixels.mean(dim=1, keepdim=True)
+        pixels = pixels.flip(1) if self.blue_first else pixels
+        return self.black.to(pixels) + pixels * (self.white - self.black).to(pixels)
+
+    def boxes(self, items: Sequence[Any]) -> Array:
+        """Find each picture within its padding, which is the same around a black picture as a white one."""
+        boxes = []
+        for item in items:
+            width, height = as_image(item).size
+            black, white = self.sized([np.full((height, width), shade, np.uint8) for shade in (0, 255)])
+            boxes.append(Image.fromarray((black != white).any(axis=2)).getbbox())
+        return np.array(boxes)
 
 
 def resize_and_normalise(size: int | Sequence[int], mean: Sequence[float], std: Sequence[float]) -> Transform:

@@ -5,9 +5,9 @@ from reliaudit.plugins import Register, hookimpl
 
 @hookimpl
 def register_classifiers(register: Register) -> None:
-    register("torch", "reliaudit_torch.classifiers:TorchClassifier")
-    register("timm", "reliaudit_torch.classifiers:TimmClassifier")
-    register("huggingface", "reliaudit_torch.classifiers:HuggingFaceClassifier")
+    register("torch", "reliaudit_torch.classifier:TorchClassifier")
+    register("timm", "reliaudit_torch.published:TimmClassifier")
+    register("huggingface", "reliaudit_torch.published:HuggingFaceClassifier")
 
 
 @hookimpl
@@ -17,5 +17,5 @@ def register_datasets(register: Register) -> None:
 
 @hookimpl
 def register_explainers(register: Register) -> None:
-    register("grad_cam_pp", "reliaudit_torch.explainers:GradCamPlusPlus")
-    register("integrated_gradients", "reliaudit_torch.explainers:IntegratedGradients")
+    register("grad_cam_pp", "reliaudit_torch.grad_cam:GradCamPlusPlus")
+    register("integrated_gradients", "reliaudit_torch.integrated_gradients:IntegratedGradients")

@@ -14,9 +14,9 @@ def _seeded():
 def cnn():
     """A small network in training mode, with batch norm, an in-place layer and dropout."""
     body = [nn.Conv2d(3, 6, 3, padding=1), nn.BatchNorm2d(6), nn.ReLU(inplace=True), nn.Conv2d(6, 8, 3, 2, 1)]
-    return nn.Sequential(
-        *body, nn.ReLU(), nn.AdaptiveAvgPool2d(1), nn.Flatten(), nn.Dropout(0.3), nn.Linear(8, 3)
-    )
+    head = nn.Linear(8, 3)
+    head.bias.data -= 1  # or its logits would all lie between 0 and 1, like a sigmoid's
+    return nn.Sequential(*body, nn.ReLU(), nn.AdaptiveAvgPool2d(1), nn.Flatten(), nn.Dropout(0.3), head)
 
 
 @pytest.fixture
@@ -64,3 +64,10 @@ def snapshot():
         return layers, weights, values, torch.get_rng_state().tolist()
 
     return describe
+
+
+@pytest.fixture
+def bfloat16(monkeypatch):
+    """Take the mixed-precision path on any hardware."""
+    for module in "devices", "running":
+        monkeypatch.setattr(f"reliaudit_torch.{module}.has_fast_bfloat16", lambda device: True)

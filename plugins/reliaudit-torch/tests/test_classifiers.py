@@ -163,6 +163,16 @@ def test_masks_are_cropped_as_their_images_are(cnn, colours, fitted):
     masks = fitted(rt.TorchClassifier(model=cnn, transform=crop)).explainable(cases).masks
     np.testing.assert_array_equal(masks[0], mask[2:18, 4:20])
     assert masks[1] is None
+    Image.fromarray(mask.T).save(colours.parent / "masks/blue/00.bmp")
+    with pytest.raises(InputError, match="not the shape of its image"):
+        fitted(rt.TorchClassifier(model=cnn, transform=crop)).explainable(cases)
+
+
+def test_the_padding_that_a_transform_adds_is_found(cnn, cases, fitted):
+    padded = transforms.Compose([transforms.CenterCrop(30), transforms.ToTensor()])
+    subject = fitted(rt.TorchClassifier(model=cnn, transform=padded)).explainable(cases.subset([0, 19]))
+    assert subject.boxes.tolist() == [[3, 5, 27, 25], [3, 0, 27, 30]]
+    np.testing.assert_array_equal(subject.picture(0), rt.read_image(cases.inputs["path"][0]))
 
 
 @pytest.mark.parametrize(

@@ -46,7 +46,7 @@ def test_grad_cam_pp_agrees_on_a_vision_transformer(images):
     model = timm.create_model("test_vit", img_size=16, patch_size=4, num_classes=3, depth=2)
     nn.init.normal_(model.head.weight)
     assert_same_as_pytorch_grad_cam(
-        rt.explainable(model, images),
+        rt.explainable(model, images, transform=nn.Identity()),
         model,
         model.blocks[-1].norm1,
         lambda tokens: tokens[:, 1:].reshape(len(tokens), 4, 4, -1).permute(0, 3, 1, 2),
@@ -83,12 +83,12 @@ def test_an_empty_activation_map_is_zeros_and_is_counted():
     assert np.isnan(stability.scores()).all()
 
 
-@pytest.mark.parametrize(("baseline", "start"), [("zero", 0), ("black", -1)])
+@pytest.mark.parametrize(("baseline", "start"), [("zero", 0), ("black", -1), ("grey", 0.5)])
 def test_integrated_gradients_of_a_linear_model_are_weight_times_input(images, baseline, start):
     model = nn.Sequential(nn.Flatten(), nn.Linear(768, 3))
-    subject = rt.explainable(model, images, transform=lambda pixels: 2 * pixels - 1, batch_size=2)
+    subject = rt.explainable(model, images, transform=lambda pixels: 3 * pixels - 1, batch_size=2)
     weights = model[1].weight.detach()[TARGETS].reshape(5, 3, 16, 16)
-    expected = (weights * (2 * as_tensor(images) - 1 - start)).sum(dim=1)
+    expected = (weights * (3 * as_tensor(images) - 1 - start)).sum(dim=1)
     maps = maps_of(rt.IntegratedGradients(steps=2, baseline=baseline), subject)
     np.testing.assert_allclose(maps, expected, atol=1e-6)
 
@@ -106,6 +106,37 @@ def test_integrated_gradients_are_complete_with_metadata_held_fixed(with_metadat
         expected = np.abs(maps.sum(axis=(1, 2)) - rise) / np.abs(rise).mean()
         np.testing.assert_allclose(gaps[steps], expected, atol=1e-4)
     assert gaps[256].max() < 0.01 < gaps[2].max()
+
+
+@pytest.mark.usefixtures("bfloat16")
+def test_integrated_gradients_in_mixed_precision_are_close(cnn, images):
+    subject = rt.explainable(cnn, images)
+    exact, mixed = (
+        maps_of(rt.IntegratedGradients(steps=4, mixed_precision=on), subject) for on in (False, True)
+    )
+    assert 0 < np.linalg.norm(mixed - exact) < 0.1 * np.linalg.norm(exact)
+
+
+def test_a_published_model_is_explained_on_its_own_preprocessing(colours):
+    model, files = timm.create_model("test_resnet", num_classes=3), sorted(colours.glob("*/*"))[:5]
+    model.pretrained_cfg |= {"input_size": (3, 32, 32)}
+    from_files = rt.explainable(model, files)
+    expected = rt.predict(model, colours).logits[:5]
+    for subject in from_files, rt.explainable(model, from_files.images):
+        np.testing.assert_allclose(subject.model.logits(subject.images, ROWS), expected, atol=1e-5)
+    with pytest.raises(InputError, match="Files need a timm"):
+        rt.explainable(nn.Identity(), files)
+
+
+@pytest.mark.parametrize(("outputs", "last"), [(1, nn.Sigmoid()), (3, nn.Softmax(dim=1))])
+def test_probabilities_are_explained_as_logits(cnn, images, outputs, last):
+    cnn[8] = nn.Linear(8, outputs)
+    subjects = (
+        rt.explainable(cnn, images),
+        rt.explainable(nn.Sequential(cnn, last), images, kind="probabilities"),
+    )
+    plain, squashed = (each.model.logits(images, ROWS) for each in subjects)
+    np.testing.assert_allclose(np.diff(squashed), np.diff(plain), atol=1e-5)
 
 
 @pytest.mark.parametrize("explainer", EXPLAINERS, ids=repr)
@@ -128,6 +159,11 @@ class TestEachExplainer:
         with torch.no_grad():
             frozen = maps_of(explainer, rt.explainable(cnn.requires_grad_(False), images))
         np.testing.assert_allclose(frozen, expected, atol=1e-7)
+
+    def test_a_callers_autocast_and_inference_mode_change_nothing(self, explainer, cnn, images):
+        expected = maps_of(explainer, rt.explainable(cnn, images))
+        with torch.inference_mode(), torch.autocast("cpu", torch.bfloat16):
+            np.testing.assert_array_equal(maps_of(explainer, rt.explainable(cnn, images)), expected)
 
     def test_columns_name_the_output_that_is_explained(self, explainer, cnn, images):
         reordered = maps_of(explainer, rt.explainable(cnn, images, columns=[2, 1, 0]))

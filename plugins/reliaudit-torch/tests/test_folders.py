@@ -8,6 +8,7 @@ from PIL import Image
 
 import reliaudit_torch as rt
 from reliaudit import InputError, limits
+from reliaudit_torch.images import read_mask
 
 
 def load(colours, **settings):
@@ -17,11 +18,12 @@ def load(colours, **settings):
 def test_subfolders_are_labels_and_clutter_is_passed_over(colours):
     shutil.copy(colours / "red/00.png", colours / "loose.PNG")
     shutil.copytree(colours / "red", colours / ".thumbnails")
-    for clutter in "red/notes.txt", "red/._00.png":
+    for clutter in "red/IMG_1.HEIC", "red/._00.png", "red/Thumbs.db":
         (colours / clutter).write_text("clutter")
     cases = load(colours)
     assert pd.Series(cases.labels).value_counts().to_dict() == {"blue": 20, "green": 20, "red": 20}
     assert cases.ids[pd.isna(cases.labels)].tolist() == ["loose.PNG"]
+    assert cases.notes == ("Files of other types in colours were passed over: .heic (1).",)
 
 
 def test_the_fingerprint_follows_content_and_not_place(colours):
@@ -43,15 +45,74 @@ def test_a_table_is_joined_by_file(colours):
     assert cases.attributes["age"].tolist() == list(range(59, -1, -1))
     assert set(cases.attributes["site"]) == {"NA"}
     faults = {
-        "has no row for 1": table[1:],
-        "lists twice 1": pd.concat([table, table[:1]]),
-        "folder lacks 1": pd.concat([table, table[:1].assign(file="x.png")]),
-        "column `file`": table.drop(columns="file"),
+        "1 file.* no row": table[1:],
+        "1 file.* twice": pd.concat([table, table[:1]]),
+        "1 file.* no image": pd.concat([table, table[:1].assign(file="x.png")]),
+        "Unknown column 'file'": table.drop(columns="file"),
     }
     for message, faulty in faults.items():
         faulty.to_csv(colours.parent / "table.csv", index=False)
         with pytest.raises(InputError, match=message):
             load(colours, table="table.csv")
+
+
+def test_a_table_as_a_spreadsheet_saves_it(colours):
+    (colours / "red/00.png").rename(colours / "red/Only.PNG")
+    files = load(colours).ids
+    written = [file.replace("/", "\\").upper() if "Only" not in file else "only" for file in files]
+    rows = [f"{file} ;{number:03};{number},5" for number, file in enumerate(written)]
+    text = "\n".join(["Visits", "", "File;Group ;Age", *rows[::-1]])
+    (colours.parent / "table.csv").write_text(text, encoding="utf-8-sig")
+    cases = load(colours, table="table.csv")
+    assert cases.groups.tolist() == [f"{number:03}" for number in range(60)]
+    assert cases.attributes["Age"].tolist() == [number + 0.5 for number in range(60)]
+    (colours.parent / "table.csv").write_text(text.replace("RED\\01", "01"))
+    with pytest.raises(InputError, match=r"or several, such as '01.PNG'"):
+        load(colours, table="table.csv")
+
+
+def test_masks_are_found_by_path_or_by_a_name_of_their_own(colours):
+    (colours / "red/00.png").rename(colours / "red/ISIC_1.png")
+    masks = colours.with_name("masks")
+    (masks / "blue").mkdir(parents=True)
+    for name in "isic_1_segmentation.png", "blue/01_mask.bmp", "02.png":
+        Image.new("L", (4, 4)).save(masks / name)
+    cases = load(colours, masks="masks")
+    assert cases.ids[cases.inputs["mask_path"].notna()].tolist() == ["blue/01.png", "red/ISIC_1.png"]
+    shutil.copy(masks / "02.png", masks / "blue/01.png")
+    with pytest.raises(InputError, match="two masks"):
+        load(colours, masks="masks")
+
+
+@pytest.mark.parametrize(
+    "saved",
+    [
+        lambda inside: inside,
+        lambda inside: np.uint8(inside * [1, 2, 3, 1]),
+        lambda inside: np.uint8(inside * 250 + 3),
+        lambda inside: np.uint16(inside * 300),
+        lambda inside: np.uint8(np.dstack([inside * 0 + 255, inside * 255])),
+        lambda inside: np.uint8(np.dstack([inside * 0, inside * 255])),
+    ],
+    ids=["one bit", "label numbers", "noisy", "16 bits", "white on clear", "black on clear"],
+)
+def test_masks_as_tools_save_them(tmp_path, saved):
+    inside = np.eye(4, dtype=bool)
+    Image.fromarray(saved(inside)).save(tmp_path / "mask.png")
+    np.testing.assert_array_equal(read_mask(tmp_path / "mask.png"), inside)
+
+
+@pytest.mark.parametrize("mode", ["L", "LA", "P", "RGBA", "CMYK"])
+def test_any_colour_mode_gives_the_same_pixels(tmp_path, images, mode):
+    grey = Image.fromarray(images[0, ..., 0])
+    grey.convert(mode).save(tmp_path / "image.tif")
+    np.testing.assert_array_equal(rt.read_image(tmp_path / "image.tif"), grey.convert("RGB"))
+
+
+def test_a_thin_strip_is_refused_before_a_resize_blows_it_up(tmp_path):
+    Image.new("L", (100_000, 1)).save(tmp_path / "strip.png")
+    with pytest.raises(InputError, match=r"Length over width of .*strip"):
+        rt.read_image(tmp_path / "strip.png")
 
 
 def test_missing_and_empty_folders(tmp_path):

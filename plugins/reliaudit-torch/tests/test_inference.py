@@ -179,12 +179,60 @@ def test_probabilities_are_not_taken_for_logits(cnn, inputs):
         rt.predict(cnn.append(nn.Softmax(dim=1)), inputs)
 
 
-def test_narrow_precision(cnn, inputs, monkeypatch):
-    expected = evaluated(cnn, inputs)
-    monkeypatch.setattr("reliaudit_torch.devices.has_fast_bfloat16", lambda device: True)
-    mixed = rt.predict(cnn, inputs, mixed_precision=True, passes=2).logits
-    assert 0 < np.abs(mixed - expected).max() < 0.02
-    np.testing.assert_allclose(rt.predict(cnn.bfloat16(), inputs).logits, expected, atol=0.02)
+@pytest.mark.usefixtures("bfloat16")
+def test_mixed_precision_keeps_the_head_exact_and_says_what_it_cost(cnn, inputs, snapshot):
+    cnn[8].bias.data += 100  # where bfloat16 has steps of 0.5
+    exact, before = rt.predict(cnn, inputs, passes=2), snapshot(cnn)
+    mixed = rt.predict(cnn, inputs, mixed_precision=True, passes=2)
+    gap = np.abs(mixed.logits - exact.logits).max()
+    assert 0 < gap < 0.01
+    assert f"by up to {gap:.2g}" in mixed.notes[0]
+    np.testing.assert_allclose(mixed.features, exact.features, atol=0.01)
+    np.testing.assert_allclose(mixed.passes, exact.passes, atol=0.01)
+    assert snapshot(cnn) == before
+
+
+def test_scores_are_never_rounded_in_silence(cnn, inputs):
+    exact = rt.predict(cnn, inputs, passes=2)
+    with torch.inference_mode(), torch.autocast("cpu", torch.bfloat16):
+        within = rt.predict(cnn, inputs, passes=2)
+    np.testing.assert_array_equal(within.logits, exact.logits)
+    np.testing.assert_array_equal(within.passes, exact.passes)
+    narrow = rt.predict(cnn.bfloat16(), inputs)
+    np.testing.assert_allclose(narrow.logits, exact.logits, atol=0.02)
+    assert not exact.notes
+    assert "scores in bfloat16" in narrow.notes[0]
+
+
+def test_features_are_the_heads_input_and_not_a_side_branchs(cnn, inputs):
+    class TwoTasks(nn.Module):
+        def __init__(self):
+            super().__init__()
+            self.body, self.head, self.side = cnn[:7], cnn[8], nn.Sequential(nn.Linear(8, 5), nn.Linear(5, 1))
+
+        def forward(self, images):
+            features = self.body(images)
+            return self.head(features), self.side(features)
+
+    np.testing.assert_allclose(rt.predict(TwoTasks(), inputs).features, evaluated(cnn[:7], inputs), atol=1e-6)
+    with pytest.warns(UserWarning, match="no features"):
+        assert rt.predict(nn.Sequential(cnn[:7], nn.AvgPool1d(2)), inputs).features is None
+
+
+def test_a_model_that_overwrites_its_input_gets_it_afresh(cnn, inputs):
+    cnn.insert(0, nn.Dropout(0.1))
+    expected, given = rt.predict(cnn, inputs - 1, passes=2), inputs.clone()
+    cnn.register_forward_pre_hook(lambda _, arguments: arguments[0].sub_(1))
+    found = rt.predict(cnn, given, passes=2)
+    assert torch.equal(given, inputs)
+    np.testing.assert_allclose(found.passes, expected.passes, atol=1e-6)
+
+
+def test_a_missing_input_is_named_as_the_cause_of_nan(with_metadata, inputs):
+    metadata = torch.zeros(7, 2)
+    metadata[3, 0] = torch.nan
+    with pytest.raises(InputError, match=r"NaN for 1 of 7 rows.*metadata"):
+        rt.predict(with_metadata, [(inputs, metadata)], labelled=False)
 
 
 @pytest.mark.parametrize(
@@ -192,6 +240,7 @@ def test_narrow_precision(cnn, inputs, monkeypatch):
     [
         ({"transform": None}, "transform="),
         ({"transform": transforms.ToTensor()}, "one shape"),
+        ({"transform": transforms.Compose([transforms.RandomHorizontalFlip(), TO_TENSOR])}, "random numbers"),
         ({"classes": ["a", "b"]}, "scores 3 classes"),
         ({"classes": ["a", "b", "c"]}, "matched by name"),
         ({"features": "9"}, "Unknown layer '9'"),

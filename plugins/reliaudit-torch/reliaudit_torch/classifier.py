@@ -1,4 +1,4 @@
-"""Torch, timm and Hugging Face models as a protocol's classifier."""
+"""Any torch module as a protocol's classifier."""
 
 import copy
 import dataclasses
@@ -16,14 +16,14 @@ from reliaudit_torch import loading
 from reliaudit_torch.batches import Batches
 from reliaudit_torch.checks import checked_choice, checked_count
 from reliaudit_torch.devices import best_device, seeded
-from reliaudit_torch.explained import explainable
-from reliaudit_torch.folders import content_hash
+from reliaudit_torch.explained import BATCH_SIZE, explainable
 from reliaudit_torch.heads import columns_of, replace_head
 from reliaudit_torch.hubs import Transform, own_classes, own_transform
 from reliaudit_torch.inputs import images_of, masks_of, metadata_of, numbers_of
 from reliaudit_torch.models import submodule
-from reliaudit_torch.pixels import Normalisation, resize_and_normalise
-from reliaudit_torch.running import Outputs, Runner
+from reliaudit_torch.outputs import Outputs
+from reliaudit_torch.pixels import SplitTransform, resize_and_normalise
+from reliaudit_torch.running import Runner
 
 _CPU = torch.device("cpu")
 
@@ -132,25 +132,26 @@ class TorchClassifier:
             outputs.notes.append(
                 f"The model scores {outputs.width:,} classes, and is audited on {len(self.columns_)} of them."
             )
-        return outputs.predictions(self.kind, self.columns_, classes=self.context_.classes)
+        return outputs.predictions(self.columns_, classes=self.context_.classes)
 
     def explainable(self, cases: Cases) -> Explainable:
         """Give the model with the cases' images as it sees them, and their masks if they have any."""
         images = images_of(cases)
         if images is None:
             raise InputError("Explanations need images: file paths, or uint8 arrays of pixels.")
-        transform = self._image_transform()
-        normalisation = Normalisation.of(transform)
+        steps = SplitTransform.of(self._image_transform())
         return explainable(
             self.module_,
-            normalisation.pixels(images, transform),
-            transform=normalisation,
+            steps.sized(images),
+            transform=steps.normalised,
+            kind=self.kind,
             metadata=metadata_of(cases, self.metadata),
             layer=self.layer,
-            masks=masks_of(cases, lambda mask: normalisation.pixels([mask], transform)[0]),
+            masks=masks_of(cases, steps),
+            boxes=steps.boxes(images),
             columns=self.columns_,
             device=self.device,
-            batch_size=self.batch_size,
+            batch_size=min(self.batch_size, BATCH_SIZE),
         )
 
     def _create(self) -> nn.Module:
@@ -205,67 +206,3 @@ class TorchClassifier:
         )
         self._width = len(classes)
         return list(range(len(classes)))
-
-
-@dataclass(kw_only=True, eq=False)
-class TimmClassifier(TorchClassifier):
-    """A timm model by name, with its own preprocessing. The settings are those of `TorchClassifier`.
-
-    ``options`` go to ``timm.create_model``. The model is pretrained unless ``weights`` is given.
-    ImageNet classes are named by their WordNet ids, such as n01440764.
-
-    Examples
-    --------
-    >>> TimmClassifier(model="resnet18.a1_in1k", head="fit", options={"drop_rate": 0.2}, passes=8).passes
-    8
-    """
-
-    def _create(self) -> nn.Module:
-        options = {"pretrained": self.weights is None, **self.options}
-        module = loading.build_timm(self.model, options)
-        published = getattr(module, "pretrained_cfg", {}).get("num_classes")
-        if options["pretrained"] and (published == 0 or published != module.num_classes):
-            _refuse_untrained(self, "its head")
-        return module
-
-    def fingerprint(self) -> str:
-        """Hash a model that is saved in a folder, so that a job's cache notices when it changes."""
-        return _folder_hash(self.model.removeprefix("local-dir:"))
-
-
-@dataclass(kw_only=True, eq=False)
-class HuggingFaceClassifier(TorchClassifier):
-    """A Hugging Face image classifier by name or folder, with its own preprocessing and class names.
-
-    The settings are those of `TorchClassifier`. ``options`` go to ``from_pretrained``, which loads
-    safetensors only and runs no code from the hub.
-
-    Examples
-    --------
-    >>> HuggingFaceClassifier(model="microsoft/resnet-50", head="fit").head
-    'fit'
-    """
-
-    def _create(self) -> nn.Module:
-        module, untrained = loading.build_huggingface(self.model, self.options)
-        if untrained:
-            _refuse_untrained(self, ", ".join(untrained[:4]))
-        return module
-
-    def fingerprint(self) -> str:
-        """Hash a model that is saved in a folder, so that a job's cache notices when it changes."""
-        return _folder_hash(self.model)
-
-
-def _refuse_untrained(classifier: TorchClassifier, what: str) -> None:
-    if classifier.head == "keep" and classifier.weights is None:
-        raise InputError(
-            f"{classifier.model} has no trained weights for {what}, so its scores would be random. "
-            "Set head: fit, or give weights."
-        )
-
-
-def _folder_hash(folder: str) -> str:
-    return content_hash(
-        sorted(path for path in Path(folder).glob("*") if path.suffix in (".json", ".safetensors"))
-    )

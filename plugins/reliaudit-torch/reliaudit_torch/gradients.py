@@ -1,0 +1,44 @@
+"""What the gradient-based explainers ask of a model."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+import torch
+from torch import Tensor
+
+from reliaudit import InputError
+from reliaudit_torch.arrays import Array
+from reliaudit_torch.explained import Batch, TorchModel
+
+
+@contextmanager
+def frozen_batches(model: object, images: Array, rows: Array) -> Iterator[Iterator[Batch]]:
+    """Give `TorchModel.batches` with the weights frozen, so that nothing is stored for their gradients."""
+    if not isinstance(model, TorchModel):
+        raise InputError(
+            f"This explainer needs a model from reliaudit_torch.explainable; got {type(model).__name__}."
+        )
+    learning = [weights for weights in model.module.parameters() if weights.requires_grad]
+    with model.batches(images, rows) as batches:
+        try:
+            for weights in learning:
+                weights.requires_grad_(False)
+            yield batches
+        finally:
+            for weights in learning:
+                weights.requires_grad_()
+
+
+def check_gradient_reaches(source: Tensor, scores: Tensor, what: str) -> None:
+    """Refuse a graph that is cut, which would otherwise pass for an empty map. No gradient is computed."""
+    wanted = torch.autograd.graph.get_gradient_edge(source).node
+    waiting, visited = [scores.grad_fn], set()
+    while waiting:
+        if (node := waiting.pop()) is not None and node not in visited:
+            visited.add(node)
+            waiting += [parent for parent, _ in node.next_functions]
+    if wanted not in visited:
+        raise InputError(
+            f"No gradient flows from the scores back to {what}. The model's forward must not use "
+            "torch.no_grad() or detach() there; freeze weights with requires_grad_(False) instead."
+        )
