@@ -7,7 +7,9 @@ from typing import TypeVar
 
 from reliaudit.plugins import Registry
 from reliaudit.record import Record
+from reliaudit.report.plots.canvas import Plot
 from reliaudit.report.section import Section
+from reliaudit.report.tables import Table
 from reliaudit.report.view import View
 
 _LAST = "run"
@@ -29,13 +31,13 @@ def sections(result: Record, registry: Registry | None = None) -> dict[str, Sect
 
 
 def built(view: View, registry: Registry | None, finish: Callable[[Section], _Made]) -> dict[str, _Made]:
-    """Build and finish each section. One that fails says so in its place, and costs the audit nothing else."""
+    """Build and finish each section. One that fails says so in its place, and the audit is still saved."""
     registry = registry or Registry()
     made = {}
     for name in sorted(registry.names("section"), key=lambda name: name == _LAST):
         try:
             if (section := registry.entry("section", name).load()(view)) is not None:
-                made[name] = finish(_labelled(section) if view.record.synthetic else section)
+                made[name] = finish(_labelled(view, section))
         except Exception as error:
             failure = f"The report's section {name!r} could not be made: {type(error).__name__}: {error}"
             warnings.warn(failure, RuntimeWarning, stacklevel=2)
@@ -43,13 +45,15 @@ def built(view: View, registry: Registry | None, finish: Callable[[Section], _Ma
     return made
 
 
-def _labelled(section: Section) -> Section:
-    """Mark every table and figure as synthetic, since each may be passed on alone."""
-    for figure in section.figures.values():
-        if all(text.get_text() != "Synthetic data" for text in figure.texts):
+def marked(view: View, table: Table) -> Table:
+    """Say in a table's title if its data is synthetic, since it may be passed on alone."""
+    return dataclasses.replace(table, title=table.title + " (synthetic data)" * view.record.synthetic)
+
+
+def _labelled(view: View, section: Section) -> Section:
+    """Mark a section's tables as synthetic, and any of its figures that a plugin drew."""
+    for figure in section.figures.values() if view.record.synthetic else ():
+        if not isinstance(figure, Plot):
             figure.text(0.99, 0.99, "Synthetic data", ha="right", va="top")
-    tables = {
-        name: dataclasses.replace(table, title=f"{table.title} (synthetic data)")
-        for name, table in section.tables.items()
-    }
+    tables = {name: marked(view, table) for name, table in section.tables.items()}
     return dataclasses.replace(section, tables=tables)

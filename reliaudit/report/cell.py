@@ -3,6 +3,8 @@
 import math
 from typing import NamedTuple
 
+from scipy.special import ndtri
+
 from reliaudit.decision.conclusions import Check, RepairPoint
 from reliaudit.report.wording import Unit, number
 
@@ -71,9 +73,14 @@ class Cell(NamedTuple):
         count = "" if self.n is None or self.missing else f"n = {self.n:,}"
         return [part for part in (self.interval, count) if part]
 
-    def side(self, level: float = 0) -> int:
-        """Give 1 if the whole interval lies above ``level``, -1 if below, and else 0."""
-        return int(self.low > level) - int(self.high < level)
+    def side(self, level: float = 0, *, comparisons: int = 1) -> int:
+        """Give 1 if the whole interval lies above ``level``, -1 if below, and else 0.
+
+        Where this is one of several ``comparisons``, the interval is first widened to allow for them.
+        """
+        widening = ndtri(0.025 / max(comparisons, 1)) / ndtri(0.025)
+        low, high = (self.value + widening * (bound - self.value) for bound in (self.low, self.high))
+        return int(low > level) - int(high < level)
 
     def minus(self, other: "Cell") -> "Cell":
         """Subtract a figure that rests on other cases, adding the margins in quadrature (MOVER)."""

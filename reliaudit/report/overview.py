@@ -1,9 +1,7 @@
 """What opens the report and fills the terminal: the verdict, and the source beside each target."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
-
-from scipy.special import ndtri
+from dataclasses import dataclass
 
 from reliaudit.decision.conclusions import Check, Status, overall
 from reliaudit.record import Record
@@ -82,12 +80,6 @@ def headline_metrics(view: View) -> list[str]:
     return [metric for metric in HEADLINE if view.having(metric)]
 
 
-def exported_headline(view: View) -> Table:
-    """Give the headline table as it is saved, where it must say for itself if it is synthetic."""
-    table = headline_table(view, view.datasets)
-    return replace(table, title=table.title + " (synthetic data)" * view.record.synthetic)
-
-
 def headline_table(view: View, datasets: Sequence[str]) -> Table:
     """Set the datasets side by side."""
     rows = [
@@ -104,15 +96,11 @@ def headline_table(view: View, datasets: Sequence[str]) -> Table:
 
 
 def against_source(view: View, dataset: str, metric: str) -> str:
-    """Say in a word how a target differs from the source, if by more than the error of so many comparisons."""
+    """Say in a word how a target differs from the source, if that is beyond chance."""
     cell = view.get(dataset, metric)
-    change = cell.minus(view.get(view.source, metric))
-    widening = ndtri(0.025 / max(1, len(HEADLINE) * len(view.record.targets))) / ndtri(0.025)
-    rise, fall = _CHANGES.get(metric, ("better", "worse"))
-    if change.value > widening * (change.value - change.low):
-        return rise
-    if -change.value > widening * (change.high - change.value):
-        return fall
+    comparisons = len(HEADLINE) * len(view.record.targets)
+    if side := cell.minus(view.get(view.source, metric)).side(comparisons=comparisons):
+        return _CHANGES.get(metric, ("better", "worse"))[side < 0]
     return "too few" if cell.unit == "share" and cell.high - cell.low > _WIDEST_RANGE else ""
 
 

@@ -34,7 +34,8 @@ class Table:
 
     Examples
     --------
-    >>> print(Table("Sites", ["Site", "Accuracy"], [["a|b", Cell(0.5, 0.4, 0.6, unit="share")]]).to_markdown())
+    >>> table = Table("Sites", ["Site", "Accuracy"], [["a|b", Cell(0.5, 0.4, 0.6, unit="share")]])
+    >>> print(table.to_markdown())
     **Sites**
     <BLANKLINE>
     | Site | Accuracy |
@@ -52,7 +53,8 @@ class Table:
         for index, row in enumerate(self.rows):
             if len(row) != len(self.columns):
                 raise InputError(
-                    f"Row {index} of the table {self.title!r} has {len(row)} entries for {len(self.columns)} columns."
+                    f"Row {index} of the table {self.title!r} has {len(row)} entries for "
+                    f"{len(self.columns)} columns."
                 )
 
     @cached_property

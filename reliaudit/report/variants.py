@@ -23,7 +23,7 @@ class Variant:
         return self.view.get(dataset, f"{metric}_difference", stage=RAW, qualifier=self.baseline, seed=seed)
 
     def side(self, dataset: str, metric: str) -> int:
-        """Give the difference's sign if neither sampling error nor the spread of seeds explains it, else 0."""
+        """Give the difference's sign, or 0 if sampling error or the spread of seeds explains it."""
         side = self.difference(dataset, metric).side()
         across_seeds = self.difference(dataset, metric, "mean")
         return side if across_seeds.missing or across_seeds.side() == side else 0

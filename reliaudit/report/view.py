@@ -68,8 +68,8 @@ class View:
     ) -> Cell:
         """Look one figure up. One that the table lacks is missing.
 
-        Without ``stage`` it is the calibrated figure, or else the raw one. ``seed`` picks one seed's rows, or
-        with "mean" the t interval across seeds in place of sampling error, or with "test" the tests across them.
+        Without ``stage`` it is the calibrated figure, or else the raw one. ``seed`` picks one seed's rows;
+        "mean" gives the t interval across seeds in place of sampling error, and "test" the tests across them.
         """
         cells, metric = self._cells(seed), f"{metric}[{qualifier}]" if qualifier else metric
         for each in (stage,) if stage else (CALIBRATED, RAW):
@@ -107,7 +107,7 @@ class View:
 
     @cached_property
     def focus(self) -> list[str]:
-        """The datasets that sentences speak of: the two least accurate labelled targets, or else the source."""
+        """What sentences speak of: the two least accurate labelled targets, or else the source."""
         targets = [name for name in self.labelled if name != self.source]
         worst = sorted(targets, key=lambda name: self.get(name, "accuracy").value)[:_MOST_SPOKEN_OF]
         return worst or [self.source]
@@ -135,7 +135,7 @@ class View:
     def weakest_classes(
         self, metric: str, datasets: Iterable[str], most: int | None = MOST_CLASSES
     ) -> list[str]:
-        """List all classes or, where there are many, those with the lowest upper bound in any of the datasets."""
+        """List all classes or, where there are many, those with the lowest upper bound in any dataset."""
         names = list(datasets)
         return self.classes_by(
             lambda c: np.fmin.reduce([np.nan, *(self.get(name, metric, class_=c).high for name in names)]),
@@ -152,7 +152,7 @@ class View:
 
 
 def _averaged(rows: pd.DataFrame, seeds: int) -> pd.DataFrame:
-    """Average the seeds' values and bounds. Seeds share cases, so more of them do not narrow sampling error."""
+    """Average the seeds' values and bounds. Seeds share cases, so more do not narrow sampling error."""
     figures = rows.assign(note=rows["note"].where(rows["note"] != "")).groupby(_KEY, sort=False)
     means = figures[["value", "low", "high", "n"]].mean()
     counts, notes = figures["value"].count(), figures["note"].first().fillna("")

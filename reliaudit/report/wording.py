@@ -72,6 +72,11 @@ def label(metric: str) -> str:
     return _LABELS.get(name) or name.replace("_", " ").capitalize()
 
 
+def spoken(class_: str) -> str:
+    """Give a class's name for a sentence, where a bare number would be taken for a count."""
+    return f"class {class_}" if class_.replace(".", "").isdecimal() else class_
+
+
 def subgroup(slice_: str) -> str:
     """Write "age=<40 & sex=male" as "age: <40 & sex: male"."""
     return " & ".join(part.replace("=", ": ", 1) for part in slice_.split(" & "))

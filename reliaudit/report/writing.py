@@ -18,7 +18,7 @@ from matplotlib.figure import Figure
 from reliaudit.plugins import Registry
 from reliaudit.record import Record
 from reliaudit.report import overview
-from reliaudit.report.building import built
+from reliaudit.report.building import built, marked
 from reliaudit.report.cell import Cell
 from reliaudit.report.plots.canvas import style_of
 from reliaudit.report.repairs import advice
@@ -63,7 +63,7 @@ class _Drawn:
 
 
 def write(record: Record, folder: Path, registry: Registry | None = None) -> None:
-    """Write ``report.html`` into an empty folder, with ``figures/`` as SVG and PDF and ``tables/`` as text."""
+    """Write ``report.html`` into an empty folder, with ``figures/`` and ``tables/``."""
     view = View(record)
     with _own_style():
         drawn = built(view, registry, partial(_drawn, for_files=True))
@@ -71,7 +71,7 @@ def write(record: Record, folder: Path, registry: Registry | None = None) -> Non
     figures = {
         f"{key}-{name}": each.files for key, part in drawn.items() for name, each in part.pictures.items()
     }
-    tables = {"headline": _texts(overview.exported_headline(view))}
+    tables = {"headline": _texts(marked(view, overview.headline_table(view, view.datasets)))}
     tables |= {f"{key}-{name}": files for key, part in drawn.items() for name, files in part.texts.items()}
     for kind, items in (("figures", figures), ("tables", tables)):
         (folder / kind).mkdir()

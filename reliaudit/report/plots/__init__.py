@@ -1,7 +1,7 @@
 """The report's plots. Each takes a result and returns a matplotlib figure 3.6 inches wide.
 
-They use neither pyplot nor global settings. With several seeds they show means. ``datasets`` picks the datasets
-to draw, by default all; ``stage`` is "raw" or "calibrated", by default the calibrated figure where there is one.
+They use neither pyplot nor global settings. With several seeds they show means. ``datasets`` picks the
+datasets to draw, by default all. ``stage`` is "raw" or "calibrated", by default the latter if there is one.
 
 Examples
 --------

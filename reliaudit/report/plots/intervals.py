@@ -135,7 +135,7 @@ def subgroups(
     attribute: str | None = None,
     datasets: Sequence[str] | None = None,
 ) -> Figure:
-    """Draw a metric in the subgroups of one attribute or of all, at most 30: the largest of each attribute."""
+    """Draw a metric in the subgroups of one attribute or of all, at most 30: each attribute's largest."""
     view = View.of(result)
     if attribute is not None and attribute not in view.slices:
         raise unknown_name("attribute", attribute, view.slices)
@@ -184,7 +184,7 @@ def ablations(
 def seeds(
     result: Record | View, metric: str = "macro_f1", *, datasets: Sequence[str] | None = None
 ) -> Figure:
-    """Draw a raw metric in each seed with its sampling error, and the mean with its t interval across seeds."""
+    """Draw a raw metric in each seed with its sampling error, and their mean with its t interval."""
     view = View.of(result)
     rows = {seed: f"Seed {seed}" for seed in view.seeds} | {"mean": "Mean, with t interval"}
     stage = RAW if not view.get(view.source, known(view, metric), stage=RAW).missing else None

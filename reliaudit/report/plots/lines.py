@@ -29,7 +29,7 @@ from reliaudit.report.plots.lettering import MUTED
 from reliaudit.report.plots.marks import Series, curves, diagonal, legend_of
 from reliaudit.report.repairs import FIX_NAMES, heading, ladder, required_limits
 from reliaudit.report.view import View
-from reliaudit.report.wording import label, unit_of
+from reliaudit.report.wording import label, spoken, unit_of
 from reliaudit.table import CALIBRATED, RAW
 
 _HEIGHT = 2.1
@@ -37,7 +37,7 @@ _MOST_RANKS = 200
 
 
 def reliability(result: Record | View, dataset: str) -> Figure:
-    """Draw accuracy against confidence, raw and calibrated, over a histogram of the calibrated confidences."""
+    """Draw accuracy against confidence, raw and calibrated, over the calibrated confidences' counts."""
     view = View.of(result)
     chosen(view, dataset)
     bins, series = sorted(view.qualifiers("bin_accuracy"), key=int), []
@@ -68,7 +68,7 @@ def reliability(result: Record | View, dataset: str) -> Figure:
 
 
 def risk_coverage(result: Record | View, *, datasets: Sequence[str] | None = None) -> Figure:
-    """Draw the error rate among the least risky cases against their share, with a star at the gate's own point."""
+    """Draw the error rate among the least risky cases against their share, with a star for the gate."""
     view = View.of(result)
     points = view.qualifiers("selective_risk", "coverage=")
     x = [float(point.removeprefix("coverage=")) for point in points]
@@ -103,7 +103,7 @@ def risk_coverage(result: Record | View, *, datasets: Sequence[str] | None = Non
 
 
 def ood_roc(result: Record | View, dataset: str, *, against_source: bool = False) -> Figure:
-    """Draw each score's ROC curve for a dataset's unknown classes, against its own known cases or the source's."""
+    """Draw each score's ROC curve for a dataset's unknown classes, against its known ones or the source's."""
     view = View.of(result)
     chosen(view, dataset)
     prefix, series = "ood_vs_source" if against_source else "ood", []
@@ -143,7 +143,7 @@ def net_benefit(result: Record | View, dataset: str, class_: str) -> Figure:
         Series("on none", STYLES[-1]._replace(marker="", line="-"), [Cell(0)] * len(x), x),
     ]
     axes = panel(
-        view, f"Acting on {class_} in {dataset}{_count(view, dataset)}", 1.5, legend=legend_of(series)
+        view, f"Acting on {spoken(class_)} in {dataset}{_count(view, dataset)}", 1.5, legend=legend_of(series)
     )
     top = max((cell.high for cell in (*model, *everyone) if not cell.missing), default=1)
     scale(axes, "x", "Probability at which one acts", "share", [], 0, *x)
@@ -155,7 +155,7 @@ def net_benefit(result: Record | View, dataset: str, class_: str) -> Figure:
 def ranked_classes(
     result: Record | View, metric: str = "sensitivity", *, datasets: Sequence[str] | None = None
 ) -> Figure:
-    """Draw a metric over all classes, from the lowest to the highest in each dataset. It suits many classes."""
+    """Draw a metric over many classes, from the lowest to the highest in each dataset."""
     view = View.of(result)
     known(view, metric)
     series = []

@@ -109,7 +109,7 @@ def legend_of(series: Sequence[Series]) -> Mapping[str, Style]:
 
 
 def _places(names: list[list[str]], series: Sequence[Series]) -> tuple[np.ndarray, list[float]]:
-    """Give each point's depth in inches, by series and row, and the rows' edges. A missing point takes no room."""
+    """Give each point's depth in inches, by series and row, and the rows' edges."""
     places, edges = np.zeros((len(series), len(names))), [0.0]
     for row, name in enumerate(names):
         present = [index for index, each in enumerate(series) if not each.cells[row].missing]

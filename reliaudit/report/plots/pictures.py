@@ -52,7 +52,7 @@ def mistakes(view: View, dataset: str, stage: str) -> dict[tuple[str, str], Cell
 
 
 def confusion(result: Record | View, dataset: str, *, stage: str = CALIBRATED) -> Figure:
-    """Draw what each true class is taken for, in percent. With over 12 classes, the most frequent mistakes."""
+    """Draw what each true class is taken for, in percent. With over 12 classes, the commonest errors."""
     view = View.of(result)
     chosen(view, dataset)
     classes, k = view.record.classes, len(view.record.classes)
@@ -159,6 +159,7 @@ def gallery(result: Record | View, index: int = 0) -> Figure:
         x = place * (width + gap.shape[1]) + width / 2
         write(axes, x, height + 0.14 * inch, shortened(name, 3.5 / len(tiles), SMALL), ha="center", **SMALL)
     stability = "undefined" if case.ess is None else f"{case.ess:.2f}"
-    facts = f"{shortened(case.id, 1.0, SMALL)}: confidence {case.confidence:.0%}, entropy {case.entropy:.2f}, ESS {stability}"
+    facts = f"Confidence {case.confidence:.0%}, entropy {case.entropy:.2f}, ESS {stability}"
+    facts += f"; {shortened(case.id, 3.4 - width_of(facts, SMALL), SMALL)}"
     write(axes, 0, height + 0.32 * inch, facts, **SMALL)
     return figure_of(axes)

@@ -38,8 +38,8 @@ def alternatives(view: View) -> Section:
     return Section(
         title,
         f"The audit tried {joined(counts)}. The policy uses {joined(used)}.",
-        "All were fitted on the same source cases. Picking the one that looks best on a target would be fitting on "
-        "that target, and its figures there would flatter it.",
+        "All were fitted on the same source cases. Picking the one that looks best on a target would be "
+        "fitting on that target, and its figures there would flatter it.",
         figures,
         tables,
     )

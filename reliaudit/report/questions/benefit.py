@@ -8,7 +8,7 @@ from reliaudit.report.questions.parts import filled
 from reliaudit.report.section import Section
 from reliaudit.report.tables import Table
 from reliaudit.report.view import View
-from reliaudit.report.wording import joined, sentences
+from reliaudit.report.wording import joined, sentences, spoken
 
 _MOST_PLOTS = 4
 
@@ -25,9 +25,10 @@ def net_benefit(view: View) -> Section:
     return Section(
         title,
         _sentence(view, name, thresholds),
-        "Suppose that one acts on every case whose probability of a class passes a threshold. Net benefit counts the "
-        "true cases found, less the false alarms at the weight that the threshold implies: 10% says that one case "
-        "found is worth nine false alarms. The model helps where its curve lies above both others.",
+        "Suppose that one acts on every case whose probability of a class passes a threshold. Net benefit "
+        "counts the true cases found, less the false alarms at the weight that the threshold implies: 10% "
+        "says that one case found is worth nine false alarms. The model helps where its curve lies above "
+        "both others.",
         {f"{name}-{class_}": plots.net_benefit(view, name, class_) for class_ in drawn},
         filled(tables),
     )
@@ -45,8 +46,8 @@ def _sentence(view: View, dataset: str, thresholds: list[str]) -> str:
     for class_ in view.record.classes:
         runs = [[*run] for ahead, run in groupby(thresholds, partial(leads, class_)) if ahead]
         texts = [" to ".join(dict.fromkeys(f"{float(t):.0%}" for t in (run[0], run[-1]))) for run in runs]
-        spans += [f"for {class_} at {' or '.join(texts)}"] * bool(runs)
-        never += [class_] * (not runs)
+        spans += [f"for {spoken(class_)} at {' or '.join(texts)}"] * bool(runs)
+        never += [spoken(class_)] * (not runs)
     return sentences(
         f"On {dataset} the model beats acting on all or on none {joined(spans)}." * bool(spans),
         f"On {dataset} it beats acting on all or on none at no threshold tried for {joined(never)}."

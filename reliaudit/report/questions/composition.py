@@ -6,6 +6,7 @@ from reliaudit.report.questions.parts import batched, filled
 from reliaudit.report.section import Section
 from reliaudit.report.tables import Table
 from reliaudit.report.view import View
+from reliaudit.report.wording import spoken
 
 _COUNTS = {
     "rows": "Cases",
@@ -37,13 +38,17 @@ def _sentence(view: View) -> str:
     if not pairs:
         rarest, *_, commonest = sorted(classes, key=lambda class_: share(source, class_).value)
         return (
-            f"On {source} the most common class is {commonest}, at {share(source, commonest)} of cases, and the "
-            f"rarest is {rarest}, at {share(source, rarest)}. A labelled target would be shown beside it."
+            f"On {source} the most common class is {spoken(commonest)}, at {share(source, commonest)} of "
+            f"cases, and the rarest is {spoken(rarest)}, at {share(source, rarest)}. A labelled target "
+            "would be shown beside it."
         )
-    name, class_ = max(pairs, key=lambda pair: abs(share(*pair).value - share(source, pair[1]).value))
+    changes = {pair: share(*pair).minus(share(source, pair[1])) for pair in pairs}
+    clear = [pair for pair, change in changes.items() if change.side(comparisons=len(pairs))]
+    name, class_ = max(clear or pairs, key=lambda pair: abs(changes[pair].value))
     return (
-        f"The largest difference is in {class_}: it makes up {share(name, class_)} of {name}, against "
-        f"{share(source, class_)} of {source}."
+        f"{'No.' if clear else 'No class differs beyond chance.'} The largest difference is in "
+        f"{spoken(class_)}: it makes up {share(name, class_)} of {name}, against {share(source, class_)} of "
+        f"{source}."
     )
 
 

@@ -45,9 +45,9 @@ def calibration(view: View) -> Section:
     return Section(
         "Does its confidence mean what it says?",
         sentences(f"Confidence and accuracy differ by {quoted(view, 'ece')}.", *claims),
-        "On the dashed line, answers given with 80% confidence are right 80% of the time; below it the model is "
-        "overconfident. The grey bars count the cases. Even a perfectly calibrated model shows some error on few "
-        "cases: that is the ECE from noise alone.",
+        "On the dashed line, answers given with 80% confidence are right 80% of the time; below it the "
+        "model is overconfident. The grey bars count the cases. Even a perfectly calibrated model shows "
+        "some error on few cases: that is the ECE from noise alone.",
         {f"reliability-{name}": plots.reliability(view, name) for name in names},
         filled(tables),
     )
@@ -72,7 +72,8 @@ def error_detection(view: View) -> Section:
         title,
         "The chance that a wrong answer is rated riskier than a right one is "
         f"{quoted(view, 'error_auroc[risk]') or 'shown below'}.",
-        "That chance is the AUROC: 0.5 is guessing and 1 is perfect. The combined risk is what the gate uses.",
+        "That chance is the AUROC: 0.5 is guessing and 1 is perfect. The combined risk is what the gate "
+        "uses.",
         batched(view, "auroc", plots.error_detection, names),
         {"detection": table},
     )

@@ -9,7 +9,7 @@ from reliaudit.report.questions.parts import batched, class_rows, dataset_rows, 
 from reliaudit.report.section import Section
 from reliaudit.report.tables import Table, tabulate
 from reliaudit.report.view import MOST_CLASSES, View
-from reliaudit.report.wording import label, sentences
+from reliaudit.report.wording import label, sentences, spoken
 from reliaudit.table import CALIBRATED, RAW
 
 _OVERALL = ("accuracy", "balanced_accuracy", "macro_f1", "weighted_f1", "mcc", "macro_auroc")
@@ -52,9 +52,9 @@ def discrimination(view: View) -> Section:
     return Section(
         "How often is it right, and what does it confuse?",
         sentences(f"Its accuracy is {quoted(view, 'accuracy')}.", _commonest_mistake(view)),
-        "Sensitivity is the share of a class that is found, and precision the share of its alarms that are true; "
-        "F1 is high only if both are. Calibration can change an answer, so the tables show both stages. "
-        "The pictures are after calibration.",
+        "Sensitivity is the share of a class that is found, and precision the share of its alarms that are "
+        "true; F1 is high only if both are. Calibration can change an answer, so the tables show both "
+        "stages. The pictures are after calibration.",
         figures,
         filled(tables),
     )
@@ -63,7 +63,10 @@ def discrimination(view: View) -> Section:
 def _commonest_mistake(view: View) -> str:
     name = view.focus[0]
     for (true, taken), share in mistakes(view, name, CALIBRATED).items():
-        return f"The most frequent mistake on {name} is to take {true} for {taken}: {share} of {share.n:,} such cases."
+        return (
+            f"The most frequent mistake on {name} is to take {spoken(true)} for {spoken(taken)}: "
+            f"{share} of {share.n:,} such cases."
+        )
     return ""
 
 

@@ -56,8 +56,9 @@ def ablations(view: View) -> Section:
     return Section(
         title,
         sentences(*(_variant_sentence(compared, name) for name in dict.fromkeys((view.source, *view.focus)))),
-        "Each variant is set against its baseline on the same cases and seeds, before calibration. A difference counts "
-        "as clear only if neither sampling error nor, where there are several seeds, their spread explains it.",
+        "Each variant is set against its baseline on the same cases and seeds, before calibration. A "
+        "difference counts as clear only if neither sampling error nor, where there are several seeds, "
+        "their spread explains it.",
         figures,
         filled(tables),
     )
@@ -77,8 +78,8 @@ def seeds(view: View) -> Section:
     return Section(
         title,
         f"Over {len(view.seeds)} seeds, macro-F1 before calibration runs {joined(spans)}.",
-        "A seed sets the split and the model's start. A single seed's interval is sampling error. The mean's is the "
-        "spread between runs, which is no substitute: the runs share their cases.",
+        "A seed sets the split and the model's start. A single seed's interval is sampling error. The "
+        "mean's is the spread between runs, which is no substitute: the runs share their cases.",
         batched(view, "macro_f1", plots.seeds, view.labelled),
         {
             "means": tabulate(
@@ -105,8 +106,8 @@ def probes(view: View) -> Section:
     return Section(
         title,
         f"Accuracy moves most under the probe {change} on {name}: by {largest}.",
-        "A probe gives the model the same cases with one thing changed. A large move means that the figures depend on "
-        "how records are kept, not only on the cases. Figures are before calibration.",
+        "A probe gives the model the same cases with one thing changed. A large move means that the "
+        "figures depend on how records are kept, not only on the cases. Figures are before calibration.",
         batched(view, "accuracy", plots.probes, view.labelled),
         {
             "differences": tabulate("Change under each probe", keys, _DIFFERENCES, rows),

@@ -54,9 +54,9 @@ def explanations(view: View) -> Section:
     return Section(
         title,
         _sentence(view, main),
-        "A map shows where the model looked. Stability compares it with the map of the same image made a little "
-        "brighter, blurrier or coarser: 1 means unchanged. It means something only if it lies well above the two "
-        "baselines, and a stable map can still be wrong.",
+        "A map shows where the model looked. Stability compares it with the map of the same image made a "
+        "little brighter, blurrier or coarser: 1 means unchanged. It means something only if it lies well "
+        "above the two baselines, and a stable map can still be wrong.",
         figures,
         filled(tables),
     )

@@ -64,8 +64,8 @@ def gate(view: View) -> Section:
     return Section(
         "Which cases can go without a person looking?",
         sentences(*(_sentence(view, name) for name in spoken_of)),
-        "The gate accepts the least risky cases, sends the next to review and defers the rest. Its thresholds come "
-        "from the source alone. The curve shows the errors that accepting more would bring.",
+        "The gate accepts the least risky cases, sends the next to review and defers the rest. Its "
+        "thresholds come from the source alone. The curve shows the errors that accepting more would bring.",
         {"actions": plots.actions(view), **batched(view, "risk", plots.risk_coverage, view.labelled)},
         filled(tables),
     )

@@ -32,8 +32,8 @@ def label_free(view: View) -> Section:
             ["Dataset"],
             _TESTS,
             rows,
-            "Distance is total variation over predicted class and confidence. If it stays large once the class mix "
-            "is matched, the cases themselves differ, and the estimates' assumption fails.",
+            "Distance is total variation over predicted class and confidence. If it stays large once the "
+            "class mix is matched, the cases themselves differ, and the estimates' assumption fails.",
         ),
     }
     mix = {
@@ -46,8 +46,9 @@ def label_free(view: View) -> Section:
     return Section(
         title,
         sentences(*map(partial(_sentence, view, list(estimates)), names[:2])),
-        "These estimates use the model's outputs alone. They assume what a new device or site tends to break, and "
-        "their bias outweighs their sampling error, so they have no interval. They can warn; they never pass a model.",
+        "These estimates use the model's outputs alone. They assume what a new device or site tends to "
+        "break, and their bias outweighs their sampling error, so they have no interval. They can warn; "
+        "they never pass a model.",
         batched(view, "accuracy", plots.estimated_accuracy, names),
         filled(tables),
     )

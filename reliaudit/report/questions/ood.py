@@ -32,8 +32,9 @@ def ood(view: View) -> Section:
         sentences(
             *(_sentence(view, name, "ood" if name in within else "ood_vs_source") for name in spoken_of)
         ),
-        "An AUROC of 0.5, the dashed line, is guessing. Setting a target's unknown classes against the source mixes "
-        "the new device up with the new class; within one dataset it does not. These scores never feed the gate.",
+        "An AUROC of 0.5, the dashed line, is guessing. Setting a target's unknown classes against the "
+        "source mixes the new device up with the new class; within one dataset it does not. These scores "
+        "never feed the gate.",
         figures,
         filled(tables),
     )

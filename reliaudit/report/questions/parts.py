@@ -60,6 +60,6 @@ def filled(tables: dict[str, Table]) -> dict[str, Table]:
 
 
 def quoted(view: View, metric: str, **where: Any) -> str:
-    """Write a figure on the source and on the targets in focus: "81% (78 to 84) on a and 50% (47 to 54) on b"."""
+    """Write a figure on the source and on the targets in focus, as in "81% on a and 50% on b"."""
     cells = {name: view.get(name, metric, **where) for name in (view.source, *view.focus)}
     return joined(f"{cell} on {name}" for name, cell in cells.items() if not cell.missing)

@@ -13,8 +13,8 @@ from reliaudit.report.wording import joined, label
 
 _ALWAYS = (
     "An interval shows sampling error alone. It does not cover wrong labels, or cases unlike those tested.",
-    "Cases are taken to be independent unless they share a group. Without groups, repeated cases of one patient make "
-    "every interval too narrow.",
+    "Cases are taken to be independent unless they share a group. Without groups, repeated cases of one "
+    "patient make every interval too narrow.",
     "The model must not have been trained on any of these cases. The audit cannot check that.",
     "reliaudit is a research tool and no medical device.",
 )
@@ -44,8 +44,8 @@ def provenance(view: View) -> Section:
         "What was run, and what are its limits?",
         f"The policy was fitted on {record.source} alone, with seed{'s' * bool(view.seeds[1:])} "
         f"{joined(view.seeds, 10)}, and tested on cases that it was not fitted on.",
-        "Every figure is in metrics.csv, and the pictures and tables are in the folders figures and tables, "
-        "which were saved beside this file.",
+        "A saved audit keeps its numbers in metrics.csv and results.json, and these pictures and tables in "
+        "the folders figures and tables.",
         tables=filled(tables),
     )
 

@@ -1,12 +1,15 @@
 """The ladder of fixes."""
 
+from functools import partial
+
 from reliaudit.decision.conclusions import FIXES, RepairSummary
 from reliaudit.report import plots
+from reliaudit.report.cell import Cell
 from reliaudit.report.overview import requirements_table
-from reliaudit.report.questions.parts import filled
+from reliaudit.report.questions.parts import Rows, filled
 from reliaudit.report.repairs import Key, Ladder, advice, heading, ladder
 from reliaudit.report.section import Section
-from reliaudit.report.tables import Table
+from reliaudit.report.tables import Table, tabulate
 from reliaudit.report.view import View
 from reliaudit.report.wording import counted, sentences
 
@@ -36,7 +39,8 @@ def repair(view: View) -> Section:
         title + view.of_first_run,
         sentences(*(advice(view.record, summary) for summary in repairs)),
         sentences(
-            "Each fix is fitted on some labelled groups of the target and scored on the others. A band is the range",
+            "Each fix is fitted on some labelled groups of the target and scored on the others. A band is "
+            "the range",
             "to expect of one such fit. A repaired policy enters no other figure of this report.",
             *dict.fromkeys(note for summary in repairs for note in summary.notes),
         ),
@@ -59,11 +63,18 @@ def _by_interest(summary: RepairSummary, steps: Ladder) -> list[Key]:
 
 
 def _table(summary: RepairSummary, steps: Ladder, keys: list[Key], page: int) -> Table:
-    rungs = dict.fromkeys((point.fix, point.labels) for point in summary.points)
-    rows = [
-        (FIXES[fix], f"{labels:,}", *(steps[key].get(fix, {}).get(labels, "") for key in keys))
-        for fix, labels in sorted(rungs, key=lambda rung: (list(FIXES).index(rung[0]), rung[1]))
-    ]
+    def lookup(fix: str, labels: int, column: str) -> Cell:
+        return steps[columns[column]].get(fix, {}).get(labels, Cell())
+
+    columns = {heading(key): key for key in keys}
+    rungs = sorted({(point.fix, point.labels) for point in summary.points}, key=_cost)
+    rows: Rows = {(FIXES[fix], f"{labels:,}"): partial(lookup, fix, labels) for fix, labels in rungs}
     title = f"Each fix on {summary.dataset}" + f", part {page}" * (page > 1)
     note = f"Means of {counted(summary.draws, 'draw')} from {counted(summary.groups, 'labelled group')}."
-    return Table(title, ["Fix", "Labelled groups", *map(heading, keys)], rows, note if summary.draws else "")
+    return tabulate(
+        title, ["Fix", "Labelled groups"], {name: name for name in columns}, rows, note * bool(summary.draws)
+    )
+
+
+def _cost(rung: tuple[str, int]) -> tuple[int, int]:
+    return list(FIXES).index(rung[0]), rung[1]

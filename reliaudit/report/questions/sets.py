@@ -7,7 +7,7 @@ from reliaudit.report.questions.parts import batched, class_rows, dataset_rows, 
 from reliaudit.report.section import Section
 from reliaudit.report.tables import tabulate
 from reliaudit.report.view import MOST_CLASSES, View
-from reliaudit.report.wording import joined, sentences
+from reliaudit.report.wording import joined, sentences, spoken
 
 _COVERAGE = {"coverage": "Coverage", "coverage_chance": "Promise and chance band"}
 _SETS = _COVERAGE | {"set_size": "Set size", "singleton_rate": "Sets of one class"}
@@ -37,9 +37,10 @@ def coverage(view: View) -> Section:
             f"It should for {promise} of cases, and does for {quoted(view, 'coverage')}.",
             *(_short_classes(view, name) for name in view.focus),
         ),
-        "For each case the policy gives a shortlist of classes, the conformal set. Its promise holds for cases like "
-        "the source's. The grey band is where coverage falls 95 times in 100 by chance alone, so a point to its left "
-        "suggests that the cases differ. Long shortlists cover easily and say little.",
+        "For each case the policy gives a shortlist of classes, the conformal set. Its promise holds for "
+        "cases like the source's. The grey band is where coverage falls 95 times in 100 by chance alone, "
+        "so a point to its left suggests that the cases differ. Long shortlists cover easily and say "
+        "little.",
         figures | batched(view, "overall", sets, names),
         tables,
     )
@@ -49,15 +50,12 @@ def _short_classes(view: View, dataset: str) -> str:
     classes, short, outside = view.record.classes, [], []
     for class_ in classes:
         covered, chance = (view.get(dataset, metric, class_=class_) for metric in _COVERAGE)
-        if covered.high < chance.value:
-            short.append(class_)
-            outside += [class_] * (covered.value < chance.low)
+        if covered.side(chance.value, comparisons=len(classes)) < 0:
+            short.append(spoken(class_))
+            outside += short[-1:] * (covered.value < chance.low)
     if not short:
         return f"On {dataset} no class is clearly below the promise."
-    inside = [class_ for class_ in short if class_ not in outside]
+    chance_alone = "That is inside the chance band: a threshold from few source cases can miss by as much."
     return sentences(
-        f"On {dataset} it is clearly below the promise for {joined(short)}.",
-        f"For {joined(inside) if outside else 'that'}, a threshold fitted on few source cases could be the whole "
-        "cause, since the point lies inside its chance band." * bool(inside),
-        f"Among {len(classes):,} classes, a few look so by chance." * (len(classes) > MOST_CLASSES),
+        f"On {dataset} it falls clearly short for {joined(short)}.", chance_alone * (not outside)
     )

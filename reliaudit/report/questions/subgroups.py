@@ -36,8 +36,8 @@ def subgroups(view: View) -> Section:
     return Section(
         title,
         sentences(*(_range(view, name) for name in view.focus)) or "The tables give each subgroup's figures.",
-        "Small subgroups have wide intervals, and among many subgroups some differ by chance. A subgroup's class mix "
-        "can explain its figures too. This is an audit, not proof of fairness.",
+        "Small subgroups have wide intervals, and among many subgroups some differ by chance. A subgroup's "
+        "class mix can explain its figures too. This is an audit, not proof of fairness.",
         figures,
         filled(tables | {"missing": _missingness(view), "tests": _tests(view)}),
     )
