@@ -34,8 +34,8 @@ class Comparison:
     conclusion : str
         That in words, with what else differs beyond chance.
     table : DataFrame
-        A row for each ``slice``, ``class`` and ``metric``: ``first``, ``second``, their ``difference`` with its
-        95% interval (``low``, ``high``), the rows ``n``, and which model is ``better`` beyond chance, if either.
+        A row for each ``slice``, ``class`` and ``metric``: ``first``, ``second``, their ``difference`` with
+        its 95% interval (``low``, ``high``), the rows ``n``, and any model that is ``better`` beyond chance.
     notes : tuple of str
     """
 
@@ -82,8 +82,8 @@ def compare(
     names : two str
         What to call the models.
     metric : str
-        What decides, by its 95% interval: accuracy, balanced_accuracy, macro_f1, macro_auroc, nll, brier or ece.
-        Choose it beforehand. All other differences share one 5% chance of a false claim (Bonferroni).
+        What decides, by its 95% interval: accuracy, balanced_accuracy, macro_f1, macro_auroc, nll, brier or
+        ece. Choose it beforehand. All other differences share one 5% chance of a false claim (Bonferroni).
     analysis : dict, optional
         The protocol's section of that name, of which ``by``, ``bands``, ``bins`` and ``resamples`` apply.
     seed : int
@@ -93,7 +93,7 @@ def compare(
     >>> import numpy as np
     >>> rng = np.random.default_rng(0)
     >>> labels, noise = rng.integers(3, size=500), rng.normal(size=(500, 3))
-    >>> old, new = (Predictions(logits=noise + skill * np.eye(3)[labels], labels=labels) for skill in (1.5, 2))
+    >>> old, new = (Predictions(logits=noise + gain * np.eye(3)[labels], labels=labels) for gain in (1.5, 2))
     >>> compare(old, new, names=["old", "new"]).better
     'new'
     """

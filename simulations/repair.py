@@ -20,7 +20,7 @@ from reliaudit.decision.conclusions import overall
 from reliaudit.decision.label_free import Reference
 from reliaudit.decision.repair import RepairSettings, required
 from reliaudit.decision.repair.advice import SAVED_DRAW, Scores
-from reliaudit.decision.repair.curves import scored
+from reliaudit.decision.repair.curves import key_of, scored
 from reliaudit.decision.repair.ladder import Ladder
 from reliaudit.decision.repair.steps import NONE, Step, steps_for, worth_trying
 from reliaudit.plugins import Registry
@@ -30,6 +30,7 @@ from simulations.worlds import World
 
 REPEATS = 300
 _DRAWS = 5
+_RANGE_CHECKED_AT = 300
 SOURCE = World(prevalence=(0.05, 0.15, 0.3, 0.5), rows=2)
 
 
@@ -138,6 +139,8 @@ def _judged(ladder: Ladder, scores: Scores, truth: _Truth) -> dict[str, bool]:
         if overall(ladder.judged(truth.policy(step), np.flatnonzero(places >= step.labels))) == "pass"
     )
     plain = next(uncorrected, None)
+    step = next(step for step in reversed(list(scores)) if step.labels <= _RANGE_CHECKED_AT)
+    figure = scores[step].figures[key_of(ladder.claims[0])]
     return {
         "pass": advice.status == "pass",
         "retrain": advice.status == "fail",
@@ -146,4 +149,5 @@ def _judged(ladder: Ladder, scores: Scores, truth: _Truth) -> dict[str, bool]:
         and advice.step is not None
         and truth.figure(advice.step) < limit,
         "false pass, uncorrected": plain is not None and truth.figure(plain) < limit,
+        "range holds": figure.low <= truth.figure(step) <= figure.high,
     }

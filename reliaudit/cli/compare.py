@@ -97,7 +97,10 @@ def _shown(comparison: "Comparison") -> "Iterator[RenderableType]":
     )
     if len(slices := table[table["slice"] != ""]):
         yield _table(comparison, f"{label(comparison.metric)} by slice", slices)
-    key = "Raw outputs, with paired 95% intervals. A or B marks the better model where that is beyond chance, allowing for the number of comparisons."
+    key = (
+        "Raw outputs, with paired 95% intervals. A or B marks the better model where that is beyond chance, "
+        "allowing for the number of comparisons."
+    )
     notes = [*comparison.notes, *([SYNTHETIC] if comparison.synthetic else [])]
     yield Group(text(key, "dim"), *listed((Text("-"), text(note)) for note in notes))
     yield text(comparison.conclusion, "bold")

@@ -10,12 +10,11 @@ from reliaudit.decision.repair.steps import stage_of, step_of
 from reliaudit.report.cell import Cell
 from reliaudit.report.console import STYLES, grid, listed, text
 from reliaudit.report.overview import SYNTHETIC
-from reliaudit.report.repairs import Ladder, ladder
-from reliaudit.report.wording import label
+from reliaudit.report.repairs import Key, Ladder, heading, ladder
+from reliaudit.report.wording import number
 from reliaudit.result import Result
 from reliaudit.table import split_metric
 
-Key = tuple[str, str]
 _TITLES = {
     "calibration": "Temperature plus bias",
     "conformal": "Temperature plus bias, then new conformal thresholds on other groups",
@@ -45,8 +44,8 @@ def _summary(result: Result, summary: RepairSummary) -> Iterator[RenderableType]
     yield text(f"Repair on {summary.dataset}", "bold")
     if summary.draws:
         yield text(
-            f"{summary.groups:,} labelled groups. Each fix is fitted on some and scored on the rest: means of "
-            f"{summary.draws} draws, with the 95% range to expect of one fit."
+            f"{summary.groups:,} labelled groups. Each fix is fitted on some and scored on the rest: "
+            f"means of {summary.draws} draws, with the 95% range to expect of one fit."
         )
     steps = ladder(summary)
     for fix, title in _TITLES.items():
@@ -54,7 +53,7 @@ def _summary(result: Result, summary: RepairSummary) -> Iterator[RenderableType]
             yield Text()
             if any(point.fix == fix for point in summary.points):
                 yield text(title, "bold")
-            yield grid(["Labels", *map(_heading, keys)], [_rows(result, steps, fix, keys)])
+            yield grid(["Labels", *map(heading, keys)], [_rows(result, steps, fix, keys)])
     yield Text()
     status = text(f"{summary.status.upper()}. ", STYLES[summary.status]) if summary.status else Text()
     yield text("Recommendation: ", "bold") + status + text(summary.recommendation)
@@ -80,18 +79,19 @@ def _before(steps: Ladder, key: Key) -> Cell:
     return steps[key]["none"][0]
 
 
-def _heading(key: Key) -> str:
-    metric, class_ = key
-    scope = class_ or split_metric(metric)[1]
-    return f"{label(metric)}, {scope}" if scope else label(metric)
-
-
 def _rows(result: Result, steps: Ladder, fix: str, keys: list[Key]) -> Iterator[list[object]]:
     for shown in ("none", "prior", fix):
         for labels in steps[keys[0]].get(shown, ()):
             stages = step_of(shown, labels, result.policy.kind).stages
             name = "+".join(str(groups) for _, groups in stages) or FIXES[shown]
-            yield [name, *(steps[key][shown][labels] for key in keys)]
+            yield [name, *(_short(steps[key][shown][labels]) for key in keys)]
+
+
+def _short(cell: Cell) -> str:
+    """Write a figure so that three fit on a line."""
+    if not cell.interval or cell.low < 0:
+        return str(cell)
+    return f"{cell.text} ({number(cell.low, cell.unit)}-{number(cell.high, cell.unit)})"
 
 
 def _checks(checks: list[Check]) -> Iterator[RenderableType]:

@@ -101,7 +101,7 @@ def _write(result: "Result", folder: Path) -> dict[str, Path]:
     from reliaudit.io import write_csv
     from reliaudit.storage import file_names
 
-    result.write(folder / "audit")
+    result.write_into(folder / "audit")
     points = pd.DataFrame(
         [(each.dataset, *dataclasses.astuple(point)) for each in result.repairs for point in each.points],
         columns=["dataset", *(field.name.rstrip("_") for field in dataclasses.fields(RepairPoint))],

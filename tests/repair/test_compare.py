@@ -112,7 +112,7 @@ def test_top1_predictions_leave_the_rest_missing(models):
         (lambda m: m.replace(labels=["x", *m.label_names[1:]]), "labels disagree on 1 case: id 'case0'"),
         (lambda m: m.replace(groups=["x", *m.groups[1:]]), "groups disagree on 1 case: id 'case0'"),
         (lambda m: m.replace(classes=list("ABCE")), "matched by name"),
-        (lambda m: m.replace(ids=None).subset(slice(1, None)), "--id"),
+        (lambda m: m.replace(ids=None).subset(slice(1, None)), "need the same cases"),
         (lambda m: m.replace(ids=None).subset(slice(None, None, -1)), "another order"),
         (lambda m: m.logits, "B must be reliaudit.Predictions"),
     ],

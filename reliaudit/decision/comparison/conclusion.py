@@ -29,13 +29,14 @@ def concluded(
     if winner is None:
         text = (
             f"The data cannot tell which is better on {_subject(deciding)}: {names[0]} has {values[0]} and "
-            f"{names[1]} {values[1]} on {size}, a difference of {_gap(deciding, 1)}.{_forecast(deciding, sample)}"
+            f"{names[1]} {values[1]} on {size}, a difference of {_gap(deciding, 1)}."
+            f"{_forecast(deciding, sample)}"
         )
     else:
         gap = _gap(deciding, math.copysign(1, deciding.difference.value))
         text = (
-            f"{names[winner]} is better on {_subject(deciding)}: {values[winner]} against {values[1 - winner]} "
-            f"on {size}, a difference of {gap}."
+            f"{names[winner]} is better on {_subject(deciding)}: {values[winner]} against "
+            f"{values[1 - winner]} on {size}, a difference of {gap}."
         )
     for side in (1, 0) if winner == 1 else (0, 1):
         if won := [_subject(contrast) for contrast in others if contrast.winner == side]:

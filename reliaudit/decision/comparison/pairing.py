@@ -18,7 +18,7 @@ _SEEN_IN_TRAINING = ("train", "training", "val", "valid", "validation")
 def on_same_cases(
     first: Predictions, second: Predictions, names: Names
 ) -> tuple[Predictions, Predictions, list[str]]:
-    """Give both models on the labelled cases, in one order and with the same groups, and notes on the rest."""
+    """Give both models on the labelled cases, in one order and with the same groups, and notes."""
     for name, rows in zip(names, (first, second), strict=True):
         if not isinstance(rows, Predictions):
             raise InputError(f"{name} must be reliaudit.Predictions(logits=...); got {type(rows).__name__}.")
@@ -52,9 +52,7 @@ def _positions(first: Predictions, second: Predictions, names: Names) -> Array:
     """Find each of the first model's rows among the second's."""
     if first.ids is None or second.ids is None:
         if len(first) != len(second):
-            raise InputError(
-                f"It has {len(second):,} rows against {len(first):,}. Give both the same cases, with ids (--id)."
-            )
+            raise InputError(f"It has {len(second):,} rows against {len(first):,}. Both need the same cases.")
         return np.arange(len(first))
     positions: Array = pd.Index(second.ids).get_indexer(first.ids)
     strays = (first.ids[positions < 0], second.ids[~pd.Index(second.ids).isin(first.ids)])
@@ -64,8 +62,8 @@ def _positions(first: Predictions, second: Predictions, names: Names) -> Array:
         if len(ids)
     ]:
         raise InputError(
-            f"They differ in their cases: {' and '.join(alone)}. Score both models on the same cases: leaving out "
-            "those that one could not score would flatter it."
+            f"They differ in their cases: {' and '.join(alone)}. Score both models on the same cases: "
+            "leaving out those that one could not score would flatter it."
         )
     return positions
 

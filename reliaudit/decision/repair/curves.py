@@ -16,7 +16,6 @@ from reliaudit.decision.conclusions import RepairPoint
 from reliaudit.decision.repair.ladder import Ladder
 from reliaudit.decision.repair.steps import Step
 from reliaudit.stats import Estimate
-from reliaudit.stats.thinning import some_groups
 
 Key = tuple[str, str]
 """A metric, and a class or ""."""
@@ -35,7 +34,7 @@ _MOST_CLASSES = 20
 _DRAWS, _FEWEST_DRAWS = 30, 5
 # The draws' margins are averaged, so each needs few resamples.
 _RESAMPLES = 100
-_MOST_ROWS, _MOST_CELLS = 20_000, 2_000_000
+_MOST_ROWS, _MOST_CELLS, _FEWEST_GROUPS = 20_000, 2_000_000, 500
 _CELLS_IN_ALL_DRAWS = 8_000_000
 
 
@@ -64,7 +63,8 @@ class Score:
 
 def default_draws(ladder: Ladder) -> int:
     """Draw less often where each draw is much work."""
-    cells = min(ladder.rows.scores.size, _MOST_CELLS) + 2 * ladder.study.fitting["conformal"].scores.size
+    scored_share = min(_groups_scored(ladder) / ladder.groups, 1)
+    cells = int(scored_share * ladder.rows.scores.size) + 2 * ladder.study.fitting["conformal"].scores.size
     return max(min(_CELLS_IN_ALL_DRAWS // cells, _DRAWS), _FEWEST_DRAWS)
 
 
@@ -79,15 +79,13 @@ def scored(
 ) -> dict[Step, Score]:
     """Score every step on ``keys`` and the claims. One that needs no labels is scored once, on all groups."""
     task, scores = f"Repairing {ladder.target.name}", {}
-    everyone = np.arange(len(ladder.rows))
-    most = max(min(_MOST_ROWS, _MOST_CELLS * len(everyone) // ladder.rows.scores.size), 4 * steps[-1].labels)
-    scorable = everyone[some_groups(ladder.rows.units, most, ladder.study.seed)]
     for done, step in enumerate(steps):
         progress(task, done, len(steps))
         figures = []
         for draw in range(draws if step.labels else 1):
             places = ladder.drawn(draw)
-            held_out = scorable[places[scorable] >= step.labels] if step.labels else everyone
+            unseen = (places >= step.labels) & (places < step.labels + _groups_scored(ladder))
+            held_out = np.flatnonzero(unseen) if step.labels else np.arange(len(places))
             sample = ladder.sample(ladder.fit(step, places), held_out, _RESAMPLES if step.labels else None)
             figures.append(dict(_figures(sample, keys, ladder.claims, held_out)))
         means = {key: _over_draws([each[key] for each in figures], key[0]) for key in figures[0]}
@@ -126,6 +124,12 @@ def key_of(claim: Claim) -> Key:
     if claim.rows is not None or requirement.stage != claim.dataset.sample.stage:
         return requirement.metric + claim.subject[claim.subject.index("[") :].rstrip(), ""
     return requirement.metric, "" if claim.class_ is None else claim.dataset.predictions.classes[claim.class_]
+
+
+def _groups_scored(ladder: Ladder) -> int:
+    """Limit the held-out groups in one draw, where there are very many."""
+    share = min(_MOST_ROWS / len(ladder.rows), _MOST_CELLS / ladder.rows.scores.size)
+    return max(int(share * ladder.groups), _FEWEST_GROUPS)
 
 
 def _figures(

@@ -18,6 +18,8 @@ _UNJUDGED = "No requirements were declared, so this is no PASS."
 
 def advise(ladder: Ladder, scores: Scores) -> Advice:
     """Recommend a step for what is clearly wrong and can be mended: accuracy, calibration and coverage."""
+    # Without a limit to aim at, a new gate may well accept more errors than the old one.
+    scores = {step: score for step, score in scores.items() if step.fix != "gate"}
     goals = {**dict(_improvable(scores)), **dict(_under_covered(ladder, scores))}
     reached = {step: [key for key, steps in goals.items() if step in steps] for step in scores}
     step = max(scores, key=lambda step: len(reached[step]))  # the first of equals is the cheapest
@@ -30,9 +32,9 @@ def advise(ladder: Ladder, scores: Scores) -> Advice:
         return Advice(text, step)
     if (more := groups_needed(_LABELS_TO_JUDGE) - ladder.groups) > 0:
         text = (
-            f"The labelled data are too few to tell whether a repair helps. There are "
-            f"{labelled(ladder, ladder.groups)}; about {more:,} more would allow {_LABELS_TO_JUDGE} to fit on and "
-            "enough to score."
+            "The labelled data are too few to tell whether a repair helps. There are "
+            f"{labelled(ladder, ladder.groups)}; about {more:,} more would give {_LABELS_TO_JUDGE} to fit on "
+            "and enough to score."
         )
         return Advice(text, more_groups=more)
     return Advice(
@@ -52,7 +54,7 @@ def _improvable(scores: Scores) -> Iterator[tuple[Key, list[Step]]]:
 
 
 def _under_covered(ladder: Ladder, scores: Scores) -> Iterator[tuple[Key, list[Step]]]:
-    """Yield each coverage that is clearly under its promise, with the steps whose new thresholds restore it."""
+    """Yield each coverage that is clearly under its promise, with the steps that restore it."""
     coverages = {key: figure for key, figure in scores[NONE].figures.items() if key[0] == "coverage"}
     promise = 1 - ladder.alpha
     for key, figure in coverages.items():

@@ -63,7 +63,7 @@ class Ladder:
         return self._fitted(stages)
 
     def fit_on_all(self, fix: str) -> Policy:
-        """Fit every stage of a fix on all the labelled rows. This flatters it there, and is never deployed."""
+        """Fit every stage of a fix on all labelled rows. That flatters it there, and is never deployed."""
         return self._fitted(dict.fromkeys(labelled_fixes(self.rows.kind)[fix], np.arange(len(self.rows))))
 
     def sample(self, policy: Policy, positions: Array, resamples: int | None = None) -> Sample:
@@ -72,7 +72,7 @@ class Ladder:
         return Sample(rows, policy.decide(rows), resamples or whole.resamples, whole.seed, whole.bins)
 
     def judged(self, policy: Policy, positions: Array, tries: int = 1) -> tuple[Check, ...]:
-        """Judge the claims under a policy, on some of the target's rows, as one of ``tries`` chances to pass."""
+        """Judge the claims under a policy, on some rows, as one of ``tries`` chances to pass."""
         sample = self.sample(policy, positions)
         dataset = Audited(self.target.name, sample.predictions, sample.outcomes.decisions, sample)
         slices = {id(claim.rows): claim.rows for claim in self.claims if claim.rows is not None}
@@ -83,10 +83,14 @@ class Ladder:
     def by_class(self, groups: int) -> bool:
         """Tell whether new conformal thresholds from so many groups are set for each class."""
         if self.study.policy_settings.conformal and self.study.policy.conformal:
-            return self.study.policy.conformal.settings.get("by", "class") == "class"
+            return bool(self.study.policy.conformal.settings.get("by", "class") == "class")
         asked = any(c.requirement.metric == "coverage" and c.class_ is not None for c in self.claims)
-        # The class sizes to expect rather than those drawn, so that all draws of a step are one method.
-        return asked or self._median_class_groups * groups / self.groups >= GROUPS_PER_CLASS
+        return asked or self._enough_for_each_class(groups)
+
+    def stretched(self, step: Step) -> bool:
+        """Tell whether a step sets thresholds by class on so few groups that its sets hold most classes."""
+        groups = dict(step.stages).get("conformal")
+        return groups is not None and self.by_class(groups) and not self._enough_for_each_class(groups)
 
     def marked(self, policy: Policy, step: Step, status: str | None) -> Policy:
         """Record in a policy what it was fitted on, and what is known of it."""
@@ -97,7 +101,8 @@ class Ladder:
         ]
         what = f"Repaired for {self.target.name} by {step.described(self.unit)}."
         if on_source:
-            what += f" Fitted on source rows, with no promise for {self.target.name}: the {' and '.join(on_source)}."
+            parts = " and ".join(on_source)
+            what += f" Fitted on source rows, with no promise for {self.target.name}: the {parts}."
         return dataclasses.replace(
             policy,
             fitted_on=f"target:{self.target.name}",
@@ -119,7 +124,7 @@ class Ladder:
         parts = {"conformal": self.study.fitting["conformal"], "gate": self.study.fitting["threshold"]}
         parts |= {stage: self.rows.subset(positions) for stage, positions in stages.items()}
         conformal = None
-        with noted_warnings() as notes:
+        with noted_warnings(source.classes) as notes:
             if "calibration" in stages:
                 calibrator = fit_calibrator(Choice(name="temperature_bias"), parts["calibration"], registry)
             if calibrator is not None:
@@ -138,7 +143,7 @@ class Ladder:
 
     @cached_property
     def _weights(self) -> dict[str, float]:
-        """The source's signals, but for any that were constant there: a target's passes must not be needed."""
+        """The signals that vary on the source, so that a repaired policy needs no other input."""
         signals = self.study.policy.risk.signals
         live = [signal for signal in signals if signal.sd and signal.weight] or signals
         return {signal.scorer.name: signal.weight for signal in live}
@@ -156,6 +161,10 @@ class Ladder:
             if settings["by"] is None:
                 notes.append("With so few groups a class, coverage is promised overall, not for each class.")
         return Choice.model_validate(settings)
+
+    def _enough_for_each_class(self, groups: int) -> bool:
+        # The class sizes to expect rather than those drawn, so that all draws of a step are one method.
+        return self._median_class_groups * groups / self.groups >= GROUPS_PER_CLASS
 
     @cached_property
     def _median_class_groups(self) -> float:

@@ -1,7 +1,7 @@
 """The cheapest step that meets the requirements, or why there is none.
 
-Each step's saved fit is tested once, on the groups that it was not fitted on. The steps share one 5% chance of
-a false PASS (Bonferroni), so the cheapest that passes may be picked by looking at all of them.
+Each step's saved fit is tested once, on the groups that it was not fitted on. The steps share one 5% chance
+of a false PASS (Bonferroni), so the cheapest that passes may be picked by looking at all of them.
 """
 
 import dataclasses
@@ -21,7 +21,7 @@ from reliaudit.policy import Policy
 _DEPENDABLE = 0.8
 _TRADES = {
     **dict.fromkeys(
-        ("sensitivity", "specificity", "precision"),
+        ("sensitivity", "specificity", "precision", "f1", "balanced_accuracy", "macro_f1"),
         "Favouring one class at the others' cost is not on the ladder, and may do instead.",
     ),
     **dict.fromkeys(
@@ -38,24 +38,27 @@ def advise(ladder: Ladder, scores: Scores) -> Advice:
             "No repair is needed: the source policy meets the requirements.", NONE, "pass", unrepaired
         )
     steps, places = worth_trying(list(scores), ladder.claims), ladder.drawn(SAVED_DRAW)
-    lucky = {step: score.share_meeting(ladder.claims) < _DEPENDABLE for step, score in scores.items()}
+    shaky = {
+        step: score.share_meeting(ladder.claims) < _DEPENDABLE or ladder.stretched(step)
+        for step, score in scores.items()
+    }
     tested = {NONE: unrepaired} if scores[NONE].meets(ladder.claims) else {}
-    for step in sorted((step for step in steps if scores[step].meets(ladder.claims)), key=lucky.__getitem__):
+    for step in sorted((step for step in steps if scores[step].meets(ladder.claims)), key=shaky.__getitem__):
         held_out = np.flatnonzero(places >= step.labels)
         tested[step] = ladder.judged(ladder.fit(step, places), held_out, len(steps))
         if overall(tested[step]) == "pass":
             text = (
-                f"The cheapest repair shown to meet the requirements is {step.described(ladder.unit)}. The saved "
-                f"policy passes on {_scored_on(ladder, step)}."
+                f"The cheapest {'' if shaky[step] else 'dependable '}repair shown to meet the requirements is "
+                f"{step.described(ladder.unit)}. The saved policy passes on {_scored_on(ladder, step)}."
             )
             return Advice(text, step, "pass", tested[step])
     if hopeful := {step: more for step, checks in tested.items() if (more := _more_to_pass(ladder, checks))}:
-        step = min(hopeful, key=lambda step: (lucky[step], hopeful[step]))
+        step = min(hopeful, key=lambda step: (shaky[step], hopeful[step]))
         what = "the source policy" if step == NONE else f"{step.described(ladder.unit)},"
         text = (
             f"The labelled data are too few to tell. The most promising is {what} whose figures on "
-            f"{_scored_on(ladder, step)} lie inside the limits, but not beyond doubt. If they stay there, about "
-            f"{labelled(ladder, hopeful[step], 'more')} would give a PASS."
+            f"{_scored_on(ladder, step)} lie inside the limits, but not beyond doubt. If they stay "
+            f"there, about {labelled(ladder, hopeful[step], 'more')} would give a PASS."
         )
         return Advice(text, step, "inconclusive", tested[step], hopeful[step])
     return _without_a_step(ladder, unrepaired, promising=bool(tested))
@@ -74,26 +77,30 @@ def _without_a_step(ladder: Ladder, unrepaired: tuple[Check, ...], promising: bo
         outcomes.append(_excused(ladder, policy, ladder.judged(policy, everyone)))
     open_ = [checks for checks in outcomes if overall(checks) != "fail"]
     if not open_ and not promising:
-        failed = [check for check in outcomes[-1] if check.status == "fail"]
-        missed = [
-            f"{check.requirement} (it reaches {wording.figure(check.metric, check.value or 0)})"
-            for check in failed
-        ]
-        text = (
-            "No repair meets the requirements: the model needs retraining. Even fitted on all "
-            f"{labelled(ladder, ladder.groups)} and scored on those same ones, the ladder fails "
-            f"{wording.joined(missed)}."
-        )
-        trades = dict.fromkeys(_TRADES[check.metric] for check in failed if check.metric in _TRADES)
-        return Advice(" ".join((text, *trades)), status="fail")
+        return Advice(_retrain(ladder, outcomes), status="fail")
     undecided = [check for check in (open_ or outcomes)[-1] if check.status == "inconclusive"]
-    text = "The labelled data are too few to tell: no repair is shown to meet the requirements, or to be unable to."
+    text = "The labelled data are too few to tell: no repair passes, but not all are ruled out."
     if stuck := next((check for check in undecided if not check.more_groups), None):
         return Advice(f"{text} At best, for {stuck.requirement}: {stuck.reason}", status="inconclusive")
     # Those figures had every label both to fit and to judge, and a PASS needs separate ones for each.
     more = max([ladder.groups, *(check.more_groups or 0 for check in undecided)])
     text += f" There are {labelled(ladder, ladder.groups)}; expect to need at least {more:,} more."
     return Advice(text, status="inconclusive", more_groups=more)
+
+
+def _retrain(ladder: Ladder, outcomes: Sequence[Sequence[Check]]) -> str:
+    missed = []
+    for claim, checks in zip(ladder.claims, zip(*outcomes, strict=True), strict=True):
+        if all(check.status == "fail" for check in checks):
+            best = (max if claim.requirement.at_least else min)(check.value or 0 for check in checks)
+            missed.append(f"{claim.text} (at best {wording.figure(claim.requirement.metric, best)})")
+    text = (
+        "No repair meets the requirements: the model needs retraining. Even fitted on all "
+        f"{labelled(ladder, ladder.groups)} and scored on those same ones, every fix fails "
+        f"{wording.joined(missed) or 'one requirement or another'}."
+    )
+    failed = (check.metric for checks in outcomes for check in checks if check.status == "fail")
+    return " ".join((text, *dict.fromkeys(_TRADES[metric] for metric in failed if metric in _TRADES)))
 
 
 def _excused(ladder: Ladder, policy: Policy, checks: Sequence[Check]) -> tuple[Check, ...]:

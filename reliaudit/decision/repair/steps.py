@@ -66,8 +66,9 @@ def step_of(fix: str, labels: int, kind: Kind) -> Step:
 
 
 def steps_for(kind: Kind, groups: int, budgets: Iterable[int]) -> list[Step]:
-    """List the steps that so many labelled groups allow, cheapest first."""
-    affordable = sorted({labels for labels in budgets if groups_needed(labels) <= groups})
+    """List the steps that so many groups allow, cheapest first. If no budget fits, take one that does."""
+    most = min(groups - _FEWEST_HELD_OUT, 2 * groups // 3)
+    affordable = sorted({labels for labels in budgets if labels <= most}) or [most]
     steps = [step_of(fix, labels, kind) for labels in affordable for fix in labelled_fixes(kind)]
     return [
         *([NONE] if kind == "top1" else [NONE, PRIOR]),

@@ -23,7 +23,7 @@ from reliaudit.policy import Policy
 def repair_targets(
     study: Study, requirements: Sequence[Requirement], settings: RepairSettings, progress: Progress
 ) -> tuple[tuple[RepairSummary, ...], dict[str, Policy]]:
-    """Score the ladder on each target. The policies, by target name, are those that the summaries recommend."""
+    """Score the ladder on each target, and give the recommended repairs' policies by target name."""
     if not study.targets:
         raise InputError("A repair needs a target: the predictions from the new device, site or population.")
     claims, reference = claims_of(study, requirements), Reference(study)
@@ -98,16 +98,22 @@ def _unlabelled(ladder: Ladder, scores: Scores) -> Advice:
 def _notes(ladder: Ladder, scores: Scores, settings: RepairSettings) -> Iterator[str]:
     if ladder.alpha < ladder.source_alpha:
         yield (
-            f"New conformal thresholds use alpha {ladder.alpha:g} rather than {ladder.source_alpha:g}, to leave "
-            "room above the required coverage."
+            f"New conformal thresholds use alpha {ladder.alpha:g} rather than {ladder.source_alpha:g}, to "
+            "leave room above the required coverage."
+        )
+    sizes = [groups for step in scores for stage, groups in step.stages if stage == "conformal"]
+    if pooled := [groups for groups in sizes if not ladder.by_class(groups)]:
+        yield (
+            f"Conformal thresholds from up to {wording.counted(max(pooled), ladder.unit)} pool the "
+            "classes: they promise coverage overall, not for each class."
         )
     if ladder.rows.kind == "top1":
         yield "Only the top class's confidence was given, so the gate alone can be repaired."
     untried = sorted(set(settings.budgets) - {step.labels for step in scores})
-    if ladder.groups and untried and ("budgets" in settings.model_fields_set or len(scores) <= 2):
+    if ladder.groups and untried and "budgets" in settings.model_fields_set:
         yield (
-            f"With {labelled(ladder, ladder.groups)}, too few would be left to fit each stage on or to score after "
-            f"{wording.joined([f'{labels:,}' for labels in untried], 'or')} labels, so these were not tried."
+            f"Budgets of {wording.joined([f'{labels:,}' for labels in untried])} were not tried: "
+            f"{labelled(ladder, ladder.groups)} are too few both to fit on so many and to score the fit."
         )
     if outside := int(ladder.target.predictions.outside.sum()):
         yield (

@@ -1,0 +1,217 @@
+import dataclasses
+
+import numpy as np
+import pytest
+
+import reliaudit as ra
+from reliaudit.auditing import prepare
+from reliaudit.cases import silent
+from reliaudit.decision import parse_requirements
+from reliaudit.decision.label_free import Reference
+from reliaudit.decision.repair import RepairSettings, repair_targets
+from reliaudit.decision.repair.advice import SAVED_DRAW
+from reliaudit.decision.repair.ladder import Ladder
+from reliaudit.decision.repair.steps import step_of, steps_for
+from reliaudit.settings import validated
+from simulations.repair import NEW_MIX
+
+
+def repaired(source, target, *require, budgets=(50, 300), **arguments):
+    study, _ = prepare(source, {"phone": target}, analysis={"resamples": 200}, **arguments)
+    settings = RepairSettings(budgets=budgets, draws=5)
+    (summary,), policies = repair_targets(study, parse_requirements(require), settings, silent)
+    assert ("phone" in policies) == (summary.fix not in (None, "none"))
+    return summary, policies.get("phone")
+
+
+def ladder_of(source, target):
+    study, _ = prepare(source, {"phone": target})
+    return Ladder(study, study.targets[0], [], Reference(study))
+
+
+def top1(rows):
+    return rows.replace(
+        confidence=rows.probabilities.max(axis=1), predicted=np.array(rows.classes)[rows.predicted]
+    )
+
+
+def test_steps_rise_in_cost_and_leave_a_third_held_out():
+    steps = steps_for("logits", 450, [300, 25, 301, 50])
+    assert [(step.fix, [size for _, size in step.stages]) for step in steps] == [
+        *(("none", []), ("prior", []), ("calibration", [25])),
+        *(("calibration", [50]), ("conformal", [17, 33]), ("gate", [10, 20, 20])),
+        *(("calibration", [300]), ("conformal", [100, 200]), ("gate", [60, 120, 120])),
+    ]
+
+
+@pytest.mark.parametrize(
+    ("start", "end", "changed"),
+    [
+        (0, 60, {"calibrator", "conformal", "signals", "gate"}),
+        (60, 180, {"conformal", "signals", "gate"}),
+        (180, 300, {"signals", "gate"}),
+        (300, 900, set()),
+    ],
+)
+def test_each_stage_sees_only_its_own_groups(source, target, start, end, changed):
+    ladder, step = ladder_of(source, target), step_of("gate", 300, "logits")
+    places = ladder.drawn(0)
+    spoilt = ((places >= start) & (places < end))[:, None]
+    other = ladder_of(source, target.replace(logits=np.where(spoilt, target.logits[:, ::-1], target.logits)))
+    before, after = (each.fit(step, places).to_json() for each in (ladder, other))
+    assert {key for key in before if before[key] != after[key]} - {"notes"} == changed
+
+
+def test_the_cheapest_step_is_recommended_and_its_check_is_on_unseen_groups(source, target, new_patients):
+    summary, policy = repaired(source, target, "accuracy>=0.58")
+    assert (summary.status, summary.fix, summary.labels) == ("pass", "calibration", 50)
+    (check,) = summary.checks
+    unseen = target.subset(ladder_of(source, target).drawn(SAVED_DRAW) >= 50)
+    assert (check.n, check.groups) == (len(unseen), 850)
+    assert check.value == pytest.approx(np.mean(policy.apply(unseen)["class"] == unseen.label_names))
+    assert np.mean(policy.apply(new_patients)["class"] == new_patients.label_names) > 0.58
+
+
+def test_coverage_above_the_source_promise_lowers_alpha(source, new_patients):
+    summary, policy = repaired(
+        source, new_patients.subset(new_patients.units < 4000), "coverage>=0.9", budgets=[1200]
+    )
+    assert (summary.status, summary.fix) == ("pass", "conformal")
+    assert policy.conformal.settings["alpha"] == pytest.approx(0.0667)
+    assert any("alpha 0.0667" in note for note in summary.notes)
+    assert summary.checks[0].value == pytest.approx(0.933, abs=0.02)
+
+
+def test_thresholds_by_class_are_not_stretched_where_more_labels_pass_too(source, target):
+    summary, _ = repaired(source, target, "coverage[class=A]>=0.8", budgets=[50, 300])
+    assert (summary.status, summary.labels) == ("pass", 300)
+
+
+def test_a_budget_past_the_labels_gives_way_to_one_that_fits(source, target):
+    summary, _ = repaired(source, target.subset(target.units < 300), budgets=[5000])
+    assert summary.labels == 200
+    assert any("5,000 were not tried" in note for note in summary.notes)
+
+
+def test_a_new_gate_is_set_for_the_requirements(source, target, new_patients):
+    summary, policy = repaired(
+        source, target, "accept_rate>=0.6", "defer_rate<=0.1", "accepted_accuracy>=0.6"
+    )
+    assert (summary.status, summary.fix) == ("pass", "gate")
+    shares = policy.apply(new_patients)["action"].value_counts(normalize=True)
+    assert shares["accept"] > 0.6
+    assert shares.get("defer", 0) < 0.1
+
+
+def test_a_certified_gate_is_certified_again_on_the_target(source, target, new_patients):
+    gate = {"gate": {"name": "certified", "max_error": 0.3}}
+    summary, policy = repaired(
+        source, target, "selective_risk<=0.3", "accept_rate>=0.2", budgets=[500], policy=gate
+    )
+    assert (summary.fix, policy.gate.name, policy.gate.valid_) == ("gate", "certified", True)
+    decisions = policy.apply(new_patients)
+    assert np.mean((decisions["class"] != new_patients.label_names)[decisions["action"] == "accept"]) < 0.3
+
+
+def test_a_slice_is_judged_on_its_own_held_out_rows(source, target):
+    summary, _ = repaired(source, target, "accuracy[sex=female]>=0.52", budgets=[100])
+    unseen = ladder_of(source, target).drawn(SAVED_DRAW) >= summary.labels
+    assert summary.checks[0].n == np.sum(unseen & (target.attributes["sex"] == "female"))
+    assert {point.metric for point in summary.points if point.required} == {"accuracy[sex=female]"}
+
+
+def test_a_limit_out_of_reach_calls_for_retraining(source, target):
+    summary, _ = repaired(source, target, "accuracy>=0.85", budgets=[50])
+    assert (summary.status, summary.fix) == ("fail", None)
+    assert "needs retraining" in summary.recommendation
+
+
+def test_a_near_limit_asks_for_more_labels(source, target):
+    summary, policy = repaired(source, target.subset(target.units < 150), "accuracy>=0.7", budgets=[50])
+    assert summary.status == "inconclusive"
+    assert f"{summary.more_groups:,} more" in summary.recommendation
+    assert policy is None or "inconclusive" in policy.notes[1]
+
+
+def test_copying_rows_within_patients_earns_no_confidence(source, target):
+    few = target.subset(np.unique(target.units, return_index=True)[1][:120])
+    copies = few.subset(np.tile(np.arange(len(few)), 30))
+    plain, copied = (
+        repaired(source, rows, "accuracy>=0.55", budgets=[50])[0].checks[0] for rows in (few, copies)
+    )
+    assert copied.value - copied.low == pytest.approx(plain.value - plain.low, abs=0.02)
+
+
+@pytest.mark.parametrize(("require", "status"), [((), None), (("accuracy>=0.6",), "pass")])
+def test_without_a_shift_nothing_is_repaired(source, alike, require, status):
+    summary, _ = repaired(source, alike, *require, budgets=[100])
+    assert (summary.fix, summary.labels, summary.status) == ("none", 0, status)
+
+
+@pytest.mark.parametrize(("require", "status"), [((), None), (("accept_rate>=0.01",), "inconclusive")])
+def test_without_labels_there_is_prior_correction_and_no_pass(source, require, status):
+    target = NEW_MIX.draw(900, np.random.default_rng(5))
+    summary, policy = repaired(source, target.replace(labels=None), *require)
+    assert (summary.fix, summary.status, summary.draws) == ("prior", status, 0)
+    assert {point.metric for point in summary.points} == {"set_size", "accept_rate"}
+    right = np.mean(policy.apply(target)["class"] == target.label_names)
+    assert right > NEW_MIX.best_accuracy(target) - 0.04 > np.mean(target.predicted == target.labels)
+    assert "may do harm" not in summary.recommendation
+
+
+def test_prior_correction_warns_where_its_assumption_fails(source, target):
+    assert "may do harm" in repaired(source, target.replace(labels=None))[0].recommendation
+
+
+def test_top1_predictions_have_only_a_gate(source, target):
+    summary, policy = repaired(top1(source), top1(target), "accept_rate>=0.5", budgets=[100])
+    assert {point.fix for point in summary.points} == {"none", "gate"}
+    assert (summary.status, policy.calibrator) == ("pass", None)
+    assert repaired(top1(source), top1(target).replace(labels=None))[0].fix is None
+
+
+@pytest.mark.parametrize("rows", [1, 5, 40])
+def test_a_handful_of_labels_is_too_few(source, target, rows):
+    few = target.subset(np.arange(rows))
+    for require in ((), ("coverage[class=*]>=0.8", "accepted_accuracy>=0.5")):
+        summary, _ = repaired(source, few, *require)
+        assert summary.status == ("inconclusive" if require else None)
+        assert "too few" in summary.recommendation
+
+
+@pytest.mark.parametrize("classes", [2, 100])
+def test_any_number_of_classes(drawn, classes):
+    skewed = drawn(1500, classes, skill=3, seed=1)
+    skewed = skewed.replace(logits=skewed.logits + 4 * (np.arange(classes) == 0))
+    summary, _ = repaired(drawn(1500, classes, skill=3), skewed, budgets=[200])
+    accuracy = {point.fix: point.value for point in summary.points if point.metric == "accuracy"}
+    assert accuracy[summary.fix] > accuracy["none"] + 0.1
+
+
+def test_row_order_changes_nothing(source, target):
+    shuffled = target.subset(np.random.default_rng(0).permutation(len(target)))
+    one, other = (repaired(source, rows, "accuracy>=0.58", budgets=[50])[0] for rows in (target, shuffled))
+    assert dataclasses.replace(one, points=()) == dataclasses.replace(other, points=())
+    assert [point.value for point in one.points] == pytest.approx([point.value for point in other.points])
+
+
+def test_repairs_stay_apart_from_the_source_only_results(source, target, alike, tmp_path):
+    arguments = {"targets": {"phone": target, "clinic": alike}, "analysis": {"resamples": 100, "by": []}}
+    plain = ra.audit(source, require="accuracy>=0.58", **arguments)
+    result = ra.audit(source, require="accuracy>=0.58", repair={"budgets": 50, "draws": 5}, **arguments)
+    assert result.table.equals(plain.table)
+    assert (result.verdict, result.policy.to_json()) == ("fail", plain.policy.to_json())
+    assert [(each.dataset, each.fix) for each in result.repairs] == [
+        ("phone", "calibration"),
+        ("clinic", "none"),
+    ]
+    result.repaired["phone"].save(tmp_path / "policy.json")
+    loaded = ra.Policy.load(tmp_path / "policy.json")
+    assert (loaded.fitted_on, loaded.synthetic) == ("target:phone", True)
+    assert loaded.apply(target).equals(result.repaired["phone"].apply(target))
+
+
+@pytest.mark.parametrize("given", [{"budgets": [3]}, {"budgets": []}, {"draws": 1}, {"budget": 100}])
+def test_bad_settings_are_refused(given):
+    with pytest.raises(ra.InputError, match=next(iter(given))):
+        validated(RepairSettings, given, "repair")
