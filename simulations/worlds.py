@@ -12,8 +12,8 @@ from reliaudit.predictions import Predictions
 class World:
     """A classifier and the patients that it meets.
 
-    A row's evidence is ``skill`` on its patient's class plus normal noise, of which the patient's rows share the
-    part ``correlation``. The logits are the exact log-posterior times ``sharpness``, so 1 is calibrated.
+    A row's evidence is ``skill`` on its patient's class plus normal noise, of which the patient's rows share
+    the part ``correlation``. The logits are the exact log-posterior times ``sharpness``, so 1 is calibrated.
     """
 
     prevalence: tuple[float, ...] = (0.5, 0.3, 0.15, 0.05)

@@ -25,7 +25,6 @@ class Assessment:
     rows: tuple[Row, ...]
     repairs: tuple[RepairSummary, ...]
     repaired: Mapping[str, Policy]
-    notes: tuple[str, ...] = ()
 
 
 def assess(

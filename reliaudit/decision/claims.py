@@ -57,7 +57,7 @@ def check_requirements(
     datasets: Sequence[str] | None = None,
     attributes: Sequence[str] | None = None,
 ) -> None:
-    """Refuse, before any work, a requirement with a wrong name. None stands for names that are not known yet."""
+    """Refuse, before any work, a requirement with a wrong name. None stands for names not yet known."""
     for requirement in parse_requirements(texts):
         named = [
             ("class", requirement.class_, classes),
@@ -76,7 +76,7 @@ def check_requirements(
 
 
 def claims_of(study: Study, requirements: Sequence[Requirement]) -> list[Claim]:
-    """Spell requirements out. One that names no dataset holds for each target or, without any, for the source."""
+    """Spell requirements out. One without a dataset holds for each target, or else for the source."""
     claims: dict[tuple[str, str], Claim] = {}
     for requirement in requirements:
         try:

@@ -1,4 +1,4 @@
-"""What an audit concludes. These are plain data, saved in ``results.json``: None stands for a missing number."""
+"""What an audit concludes, as plain data for ``results.json``. None stands for a missing number."""
 
 from dataclasses import dataclass
 from typing import Literal
@@ -18,7 +18,7 @@ FIXES = {
 
 @dataclass(frozen=True, kw_only=True)
 class Check:
-    """One requirement, judged on one dataset. ``low`` and ``high`` are the one-sided bounds that decided it."""
+    """One requirement, judged on one dataset. ``low`` and ``high`` are its one-sided bounds."""
 
     requirement: str
     dataset: str
@@ -70,8 +70,8 @@ class RepairSummary:
     """The ladder of fixes on one target, and what to do.
 
     ``fix`` and ``labels`` are the recommended rung, if any, and ``status`` is the requirements' after repair.
-    ``checks`` judge that rung's saved policy on the groups it was not fitted on. ``groups`` counts the labelled
-    groups there are, and ``more_groups`` about how many more would settle an open answer.
+    ``checks`` judge that rung's saved policy on the groups it was not fitted on. ``groups`` counts the
+    labelled groups there are, and ``more_groups`` about how many more would settle an open answer.
     """
 
     dataset: str

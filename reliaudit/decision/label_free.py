@@ -20,7 +20,9 @@ from reliaudit.stats.thinning import some_groups
 
 # These estimates' bias far outweighs the sampling error of so many rows.
 _MOST_ROWS = 100_000
-_MOST_CELLS = 8_000_000
+_MOST_CELLS = 4_000_000
+# With more classes, the rows that fit in so many cells are too few for each.
+_MOST_EM_CLASSES = 200
 # A smaller distance between the outputs' distributions is of no practical weight, however significant.
 MATERIAL_DISTANCE = 0.05
 
@@ -68,21 +70,26 @@ class Reference:
             },
             frequencies={
                 "bbse": _tried(lambda: shift.bbse(source, labels, top)),
-                "em": _tried(lambda: self._frequencies(rows.predictions)),
+                "em": _tried(lambda: self._reported_frequencies(rows.predictions)),
             },
             shift=_tried(lambda: shift.shift_test(source, tested, groups, units, seed)),
             label_shift=_tried(lambda: shift.label_shift_test(source, labels, tested, groups, units, seed)),
         )
 
     def corrected_for(self, target: Predictions) -> Named:
-        """Build a temperature-plus-bias calibrator for the class frequencies that EM finds in unlabelled rows."""
+        """Build a temperature-plus-bias calibrator for the class frequencies that EM finds in a target."""
         fitted, prior = self._bias_corrected
-        # One imagined row, spread over the classes, keeps a class that EM sets to 0 from being ruled out for good.
+        # One imagined row, spread over the classes, keeps a class that EM sets to 0 from being ruled out.
         frequencies = (self._frequencies(target) * len(target) + prior) / (len(target) + 1)
         biases = fitted.biases_ + np.log(frequencies / prior)
         corrected = Named.create(self._study.registry, "calibrator", fitted.name)
         vars(corrected.component).update(vars(fitted.component), biases_=biases - biases.mean())
         return corrected
+
+    def _reported_frequencies(self, target: Predictions) -> Array:
+        if len(target.classes) > _MOST_EM_CLASSES:
+            raise NotAvailable(f"fits a bias for each class, which is done for up to {_MOST_EM_CLASSES}")
+        return self._frequencies(target)
 
     def _frequencies(self, target: Predictions) -> Array:
         calibrator, prior = self._bias_corrected
@@ -90,7 +97,7 @@ class Reference:
 
     @cached_property
     def _bias_corrected(self) -> tuple[Named, Array]:
-        """A temperature and biases fitted on the source's fitting rows, and the class frequencies they imply."""
+        """A temperature and biases from the source's fitting rows, and the class frequencies they imply."""
         parts = [self._thinned(rows, len(self._study.fitting)) for rows in self._study.fitting.values()]
         logits = np.concatenate([rows.logits for rows in parts])
         calibrator = Named.create(self._study.registry, "calibrator", "temperature_bias")
@@ -100,13 +107,14 @@ class Reference:
 
     @cached_property
     def _unseen(self) -> tuple[Top, Array, Array]:
-        """The outputs, labels and groups of the labelled source rows that the calibrator was not fitted on."""
+        """The outputs, labels and groups of the labelled source rows that the calibrator has not seen."""
         study, columns, groups = self._study, [], 0
         for part in (study.fitting["conformal"], study.fitting["threshold"], study.source.sample.predictions):
-            rows = self._thinned(part)
-            outputs = top_class(evidence_for(rows, study.policy.calibrator, None))
-            columns.append((*outputs, rows.labels, rows.units + groups))
-            groups += len(rows)
+            kept = np.arange(len(part))[some_groups(part.units, _MOST_ROWS, study.seed)]
+            for block in np.array_split(kept, 1 + 4 * len(kept) * len(part.classes) // _MOST_CELLS):
+                outputs = top_class(evidence_for(part.subset(block), study.policy.calibrator, None))
+                columns.append((*outputs, part.labels[block], part.units[block] + groups))
+            groups += len(part)
         predicted, confidence, labels, units = map(np.concatenate, zip(*columns, strict=True))
         return Top(predicted, confidence, len(study.policy.classes)), labels, units
 

@@ -133,7 +133,8 @@ def _items(text: str) -> Iterator[tuple[str, str]]:
     while more:
         if not (item := _ITEM.match(text, position)):
             raise InputError(
-                f"Cannot read {text[position:]!r} in the brackets. Separate items with commas, and put a name that "
+                f"Cannot read {text[position:]!r} in the brackets. Separate items with commas, and put a "
+                "name that "
                 """has a comma in quotes, as in [class="cat, tabby", sex=female]."""
             )
         yield (item[1] or "class").strip(), item[2].strip()

@@ -24,7 +24,7 @@ _NO_LABELS = "nothing passes without labels"
 
 
 class Measured(NamedTuple):
-    """A requirement's figure. ``bar`` says why it cannot pass whatever its value, if there is such a reason."""
+    """A requirement's figure. ``bar`` says why it cannot pass whatever its value, if it cannot."""
 
     requirement: Requirement
     estimate: Estimate
@@ -70,8 +70,8 @@ def measured(claim: Claim, part: Sample) -> Measured:
 def judge(study: Study, claims: Sequence[Claim], tries: int = 1) -> tuple[Check, ...]:
     """Judge claims together.
 
-    The verdict passes only if every claim does, so each PASS needs no correction. Any one FAIL fails it, so the
-    FAILs share one error rate, by Holm's method. Where this is one of several ``tries`` at a PASS, the
+    The verdict passes only if every claim does, so each PASS needs no correction. Any one FAIL fails it, so
+    the FAILs share one error rate, by Holm's method. Where this is one of several ``tries`` at a PASS, the
     tries share its error rate.
     """
     figures: list[Measured] = []

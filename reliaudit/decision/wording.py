@@ -14,7 +14,7 @@ def percent(share: float) -> str:
 
 
 def points(difference: float) -> str:
-    return f"{100 * difference:.1f} points"
+    return f"{100 * difference:z.1f} points"
 
 
 def figure(metric: str, value: float) -> str:
@@ -23,7 +23,7 @@ def figure(metric: str, value: float) -> str:
 
 def interval(estimate: Estimate) -> str:
     """Give a difference between shares with its interval."""
-    return f"{points(estimate.value)} (95% interval {100 * estimate.low:.1f} to {100 * estimate.high:.1f})"
+    return f"{points(estimate.value)} (95% interval {100 * estimate.low:z.1f} to {100 * estimate.high:z.1f})"
 
 
 def rate(estimate: Estimate) -> str:
@@ -41,6 +41,11 @@ def size(estimate: Estimate) -> str:
 
 def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def class_name(name: str) -> str:
+    """Name a class so that a number is not read as a count."""
+    return f"class {name}" if name.lstrip("+-")[:1].isdigit() else name
 
 
 def p_value(value: float) -> str:

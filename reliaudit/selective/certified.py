@@ -21,12 +21,12 @@ class CertifiedGate(ThresholdGate):
     """Accept as much as possible while, with confidence ``1 - delta``, at most ``max_error`` of it is wrong.
 
     Thresholds on a grid fixed beforehand are tested from strict to loose with
-    ``p = BinomialCDF(errors; accepted, max_error)``. ``delta`` is shared among up to four starting points, and
-    each sequence of tests ends at its first failure. Where none succeeds there is no valid threshold, and the
-    gate accepts nothing. With no errors at all, 5% at 95% confidence takes 59 accepted groups.
+    ``p = BinomialCDF(errors; accepted, max_error)``. ``delta`` is shared among up to four starting points,
+    and each sequence of tests ends at its first failure. Where none succeeds there is no valid threshold, and
+    the gate accepts nothing. With no errors at all, 5% at 95% confidence takes 59 accepted groups.
 
-    One row of each group is used, so the promise is for a random row of a new group. It assumes that new groups
-    are drawn like those it was fitted on: it does not carry over to another device or site.
+    One row of each group is used, so the promise is for a random row of a new group. It assumes that new
+    groups are drawn like those it was fitted on: it does not carry over to another device or site.
 
     Parameters
     ----------
@@ -96,7 +96,8 @@ class CertifiedGate(ThresholdGate):
         classes : sequence of str, optional
             The names of the class indices, which ``confusions`` then uses.
         reference_risk : array-like of shape (m,), optional
-            The risk on other rows, whose quantiles are the grid. Without it, a fifth of the groups is set aside.
+            The risk on other rows, whose quantiles are the grid. Without it, a fifth of the groups is set
+            aside.
         """
         from reliaudit.stats.thinning import one_row_per_group  # scipy is slow to import
 
@@ -184,11 +185,11 @@ class CertifiedGate(ThresholdGate):
                 f"Of {count:,} independent held-out cases it accepted {accepted.sum():,}, "
                 f"{errors[accepted].sum():,} of them wrongly."
             )
-        had = f"It had {count:,} independent held-out cases; even without an error, {fewest:,} must be accepted."
+        had = f"It had {count:,} independent held-out cases, and needs {fewest:,} even without an error."
         if count < fewest:
             return had
         wrong = errors[np.argsort(risk, kind="stable")[:fewest]].sum()
-        return f"{had} Errors among the {fewest:,} safest: {wrong:,}. More labels or a looser limit may give one."
+        return f"{had} Errors among the {fewest:,} safest: {wrong:,}. Try more labels or a looser limit."
 
 
 def _checked_confusions(given: Any) -> dict[str, list[str]]:

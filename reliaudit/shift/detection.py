@@ -28,9 +28,9 @@ def shift_test(
 ) -> ShiftTest:
     """Test whether the model's outputs are distributed alike on source and target.
 
-    Rows are sorted into cells by predicted class and by quantile of confidence, and the two sides compared by a
-    chi-square test on one random row of each group. A shift that leaves the outputs alike, such as a change in
-    how cases are labelled, is invisible to it.
+    Rows are sorted into cells by predicted class and by quantile of confidence, and the two sides compared by
+    a chi-square test on one random row of each group. A shift that leaves the outputs alike, such as a change
+    in how cases are labelled, is invisible to it.
 
     Parameters
     ----------
@@ -68,8 +68,8 @@ def label_shift_test(
     """Test the assumption behind the label-free estimates: that only the class frequencies have changed.
 
     The source's classes are reweighted to match the target's outputs as closely as they can, in the cells of
-    `shift_test`. A small p-value says that no class mix explains the target, so the cases themselves differ. A large
-    one does not show that the assumption holds. ``source_labels`` are class indices, of shape (n,).
+    `shift_test`. A small p-value says that no class mix explains the target, so the cases themselves differ.
+    A large one does not show that the assumption holds. ``source_labels`` are class indices, of shape (n,).
 
     Raises
     ------
@@ -138,8 +138,8 @@ def _mixture_test(source: Top, components: Array, target: Top) -> ShiftTest:
     profiles, observed = tallies / sizes, np.bincount(target_cells, minlength=count) / rows
     mix = sizes / sizes.sum()
     for _ in range(_REWEIGHTINGS):
-        # How many independent source rows stand behind each cell's fitted share. Half a row is imagined in every
-        # cell, or a rare class that happens to have none there would seem known exactly.
+        # How many independent source rows stand behind each cell's fitted share. Half a row is imagined in
+        # every cell, or a rare class that happens to have none there would seem known exactly.
         weights = np.maximum(mix, 1e-9) / sizes
         source_rows = ((tallies + 0.5) @ weights) / ((tallies + 0.5) @ weights**2)
         pooled = (observed * rows + (profiles @ mix) * source_rows) / (rows + source_rows)

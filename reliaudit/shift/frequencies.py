@@ -21,8 +21,9 @@ _LAST_GAIN_PER_CLASS = 1e-5
 def bbse(source_probs: Any, source_labels: Any, target_probs: Any) -> Array:
     """Estimate the target's class frequencies by black-box shift estimation (Lipton et al. 2018).
 
-    It solves ``C q = mu``: C is the source's confusion matrix, each true class summing to 1, and mu the target's
-    shares of predictions. Negative solutions become 0. It assumes label shift, but needs no calibration.
+    It solves ``C q = mu``: C is the source's confusion matrix, each true class summing to 1, and mu the
+    target's shares of predictions. Negative solutions become 0. It assumes label shift, but needs no
+    calibration.
 
     Parameters
     ----------
@@ -70,8 +71,8 @@ def em(source_probs: Any, source_labels: Any, target_probs: Any) -> Array:
     """Estimate the target's class frequencies by maximum likelihood (Alexandari et al. 2020).
 
     The probabilities are first recalibrated on the source with a temperature and a bias per class. EM then
-    repeats ``q = mean over target rows of (p q / s) / sum(p q / s)``, s being the source's frequencies. It assumes
-    label shift, and that this recalibration is enough. Arguments and result are as in `bbse`.
+    repeats ``q = mean over target rows of (p q / s) / sum(p q / s)``, s being the source's frequencies. It
+    assumes label shift, and that this recalibration is enough. Arguments and result are as in `bbse`.
 
     Examples
     --------

@@ -11,7 +11,7 @@ from reliaudit.stats.estimate import Bounds, Estimate
 
 
 class GroupSums(NamedTuple):
-    """Sums over groups of each group's hits h and rows m: h, m, h*h, h*m and m*m. Last, the groups with rows."""
+    """Sums over groups of each group's hits h and rows m: h, m, h*h, h*m, m*m and m > 0."""
 
     hits: float
     rows: float
@@ -59,7 +59,7 @@ def exact_rate(sums: GroupSums, draws: Array | None = None) -> Estimate:
     """Estimate a rate, with exact binomial bounds at its effective size."""
     rate, size = sums.hits / sums.rows, effective_size(sums)
     estimate = Estimate.within(exact_bounds(rate, size), rate, int(sums.rows), sums.groups, draws)
-    return dataclasses.replace(estimate, effective_size=size)
+    return dataclasses.replace(estimate, effective_size=size, leverage=sums.rows_squared / sums.rows**2)
 
 
 def grouped_rate(hits: Array, units: Array) -> Estimate:

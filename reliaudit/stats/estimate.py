@@ -34,6 +34,8 @@ class Estimate:
         Its value in each resample. Two estimates on the same groups and seed have paired draws.
     effective_size : float, optional
         For a rate: the independent rows that its own rows are worth.
+    leverage : float
+        The share of the figure that rests on one of its weightiest groups.
     """
 
     value: float = math.nan
@@ -45,6 +47,7 @@ class Estimate:
     bounds: Bounds = field(default=_no_bounds, repr=False, compare=False)
     draws: Array | None = field(default=None, repr=False, compare=False)
     effective_size: float | None = field(default=None, repr=False, compare=False)
+    leverage: float = field(default=0.0, repr=False, compare=False)
 
     @classmethod
     def within(

@@ -1,5 +1,6 @@
 """The group bootstrap behind every interval."""
 
+import dataclasses
 from collections.abc import Callable
 from functools import cached_property
 from typing import Any
@@ -17,6 +18,7 @@ from reliaudit.stats.estimate import Estimate
 _MOST_BUCKETS = 1024
 # A quantile with fewer draws than this beyond it is too noisy to read off.
 _FEWEST_TAIL_DRAWS = 10
+_MOST_DENSE_CELLS = 100_000
 UNIT_SPAN = (0.0, 1.0)
 
 
@@ -66,15 +68,18 @@ class Resampler:
         return self.reweighted(self.totals(values, cells, count, rows))
 
     def by_group(self, values: Any = 1.0, cells: Any = 0, count: int = 1, rows: Any = slice(None)) -> Any:
-        """Sum ``values`` by group and cell, as a sparse matrix."""
+        """Sum ``values`` by group and cell, as a matrix that is sparse unless it is small."""
         units = self.units[rows]
         entries = np.broadcast_to(values, units.shape).astype(np.float64)
+        if self.groups * count <= _MOST_DENSE_CELLS:
+            return np.bincount(units * count + cells, entries, self.groups * count).reshape(-1, count)
         return sparse.csr_array((entries, (units, np.broadcast_to(cells, units.shape))), (self.groups, count))
 
     def squares(self, values: Any, cells: Any, count: int) -> Array:
         """Sum, for each cell, the squares of the groups' totals of ``values``."""
         if self.grouped:
-            return np.asarray(self.by_group(values, cells, count).power(2).sum(axis=0))
+            totals = self.by_group(values, cells, count)
+            return np.asarray((totals * totals).sum(axis=0))
         return np.bincount(np.broadcast_to(cells, self.n), np.broadcast_to(np.square(values), self.n), count)
 
     def leverages(self, cells: Any = 0, count: int = 1) -> Array:
@@ -121,7 +126,7 @@ class Resampler:
             (lows, highs), pull = widened_by_bias(series), self.pull(leverage)
             return lows + pull * (span[0] - lows), highs + pull * (span[1] - highs)
 
-        return self.between(series, extremes, span)
+        return self.between(series, extremes, span, leverage)
 
     def pull(self, leverage: float | None = None) -> Array:
         """Give, for each resample, the share of a figure that falls to one imagined group."""
@@ -133,6 +138,7 @@ class Resampler:
         series: Array,
         extremes: Callable[[], tuple[Array, Array]],
         span: tuple[float, float] = UNIT_SPAN,
+        leverage: float | None = None,
     ) -> Estimate:
         """Build an estimate whose bounds are quantiles of the pessimistic and the optimistic ``extremes``.
 
@@ -145,7 +151,8 @@ class Resampler:
             low, high = -_upper_quantile(np.sort(-lows), tail), _upper_quantile(np.sort(highs), tail)
             return min(max(low, span[0]), value), max(min(high, span[1]), value)
 
-        return Estimate.within(bounds, value, self.n, self.groups, series[1:])
+        estimate = Estimate.within(bounds, value, self.n, self.groups, series[1:])
+        return dataclasses.replace(estimate, leverage=self.leverage if leverage is None else leverage)
 
     def paired_difference(self, first: Estimate, second: Estimate, reach: float = 1.0) -> Estimate:
         """Estimate ``first - second`` for figures on these groups that can differ by at most ``reach``."""
@@ -153,11 +160,11 @@ class Resampler:
             return Estimate(note=first.note if first.draws is None else second.note)
         series = np.r_[first.value - second.value, first.draws - second.draws]
         reach = max(reach, abs(series[0]))
-        return self.estimate(series, (-reach, reach), 1 / min(first.groups, second.groups))
+        return self.estimate(series, (-reach, reach), max(self.leverage, first.leverage, second.leverage))
 
 
 def widened_by_bias(series: Array) -> tuple[Array, Array]:
-    """Give draws for the lower and the upper bound. Any bias in the resamples widens the side it points to."""
+    """Give draws for the lower and the upper bound. The resamples' bias widens the side it points to."""
     draws = series[1:]
     bias = draws.mean() - series[0]
     return draws - bias - max(bias, 0), draws - bias - min(bias, 0)

@@ -8,7 +8,7 @@ from reliaudit.arrays import Array
 
 
 def one_row_per_group(groups: Array | None, keys: Sequence[Array], rng: np.random.Generator) -> Array:
-    """Choose a row of each group at random, and give their positions in an order that the rows' own does not set.
+    """Give the positions of one random row of each group. The rows' order has no effect on the choice.
 
     ``keys`` are the columns that tell rows apart. Without ``groups``, every row is kept.
     """
@@ -21,7 +21,7 @@ def one_row_per_group(groups: Array | None, keys: Sequence[Array], rng: np.rando
 
 
 def some_groups(units: Array, most_rows: int, seed: int) -> Array | slice:
-    """Select whole groups at random, with about ``most_rows`` rows in all. ``units`` counts from 0 without gaps."""
+    """Select whole groups at random, with about ``most_rows`` rows in all. ``units`` counts from 0."""
     if len(units) <= most_rows:
         return slice(None)
     groups = int(units.max()) + 1

@@ -1,6 +1,6 @@
 """A few plain sentences on what the audit found, worst first, and the table's rows behind them."""
 
-from reliaudit.analyses import Study
+from reliaudit.analyses import Audited, Study
 from reliaudit.decision.conclusions import Finding
 from reliaudit.decision.findings import (
     acceptance,
@@ -29,13 +29,13 @@ _SEVERITIES = ("serious", "warning", "info")
 
 
 def examine(study: Study, reference: Reference) -> tuple[list[Finding], list[Row]]:
-    """Ask each question of each dataset, the targets first."""
+    """Ask each question of each dataset, the least accurate target first."""
     of_target = (*_OF_TARGETS, *_OF_DEPLOYED, *_OF_ALL, *_WITHOUT_LABELS)
     of_source = _OF_ALL if study.targets else (*_OF_DEPLOYED, *_OF_ALL)
     tail = ERROR_BUDGET / (len(of_source) + len(study.targets) * len(of_target))
     findings = certificate.certificate(study)
     rows: list[Row] = []
-    for dataset in (*study.targets, study.source):
+    for dataset in (*sorted(study.targets, key=_accuracy), study.source):
         is_source = dataset is study.source
         inquiry = Inquiry(study, dataset, tail, None if is_source else reference.against(dataset))
         answers = [answer for ask in (of_source if is_source else of_target) for answer in ask(inquiry)]
@@ -46,3 +46,7 @@ def examine(study: Study, reference: Reference) -> tuple[list[Finding], list[Row
             findings += statements(inquiry, found)
     findings.sort(key=lambda finding: (_SEVERITIES.index(finding.severity), finding.kind != "too_few"))
     return findings, rows
+
+
+def _accuracy(target: Audited) -> float:
+    return target.sample.estimate("accuracy").value if target.sample.labelled else 1.0

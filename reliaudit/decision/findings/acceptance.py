@@ -11,15 +11,15 @@ from reliaudit.stats.binomial import grouped_rate
 
 
 def accepted_errors(inquiry: Inquiry) -> Answers:
-    """Compare the accepted errors with the source's: pooled or, as that mostly reflects the class mix, by class."""
+    """Compare the accepted errors with the source's: pooled and, as the class mix can hide a rise, by class."""
     before, after = (sample.estimate("selective_risk") for sample in (inquiry.source, inquiry.sample))
     rise, source = independent_difference(after, before), inquiry.study.source.name
     if inquiry.above_noise(rise, 2) and (severity := severity_of(rise.value, before.value)) != "info":
         yield inquiry.finding(
             severity,
             "accepted_errors",
-            f"Of the cases that the gate accepts on {inquiry.name}, {percent(after.value)} are wrong, against "
-            f"{percent(before.value)} on {source}. {_commonest_mistake(inquiry)}",
+            f"Of the cases that the gate accepts on {inquiry.name}, {percent(after.value)} are wrong, "
+            f"against {percent(before.value)} on {source}. {_commonest_mistake(inquiry)}",
             f"Errors among accepted cases are {wording.rate(after)}. The gate accepts "
             f"{percent(inquiry.sample.estimate('accept_rate').value)} of cases, against "
             f"{percent(inquiry.source.estimate('accept_rate').value)} on {source}.",
@@ -37,8 +37,8 @@ def accepted_errors(inquiry: Inquiry) -> Answers:
         yield inquiry.finding(
             severity_of(rises[worst].value),
             "accepted_errors",
-            f"On {inquiry.name}, {percent(afters[worst].value)} of {inquiry.classes[worst]} cases are accepted as "
-            f"another class, against {percent(befores[worst].value)} on {source}.",
+            f"On {inquiry.name}, {percent(afters[worst].value)} of {inquiry.classes[worst]} cases are "
+            f"accepted as another class, against {percent(befores[worst].value)} on {source}.",
             f"The share is {wording.rate(afters[worst])}: a rise of {wording.interval(rises[worst])}.",
         )
 
@@ -75,8 +75,8 @@ def accepted_ood(inquiry: Inquiry) -> Answers:
         yield inquiry.finding(
             "warning",
             "accepted_ood",
-            f"On {inquiry.name} the gate accepts {percent(share.value)} of the cases that belong to none of the "
-            "model's classes. Each of these is a wrong answer that no other figure counts.",
+            f"On {inquiry.name} the gate accepts {percent(share.value)} of the cases that belong to none of "
+            "the model's classes. Each of these is a wrong answer that no other figure counts.",
             f"The share is {wording.rate(share)}. Most often they are {names[counts.argmax()]} "
             f"({counts.max():,} of {counts.sum():,}).",
         )

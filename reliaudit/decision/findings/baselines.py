@@ -44,9 +44,9 @@ def no_skill(inquiry: Inquiry) -> Answers:
         yield inquiry.finding(
             "serious" if loses else "warning",
             "no_skill",
-            f"On {name} the model {'loses to' if loses else 'is little or no more accurate than'} a constant guess: "
-            f"always answering {commonest} would be right {percent(constant.value)} of the time, against its "
-            f"{percent(accuracy.value)}.",
+            f"On {name} the model {'loses to' if loses else 'is little or no more accurate than'} a constant "
+            f"guess: always answering {commonest} would be right {percent(constant.value)} of the time, "
+            f"against its {percent(accuracy.value)}.",
             f"Its lead over that guess is {wording.interval(lead)}, on {wording.size(accuracy)}."
             + (f" {losses}" if worse_probabilities else ""),
         )
@@ -54,14 +54,14 @@ def no_skill(inquiry: Inquiry) -> Answers:
         yield inquiry.finding(
             "warning",
             "no_skill",
-            f"On {name} the model's probabilities lose to a constant guess: quoting the class frequencies for every "
-            "case would predict better.",
+            f"On {name} the model's probabilities lose to a constant guess: quoting the class frequencies "
+            "for every case would predict better.",
             f"{losses} That is on {wording.size(nll)}.",
         )
 
 
 def _excess_nll(sample: Sample) -> Estimate:
-    """Estimate the model's loss less that of the class frequencies, which for each row come from other groups."""
+    """Estimate the model's loss less that of the class frequencies in each row's other groups."""
     outcomes, units = sample.outcomes, sample.predictions.units
     _, cell, own = np.unique(units * outcomes.k + outcomes.labels, return_inverse=True, return_counts=True)
     same_class = np.bincount(outcomes.labels)[outcomes.labels] - own[cell]

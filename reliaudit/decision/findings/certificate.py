@@ -36,14 +36,14 @@ def broken_promise(inquiry: Inquiry) -> Answers:
     gate = inquiry.study.policy.gate.component
     if not (isinstance(gate, CertifiedGate) and inquiry.sample.labelled):
         return
-    outcomes = inquiry.sample.outcomes
-    errors = outcomes.accepted_rate(gate.errors(outcomes.labels, outcomes.predicted, inquiry.classes))
+    outcomes, classes = inquiry.sample.outcomes, inquiry.study.policy.classes
+    errors = outcomes.accepted_rate(gate.errors(outcomes.labels, outcomes.predicted, classes))
     if errors.bounds(inquiry.tail)[0] > gate.max_error:
         yield inquiry.finding(
             "serious",
             "certified_gate",
-            f"The certified gate's limit does not hold on {inquiry.name}: {wording.percent(errors.value)} of the "
-            f"cases that it accepts there are errors, where the limit is {100 * gate.max_error:g}%.",
-            f"Errors among accepted cases are {wording.rate(errors)}. The certificate is for {gate.promise}, on "
-            "cases like those it was fitted on.",
+            f"The certified gate's limit does not hold on {inquiry.name}: {wording.percent(errors.value)} of "
+            f"the cases that it accepts there are errors, where the limit is {100 * gate.max_error:g}%.",
+            f"Errors among accepted cases are {wording.rate(errors)}. The certificate is for {gate.promise}, "
+            "on cases like those it was fitted on.",
         )

@@ -14,8 +14,8 @@ from reliaudit.stats import Resampler
 def under_coverage(inquiry: Inquiry) -> Answers:
     """Test coverage, overall and in each class.
 
-    A threshold fitted on few rows under-covers by luck, even on the source. So unless the dataset is shown to differ
-    from the source, coverage must also be below what luck allows.
+    A threshold fitted on few rows under-covers by luck, even on the source. So unless the dataset is shown to
+    differ from the source, coverage must also be below what luck allows.
     """
     conformal, promise = inquiry.study.policy.conformal, inquiry.promised_coverage
     if conformal is None or not inquiry.sample.labelled:
@@ -35,16 +35,14 @@ def under_coverage(inquiry: Inquiry) -> Answers:
     worst, *others = sorted((c for c in short if c < k), key=lambda c: estimates[c].high) or [k]
     unpromised = not (by_class or differs or k in short)
     severity: Severity = "info" if unpromised else severity_of(promise - estimates[worst].value)
-    subject, cases = (
-        ("The sets are", "cases") if worst == k else (f"{inquiry.classes[worst]} is", "its cases")
-    )
+    subject = "cases as a whole are" if worst == k else f"{inquiry.classes[worst]} is"
     also = wording.joined([inquiry.classes[c] for c in others])
     yield inquiry.finding(
         severity,
         "coverage",
-        f"{subject} under-{'covering' if worst == k else 'covered'} on {inquiry.name}: the conformal set holds the "
-        f"true class for {percent(estimates[worst].value)} of {cases}, where the aim is {100 * promise:g}%."
-        + (also and f" So {'are' if others[1:] else 'is'} {also}."),
+        f"On {inquiry.name}, {subject} under-covered: the conformal set holds the true class for "
+        f"{percent(estimates[worst].value)} of {'them' if worst == k else 'its cases'}, where the aim is "
+        f"{100 * promise:g}%." + (also and f" So {'are' if others[1:] else 'is'} {also}."),
         f"Coverage is {wording.rate(estimates[worst])}."
         + ("" if worst == k else f" Over all classes it is {percent(overall.value)}.")
         + ("" if by_class else " This policy promises coverage overall, not for each class."),
@@ -52,7 +50,7 @@ def under_coverage(inquiry: Inquiry) -> Answers:
 
 
 def _unlucky_coverage(inquiry: Inquiry, by_class: bool, tail: float) -> Array:
-    """Give the true coverage, of each class and overall, that a threshold falls below with the chance ``tail``.
+    """Give the true coverage, by class and overall, that a threshold falls below with the chance ``tail``.
 
     From n rows it is Beta(n + 1 - l, l), l = floor((n + 1) alpha) (Vovk 2012). A group counts as one row.
     """

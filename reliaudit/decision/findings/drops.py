@@ -16,7 +16,7 @@ from reliaudit.table import CALIBRATED, RAW, Row
 
 
 class Cause(NamedTuple):
-    """A drop in accuracy, and its two parts. ``expected`` is the source's accuracy at the target's class mix."""
+    """A drop in accuracy and its parts. ``expected`` is the source's accuracy at the target's class mix."""
 
     expected: Estimate
     drop: Estimate
@@ -78,8 +78,9 @@ def accuracy_drop(inquiry: Inquiry) -> Answers:
     yield inquiry.finding(
         severity,
         "accuracy_drop",
-        f"Accuracy drops from {percent(before.value)} on {inquiry.study.source.name} to {percent(after.value)} "
-        f"on {inquiry.name}. {'The drop is real, but small.' if severity == 'info' else _blame(cause)}"
+        f"Accuracy drops from {percent(before.value)} on {inquiry.study.source.name} to "
+        f"{percent(after.value)} on {inquiry.name}. "
+        f"{'The drop is real, but small.' if severity == 'info' else _blame(cause)}"
         + _beside_a_guess(inquiry),
         f"The drop is {wording.interval(cause.drop)}, on {wording.size(after)}. At this class mix the source "
         f"would score {percent(cause.expected.value)}, so prevalence accounts for "
@@ -94,10 +95,13 @@ def _blame(cause: Cause) -> str:
         f"{100 * np.clip(cause.prevalence.value, 0, cause.drop.value):.1f} of the {wording.points(2 * half)}"
     )
     if cause.prevalence.bounds(LEVEL)[1] < half:
-        return f"Most of the drop is not prevalence but the cases themselves: the class mix explains {explained}."
+        return (
+            "Most of the drop is not prevalence but the cases themselves: "
+            f"the class mix explains {explained}."
+        )
     if cause.cases.bounds(LEVEL)[1] < half:
         return f"Most of the drop is prevalence, not harder cases: the class mix explains {explained}."
-    return f"The class mix (prevalence) explains about {explained}; the data cannot say which cause is the larger."
+    return f"The class mix explains about {explained}; the data cannot say whether that is the main cause."
 
 
 def _beside_a_guess(inquiry: Inquiry) -> str:
@@ -122,8 +126,8 @@ def class_drop(inquiry: Inquiry) -> Answers:
     yield inquiry.finding(
         "serious" if drops[worst].value >= 2 * SERIOUS else "warning",
         "class_drop",
-        f"On {inquiry.name} the model recognises {percent(after[worst].value)} of {inquiry.classes[worst]} cases, "
-        f"down from {percent(before[worst].value)}.{also and f' Sensitivity also falls for {also}.'}",
+        f"On {inquiry.name} the model recognises {percent(after[worst].value)} of {inquiry.classes[worst]} "
+        f"cases, down from {percent(before[worst].value)}.{also and f' Sensitivity also falls for {also}.'}",
         f"Sensitivity for {inquiry.classes[worst]} is {wording.rate(after[worst])}: "
         f"a drop of {wording.interval(drops[worst])}.",
     )
@@ -144,6 +148,6 @@ def overconfidence(inquiry: Inquiry) -> Answers:
         "overconfidence",
         f"On {inquiry.name} the model is overconfident, even after calibration: it claims "
         f"{percent(accuracy + after.value)} on average, and is right {percent(accuracy)} of the time.",
-        f"Confidence exceeds accuracy by {wording.interval(after)}, against {wording.points(before.value)} on "
-        f"{inquiry.study.source.name}.",
+        f"Confidence exceeds accuracy by {wording.interval(after)}, against {wording.points(before.value)} "
+        f"on {inquiry.study.source.name}.",
     )

@@ -7,6 +7,7 @@ from functools import cached_property
 from reliaudit.analyses import Audited, Sample, Study
 from reliaudit.analyses.slices import Attribute
 from reliaudit.arrays import Array
+from reliaudit.decision import wording
 from reliaudit.decision.conclusions import Finding, Severity
 from reliaudit.decision.label_free import LabelFree
 from reliaudit.stats import Estimate, independent_difference
@@ -20,7 +21,7 @@ MATERIAL, SERIOUS = 0.02, 0.05
 
 @dataclass(frozen=True, eq=False)
 class Inquiry:
-    """One dataset under examination. ``tail`` is the chance of a false finding that each question may take."""
+    """One dataset under examination. ``tail`` is each question's chance of a false finding."""
 
     study: Study
     dataset: Audited
@@ -39,9 +40,10 @@ class Inquiry:
     def source(self) -> Sample:
         return self.study.source.sample
 
-    @property
-    def classes(self) -> tuple[str, ...]:
-        return self.study.policy.classes
+    @cached_property
+    def classes(self) -> list[str]:
+        """The classes, as sentences name them."""
+        return [wording.class_name(name) for name in self.study.policy.classes]
 
     @cached_property
     def levels(self) -> list[tuple[Attribute, Array]]:
@@ -74,5 +76,6 @@ class Inquiry:
 
 
 def severity_of(harm: float, before: float = 1.0) -> Severity:
-    """Weigh a rise in a share of bad outcomes. Half as many again counts, even where they were few ``before``."""
-    return "serious" if harm >= SERIOUS else "warning" if harm >= min(MATERIAL, before / 2) else "info"
+    """Weigh a rise in a share of bad outcomes. Half as many again counts, where they were few ``before``."""
+    material = min(max(before / 2, MATERIAL / 4), MATERIAL)
+    return "serious" if harm >= SERIOUS else "warning" if harm >= material else "info"

@@ -1,4 +1,4 @@
-"""Attributes whose absence gives the label away. A model that sees them can score well for the wrong reason."""
+"""Attributes whose absence gives the label away. A model that sees them scores well for a wrong reason."""
 
 from typing import NamedTuple
 
@@ -56,12 +56,12 @@ def missingness(inquiry: Inquiry) -> Answers:
     yield inquiry.finding(
         "warning",
         "missingness_leak",
-        f"On {inquiry.name}, a missing {worst.attribute} {tells}: {percent(worst.missing.value)} of the cases "
-        f"without it are {worst.class_}, against {percent(worst.present.value)} of those with it."
-        + (also and f" A missing {also} also leaks it."),
+        f"On {inquiry.name}, a missing {worst.attribute} {tells}: {percent(worst.missing.value)} of the "
+        f"cases without it are {wording.class_name(worst.class_)}, against {percent(worst.present.value)} of "
+        "those with it." + (also and f" A missing {also} also leaks it."),
         f"The gap is {wording.interval(gap)}; {worst.attribute} is missing in {wording.size(worst.missing)}. "
-        "A model that is given the attribute can learn this leak, and its figures will not hold where records are "
-        "kept differently.",
+        "A model that is given the attribute can learn this leak, and its figures will not hold where "
+        "records are kept differently.",
     )
 
 
@@ -72,4 +72,4 @@ def _strongest(inquiry: Inquiry, attribute: str, missing: Array) -> _Leak:
     among_missing = np.bincount(rows.labels[missing], minlength=k) / missing.sum()
     c = int((np.abs(among_missing - overall) / np.sqrt(overall * (1 - overall) + 1 / len(rows))).argmax())
     shares = (grouped_rate(rows.labels[side] == c, rows.units[side]) for side in (missing, ~missing))
-    return _Leak(attribute, inquiry.classes[c], *shares)
+    return _Leak(attribute, rows.classes[c], *shares)

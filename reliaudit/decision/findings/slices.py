@@ -21,7 +21,7 @@ from reliaudit.table import CALIBRATED, Row
 _FEWEST_ROWS = 10
 _LISTED = 5
 _MOST_TRIED = 50
-# Rows times tables of counts. Past this, the search looks at some groups only; what it finds is measured on all.
+# Rows times tables of counts. Past this, some groups are searched, and what is found is measured on all.
 _SEARCH_WORK = 30_000_000
 # A slice that shares more than this with a worse one, of the rows in either, adds nothing.
 _MOST_OVERLAP = 0.5
@@ -58,8 +58,8 @@ def worst_accuracy(inquiry: Inquiry) -> Answers:
         yield inquiry.finding(
             _severity(inquiry),
             "worst_slice",
-            f"On {inquiry.name} the model is weakest where {worst.in_words}: accuracy is {percent(worst.inside.value)} "
-            f"there, against {percent(worst.outside.value)} elsewhere.",
+            f"On {inquiry.name} the model is weakest where {worst.in_words}: accuracy is "
+            f"{percent(worst.inside.value)} there, against {percent(worst.outside.value)} elsewhere.",
             _evidence(worst, searched),
         )
 
@@ -74,8 +74,9 @@ def worst_coverage(inquiry: Inquiry) -> Answers:
         yield inquiry.finding(
             _severity(inquiry),
             "slice_coverage",
-            f"On {inquiry.name}, cases where {worst.in_words} are under-covered: the conformal set holds the true "
-            f"class for {percent(worst.inside.value)} of them, against {percent(worst.outside.value)} elsewhere.",
+            f"On {inquiry.name}, cases where {worst.in_words} are under-covered: the conformal set holds the "
+            f"true class for {percent(worst.inside.value)} of them, against {percent(worst.outside.value)} "
+            "elsewhere.",
             _evidence(worst, searched),
         )
 
@@ -148,8 +149,9 @@ def _level_in_words(level: str) -> str:
 
 def _evidence(worst: Slice, searched: int) -> str:
     return (
-        f"It rests on {wording.size(worst.inside)}. Allowing for the {searched:,} slices searched, the gap is at least "
-        f"{wording.points(worst.shortfall.bounds(0.025 / searched)[0])}. The slice's class mix may be the cause."
+        f"It rests on {wording.size(worst.inside)}. Allowing for the {searched:,} slices searched, the gap "
+        f"is at least {wording.points(worst.shortfall.bounds(0.025 / searched)[0])}. The slice's class mix "
+        "may be the cause."
     )
 
 

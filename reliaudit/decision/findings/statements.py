@@ -18,7 +18,7 @@ def statements(inquiry: Inquiry, found: list[Finding]) -> Iterator[Finding]:
     name, sample, source = inquiry.name, inquiry.sample, inquiry.study.source
     if not len(sample):
         outside = wording.joined(list(inquiry.dataset.predictions.outside_labels))
-        text = f"No case in {name} belongs to one of the model's classes, so its accuracy cannot be measured there."
+        text = f"No case in {name} is of one of the model's classes, so there is no accuracy to measure."
         yield inquiry.finding("info", "no_labels", text, f"Its labels are {outside}.")
     if not sample.labelled:
         return
@@ -48,12 +48,12 @@ def _too_few(inquiry: Inquiry, dropped: bool) -> str:
     if inquiry.dataset is inquiry.study.source:
         accuracy = inquiry.sample.estimate("accuracy")
         return (
-            f"The data are too few to say how good the model is on {inquiry.name}: its accuracy could be anywhere "
-            f"from {percent(accuracy.low)} to {percent(accuracy.high)}."
+            f"The data are too few to say how good the model is on {inquiry.name}: its accuracy could be "
+            f"anywhere from {percent(accuracy.low)} to {percent(accuracy.high)}."
         )
     return (
-        f"The data are too few to say {'how large the drop is' if dropped else 'whether the model holds up'} on "
-        f"{inquiry.name}: the change in accuracy from {inquiry.study.source.name} could be anywhere from "
+        f"The data are too few to say {'how large the drop is' if dropped else 'whether the model holds up'} "
+        f"on {inquiry.name}: the change in accuracy from {inquiry.study.source.name} could be anywhere from "
         f"{-100 * inquiry.drop.high:+.0f} to {-100 * inquiry.drop.low:+.0f} points."
     )
 
@@ -64,7 +64,7 @@ def _no_drop(inquiry: Inquiry) -> str:
         return f"Accuracy is no lower on {name} than on {source}."
     if drop.low > 0:
         return (
-            f"Accuracy may be lower on {name} than on {source}, by up to {wording.points(drop.high)}. Among the many "
-            "things that an audit tests, a difference of this size can be noise."
+            f"Accuracy may be lower on {name} than on {source}, by up to {wording.points(drop.high)}. Among "
+            "the many things that an audit tests, a difference of this size can be noise."
         )
     return f"Accuracy on {name} is within noise of {source}: any drop is at most {wording.points(drop.high)}."

@@ -51,8 +51,8 @@ def estimates(inquiry: Inquiry) -> Answers:
         yield inquiry.finding(
             "warning",
             "assumption",
-            f"The label-free estimates for {inquiry.name} cannot be trusted: they assume that only the class mix "
-            "changed, but the cases themselves differ. Label some.",
+            f"The label-free estimates for {inquiry.name} cannot be trusted: they assume that only the class "
+            "mix changed, but the cases themselves differ. Label some.",
             f"The closest class mix of the source still leaves the outputs {percent(test.distance)} apart "
             f"({wording.p_value(test.p_value)}).",
         )
@@ -60,12 +60,13 @@ def estimates(inquiry: Inquiry) -> Answers:
     yield inquiry.finding(
         "info",
         "no_labels",
-        f"{inquiry.name} has {'few' if inquiry.sample.labelled else 'no'} labels. From confidence alone, its accuracy "
-        f"is estimated at {percent(low)} to {percent(high)}, against "
-        f"{percent(inquiry.source.estimate('accuracy').value)} on {inquiry.study.source.name}. The truth can be far "
-        "lower, and nothing passes on such estimates.",
-        f"ATC gives {percent(figures.accuracy['atc'])}, difference of confidences {percent(figures.accuracy['doc'])} "
-        f"and mean confidence {percent(figures.accuracy['confidence'])}, on {wording.counted(figures.rows, 'row')}."
+        f"{inquiry.name} has {'few' if inquiry.sample.labelled else 'no'} labels. From confidence alone, its "
+        f"accuracy is estimated at {percent(low)} to {percent(high)}, against "
+        f"{percent(inquiry.source.estimate('accuracy').value)} on {inquiry.study.source.name}. The truth can "
+        "be far lower, and nothing passes on such estimates.",
+        f"ATC gives {percent(figures.accuracy['atc'])}, difference of confidences "
+        f"{percent(figures.accuracy['doc'])} and mean confidence {percent(figures.accuracy['confidence'])}, "
+        f"on {wording.counted(figures.rows, 'row')}."
         + _class_mix(inquiry, figures)
         + (f" Their assumption is untested: the test {test}." if isinstance(test, str) else ""),
     )
@@ -98,7 +99,7 @@ def _estimate_rows(inquiry: Inquiry, figures: LabelFree) -> Iterator[Row]:
         note = failed or _ASSUMED_OF_CONFIDENCE
         yield Row(name, CALIBRATED, f"accuracy_estimate[{method}]", accuracy, n=figures.rows, note=note)
     for method, frequencies in figures.frequencies.items():
-        for c, class_ in enumerate(inquiry.classes):
+        for c, class_ in enumerate(inquiry.study.policy.classes):
             value, note = (
                 (np.nan, frequencies)
                 if isinstance(frequencies, str)

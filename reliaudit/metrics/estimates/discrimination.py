@@ -151,7 +151,7 @@ def _over_classes(outcomes: Outcomes, by_class: Array, used: Array, reach: Array
     lows, highs = widened_by_bias(series)
     lows -= resampler.pull(leverages[down]) * weights[down] * values[down]
     highs += resampler.pull(leverages[up]) * weights[up] * (1 - values[up])
-    estimate = resampler.between(series, lambda: (lows, highs))
+    estimate = resampler.between(series, lambda: (lows, highs), leverage=(weights * leverages).max())
     absent = np.count_nonzero(outcomes.class_leverages == 0)
     return estimate.noted(f"{absent} of {outcomes.k} classes have no rows") if absent else estimate
 
