@@ -8,8 +8,7 @@ import torch
 from timm.models import FeatureListNet
 from torch import Tensor, nn
 
-from reliaudit import InputError
-from reliaudit_skin_lesion.names import hint
+from reliaudit import InputError, unknown_name
 
 LEVELS = 3
 
@@ -66,7 +65,7 @@ def check_name(name: str) -> None:
     """Refuse a name that is neither in timm's list nor an ``hf-hub:`` or ``local-dir:`` address."""
     known = {*timm.list_models(), *timm.list_models(include_tags=True)}
     if ":" not in name and name not in known:
-        raise InputError(f"backbone: timm has no model {name!r}.{hint(name, known)}")
+        raise unknown_name("timm backbone", name, sorted(known))
 
 
 def cut(model: Any, frozen_levels: int) -> tuple[Stages, Stages]:

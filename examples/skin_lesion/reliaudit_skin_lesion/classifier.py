@@ -16,7 +16,7 @@ from reliaudit_skin_lesion.metadata import FIELDS, MetadataEncoder, masked, sex_
 from reliaudit_skin_lesion.network import Network
 from reliaudit_skin_lesion.settings import Model
 from reliaudit_skin_lesion.store import write_atomically
-from reliaudit_skin_lesion.training import CHECKPOINT, Epoch, Labelled, Trainer, seeded
+from reliaudit_skin_lesion.training import CHECKPOINT, Epoch, Labelled, Trainer, repeatable
 
 WEIGHTS = "weights.safetensors"
 
@@ -81,12 +81,14 @@ class SkinFusion:
         self._device = reliaudit_torch.best_device(device)
 
     def check(self) -> None:
-        """Fetch the pretrained weights, and try the network on one blank image."""
+        """Fetch the pretrained weights, and try the network on a blank image of each size it will see."""
         backbone.check_name(self.backbone)
         try:
-            with seeded(0, self._device), torch.no_grad():
+            with repeatable(0, self._device), torch.no_grad():
                 network = Network(self._settings, classes=2, pretrained=self.pretrained)
-                network.trained.embed(*network.frozen(torch.zeros(1, 3, *self._settings.image_size)))
+                size, crop = self._settings.image_size, self._settings.augmentation.crop
+                for shape in {size, (crop, crop) if crop else size}:
+                    network.trained.embed(*network.frozen(torch.zeros(1, 3, *shape)))
         except InputError:
             raise
         except Exception as error:  # timm and the model hub have no error type of their own in common
@@ -101,7 +103,7 @@ class SkinFusion:
     def fit(self, train: Cases, validation: Cases, context: Context) -> Self:
         """Train, go on from the last finished epoch, or load the finished weights in ``context.folder``."""
         finished = checkpoints.load(context.folder / WEIGHTS)
-        with seeded(context.seed, self._device):
+        with repeatable(context.seed, self._device):
             network = Network(
                 self._settings, len(context.classes), pretrained=self.pretrained and not finished
             )

@@ -13,10 +13,9 @@ from typing import Annotated
 import pooch
 import typer
 
-from reliaudit import InputError, ReliauditError, limits
+from reliaudit import InputError, ReliauditError, limits, unknown_name
 from reliaudit_skin_lesion.datasets.ddi import Ddi
 from reliaudit_skin_lesion.datasets.derm7pt import Derm7pt
-from reliaudit_skin_lesion.names import hint
 
 _MOST_MEMBERS = 100_000
 _DATAVERSE = "https://dataverse.harvard.edu/api/access/datafile/{}"
@@ -92,7 +91,7 @@ ON_REQUEST = {dataset.NAME: dataset.HOW_TO_GET for dataset in (Derm7pt, Ddi)}
 
 
 def fetch(remote: Remote, folder: Path) -> None:
-    """Download one file into ``folder`` and unpack it if it is an archive. What is there is never replaced."""
+    """Download one file into ``folder`` and unpack it if it is an archive. Nothing is replaced."""
     path = folder / remote.name
     unpacked = path.with_suffix("") if path.suffix == ".zip" else None
     if unpacked and unpacked.is_dir():
@@ -151,7 +150,7 @@ def download(names: Sequence[str], data: Path, releases: Mapping[str, Release]) 
         if name in ON_REQUEST:
             raise InputError(ON_REQUEST[name].format(data=data))
         if name not in releases:
-            raise InputError(f"Unknown dataset {name!r}.{hint(name, [*releases, *ON_REQUEST])}")
+            raise unknown_name("dataset", name, [*releases, *ON_REQUEST])
     for name in names:
         typer.echo(f"{name}: {releases[name].terms}")
         for remote in releases[name].files:

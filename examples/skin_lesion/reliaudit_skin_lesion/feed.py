@@ -60,10 +60,14 @@ class Images:
 
     def pixels(self, view: View) -> NDArray[Any]:
         """The view as (height, width, 3) bytes."""
+        return self.changed(self.picture(view), view)
+
+    def changed(self, picture: Image.Image, view: View) -> NDArray[Any]:
+        """The view's picture, augmented as its number says and padded."""
         if view.number == 0:
-            return np.asarray(pictures.pad(self.picture(view), self.size))
+            return np.asarray(pictures.pad(picture, self.size))
         rng = np.random.default_rng([view.number, int(view.digest, 16)])
-        return np.asarray(pictures.augment(self.picture(view), self.size, self.augmentation, rng))
+        return np.asarray(pictures.augment(picture, self.size, self.augmentation, rng))
 
     def inputs(self, batches: Sequence[Sequence[View]]) -> Iterator[list[Tensor]]:
         """What the frozen stages make of each batch."""

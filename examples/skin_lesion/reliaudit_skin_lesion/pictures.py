@@ -64,4 +64,9 @@ def augment(
     if settings.vertical_flip and rng.random() < 0.5:
         picture = picture.transpose(Image.Transpose.FLIP_TOP_BOTTOM)
     angle = rng.uniform(-settings.rotation, settings.rotation)
-    return pad(picture, size).rotate(angle, Image.Resampling.BILINEAR, fillcolor=_PADDING)
+    picture = pad(picture, size).rotate(angle, Image.Resampling.BILINEAR, fillcolor=_PADDING)
+    if settings.crop:
+        # The mean of two draws favours the middle, where the lesion is.
+        top, left = np.rint(rng.random((2, 2)).mean(axis=0) * (np.array(size) - settings.crop))
+        picture = picture.crop((left, top, left + settings.crop, top + settings.crop))
+    return picture

@@ -21,9 +21,9 @@ def draw_batches(
 ) -> NDArray[Any]:
     """Draw one epoch's row numbers, (batches, batch size).
 
-    The rows are lined up by domain, group and class, sampled at even steps of their weight, and dealt out like
-    cards. So every batch holds each domain's and each group's share to within a row, and a row is drawn as
-    often as its weight asks, to within one.
+    The rows are lined up by domain, group and class, sampled at even steps of their weight, and dealt out
+    like cards. So every batch holds each domain's and each group's share to within a row, and a row is drawn
+    as often as its weight asks, to within one.
     """
     weights = np.bincount(labels)[labels] ** -settings.class_balance
     weights *= np.bincount(domains, weights)[domains] ** -settings.domain_balance

@@ -5,8 +5,7 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_validator
 
-from reliaudit import InputError
-from reliaudit_skin_lesion.names import hint
+from reliaudit import InputError, unknown_name
 
 Side = Annotated[int, Field(ge=32, le=4096)]
 
@@ -29,7 +28,9 @@ class Settings(BaseModel):
             group: Any = cls
             for name in fault["loc"][:-1]:
                 group = group.model_fields[name].annotation
-            return f"{key} is not a setting.{hint(str(fault['loc'][-1]), group.model_fields)}"
+            return f"{key}: {unknown_name('setting', fault['loc'][-1], group.model_fields)}"
+        if fault["type"] == "value_error":
+            return f"{key}{': ' if key else ''}{fault['ctx']['error']}."
         return f"{key}: {fault['msg']}; got {fault['input']!r}."
 
 
@@ -74,6 +75,7 @@ class Training(Settings):
     head_rate: float = Field(3e-4, gt=0)
     warmup: float = Field(0.05, ge=0, lt=1)  # share of all steps; a cosine decay follows
     weight_decay: float = Field(1e-4, ge=0)
+    averaging: float = Field(0.0, ge=0, lt=1)  # decay a step of the moving average of weights; 0 is none
     mixed_precision: bool = True  # takes effect only on hardware with native bfloat16
 
 
@@ -82,6 +84,7 @@ class Augmentation(Settings):
 
     rotation: float = Field(20.0, ge=0, le=180)
     vertical_flip: bool = False
+    crop: Side | None = None  # train on a random square of this side, which costs less than the whole frame
     tone: float = Field(0.15, ge=0, lt=1)  # brightness, contrast and gamma lie within 1 plus or minus this
     degrade: float = Field(0.15, ge=0, le=1)  # the chance of each of blur, lower resolution and JPEG
     views: int | None = Field(None, ge=1)  # fixed views an image, the first unchanged; by default fresh ones
@@ -99,3 +102,12 @@ class Model(Settings):
     training: Training
     augmentation: Augmentation
     passes: Literal[0] | Annotated[int, Field(ge=2, le=1000)]
+
+    @model_validator(mode="after")
+    def _crop_fits(self) -> Self:
+        crop, views = self.augmentation.crop, self.augmentation.views
+        if crop and crop > min(self.image_size):
+            raise ValueError(f"augmentation.crop ({crop}) must fit into image_size {self.image_size}")
+        if crop and views:
+            raise ValueError("augmentation.crop needs fresh views: set it or augmentation.views to null")
+        return self

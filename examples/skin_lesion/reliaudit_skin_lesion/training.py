@@ -1,6 +1,7 @@
 """The training loop, with early stopping and exact resumption from the last finished epoch."""
 
 import contextlib
+import copy
 import math
 import time
 from collections.abc import Iterator
@@ -11,6 +12,7 @@ import numpy as np
 import torch
 from numpy.typing import NDArray
 from torch.nn.attention import SDPBackend, sdpa_kernel
+from torch.optim.swa_utils import AveragedModel, get_ema_multi_avg_fn
 
 import reliaudit_torch
 from reliaudit import Context, ReliauditError, metrics
@@ -36,14 +38,13 @@ class Labelled:
 
 
 @contextlib.contextmanager
-def seeded(seed: int, device: torch.device) -> Iterator[None]:
+def repeatable(seed: int, device: torch.device) -> Iterator[None]:
     """Make torch's draws and kernels repeatable inside the block, and leave its generators as they were."""
     with (
-        torch.random.fork_rng([] if device.type == "cpu" else [device], device_type=device.type),
+        reliaudit_torch.seeded(seed, device),
         torch.backends.cudnn.flags(enabled=True, benchmark=False, deterministic=True),
         sdpa_kernel(SDPBackend.MATH),
     ):
-        torch.manual_seed(seed)
         yield
 
 
@@ -71,11 +72,15 @@ class Trainer:
             weight_decay=self.settings.weight_decay,
             fused=True,
         )
+        # What is validated and kept. With no averaging it follows the network exactly.
+        self.average = AveragedModel(
+            network, multi_avg_fn=get_ema_multi_avg_fn(self.settings.averaging), use_buffers=True
+        ).eval()
         self.history: list[Epoch] = []
         self.best: checkpoints.Tensors = {}
 
     def run(self, validation: Labelled) -> list[Epoch]:
-        """Train to the end, leave the best epoch's weights in the network, and return each epoch's figures."""
+        """Train to the end, leave the best weights in the network, and return each epoch's figures."""
         self._resume()
         while len(self.history) < self.settings.epochs and self._epochs_since_best() < self.settings.patience:
             started = time.process_time()
@@ -83,7 +88,7 @@ class Trainer:
             spent = time.process_time() - started
             self.history.append({"epoch": len(self.history) + 1, **figures, "cpu_seconds": spent})
             if self._epochs_since_best() == 0:
-                self.best = {name: value.clone() for name, value in self.network.state_dict().items()}
+                self.best = copy.deepcopy(self.average.module.state_dict())
             self._save()
         self.network.load_state_dict(self.best)
         return self.history
@@ -95,7 +100,7 @@ class Trainer:
         batches = sampling.draw_batches(train.labels, train.domains, train.groups, settings, rng)
         total = torch.zeros((), device=self.device)
         self.network.train()
-        with seeded(int(rng.integers(2**62)), self.device):
+        with repeatable(int(rng.integers(2**62)), self.device):
             for step, inputs in enumerate(train.feed.augmented(batches, rng)):
                 self._set_rates((epoch + (step + 0.5) / len(batches)) / settings.epochs)
                 total += self._step(batches[step], inputs)
@@ -128,12 +133,13 @@ class Trainer:
         self.optimiser.zero_grad()
         torch.autograd.backward(loss)
         self.optimiser.step()
+        self.average.update_parameters(self.network)
         return loss.detach()
 
     @torch.no_grad()
     def _validate(self, validation: Labelled) -> Epoch:
         labels = validation.labels
-        logits = torch.cat([self.network(*batch)[0] for batch in validation.feed])
+        logits = torch.cat([self.average(*batch)[0] for batch in validation.feed])
         losses = self.objective.per_row(logits, torch.from_numpy(labels).to(self.device)).cpu().numpy()
         probs = logits.softmax(dim=1).cpu().numpy()
         figures = {"loss": float(losses.mean()), "macro_f1": metrics.macro_f1(probs, labels)}
@@ -151,6 +157,7 @@ class Trainer:
     def _save(self) -> None:
         tensors = (
             checkpoints.prefixed("last", self.network.state_dict())
+            | checkpoints.prefixed("average", self.average.state_dict())
             | checkpoints.prefixed("best", self.best)
             | checkpoints.prefixed("optimiser", checkpoints.optimiser_tensors(self.optimiser))
         )
@@ -160,6 +167,7 @@ class Trainer:
         if saved := checkpoints.load(self.context.folder / CHECKPOINT):
             tensors, notes = saved
             self.network.load_state_dict(checkpoints.under("last", tensors))
+            self.average.load_state_dict(checkpoints.under("average", tensors))
             checkpoints.restore_optimiser(self.optimiser, checkpoints.under("optimiser", tensors))
             self.best = checkpoints.under("best", tensors)
             self.history = notes["history"]

@@ -197,7 +197,7 @@ def test_the_explained_model_is_the_audited_one(parts, context, frozen_levels):
 @pytest.mark.parametrize(
     ("settings", "message"),
     [
-        ({"head": {"widht": 8}}, r"head\.widht is not a setting\. Did you mean 'width'"),
+        ({"head": {"widht": 8}}, r"head\.widht: Unknown setting 'widht'\. Did you mean 'width'"),
         ({"head": {"fusion": "sum"}}, r"head\.fusion: .*'gated'.* got 'sum'"),
         ({"head": {"width": 20}}, r"width \(20\) must be a multiple of heads \(8\)"),
         ({"training": {"epochs": 0}}, r"training\.epochs: .* got 0"),

@@ -74,9 +74,8 @@ def test_every_derm7pt_diagnosis_and_site_is_harmonised(data):
     others = ["vascular lesion", "lentigo", "dermatofibroma", "melanosis", "miscellaneous"]
     diagnoses = ["basal cell carcinoma", "seborrheic keratosis", *others]
     diagnoses += [f"melanoma {depth}" for depth in depths] + [f"{kind} nevus" for kind in nevi]
-    sites = "back,abdomen,chest,buttocks,lower limbs,upper limbs,head neck,acral,genital areas,back".split(
-        ","
-    )  # noqa: SIM905
+    sites = ["back", "abdomen", "chest", "buttocks", "lower limbs", "upper limbs"]
+    sites += ["head neck", "acral", "genital areas", "back"]
     edit(Derm7pt, data, lambda table: table.assign(diagnosis=diagnoses, location=2 * sites))
     cases = Derm7pt(dermoscopy_only=True).load(data)
     assert cases.labels.tolist() == ["BCC", "BK", *others, *6 * ["MEL"], *7 * ["NEV"]]
@@ -201,12 +200,12 @@ def test_a_missing_dataset_says_how_to_get_it(dataset, advice, tmp_path):
 @pytest.mark.parametrize(
     ("column", "value", "message"),
     [
-        ("dx", "mell", "dx is 'mell'. Did you mean 'mel'"),
+        ("dx", "mell", "dx is not understood. Unknown value 'mell'. Did you mean 'mel'"),
         ("dx", None, "dx is empty"),
         ("lesion_id", None, "lesion_id is empty"),
         ("image_id", "drawn_0000000", "image_id repeats 'drawn_0000000'"),
-        ("sex", "mael", "sex is 'mael'"),
-        ("localization", "knee", "localization is 'knee'"),
+        ("sex", "mael", "sex .* 'mael'"),
+        ("localization", "knee", "localization .* 'knee'"),
         ("age", "old", "age is 'old'"),
         ("age", "-5", "age is '-5"),
     ],

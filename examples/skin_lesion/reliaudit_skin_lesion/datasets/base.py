@@ -89,8 +89,9 @@ class SkinDataset(ABC):
                 if missing.all()
                 else f" To go on without them, give {self.NAME} allow_missing_images: true."
             )
+            examples = ", ".join(rows["image"][missing][:3])
             raise InputError(
-                f"{self.NAME}: {count} are not under {home}, such as {', '.join(rows['image'][missing][:3])}. "
+                f"{self.NAME}: {count} are not under {home}, such as {examples}. "
                 f"{self.HOW_TO_GET.format(data=home.parent)}{other_way}"
             )
         kept = (~missing).groupby(rows["label"]).agg(["sum", "size"])

@@ -7,8 +7,7 @@ from typing import Any
 
 import pandas as pd
 
-from reliaudit import InputError
-from reliaudit_skin_lesion.names import hint
+from reliaudit import InputError, unknown_name
 
 _OLDEST = 125
 _SEXES = {"female": "female", "f": "female", "male": "male", "m": "male", "unknown": None}
@@ -63,7 +62,7 @@ class Columns:
         cells = self.text(column) if required else self.table[column].dropna()
         spelt = cells.map(folded)
         for line in spelt.index[~spelt.isin(list(words))]:
-            raise self._fault(column, line, f"is {str(cells[line])!r}.{hint(spelt[line], words)}")
+            raise self._fault(column, line, f"is not understood. {unknown_name('value', cells[line], words)}")
         return spelt.map(words).astype(object).reindex(self.table.index)
 
     def sex(self, column: str) -> pd.Series:

@@ -23,9 +23,8 @@ def _walk(folder: Path) -> Iterator[tuple[str, str]]:
             folders.clear()
             continue
         seen.add(real)
-        folders[:] = sorted(
-            name for name in folders if not name.startswith(".")
-        )  # such as half-unpacked ones
+        # A hidden folder may be a half-unpacked archive.
+        folders[:] = sorted(name for name in folders if not name.startswith("."))
         yield from ((parent, name) for name in sorted(names))
 
 

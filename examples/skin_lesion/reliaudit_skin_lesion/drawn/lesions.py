@@ -51,7 +51,7 @@ _PALEST, _DARKEST = np.array([0.93, 0.78, 0.70]), np.array([0.42, 0.29, 0.22])
 
 
 def new_lesion(kind: str, rng: np.random.Generator) -> Look:
-    """A lesion of ``kind`` that takes after another class to some degree, so that no model is always right."""
+    """A lesion of ``kind`` that takes somewhat after another class, so that no model is always right."""
     own, other = (np.array(astuple(LOOKS[name])) for name in (kind, rng.choice(list(LOOKS)[:4])))
     return Look(*((own + rng.beta(1.0, 2.6) * (other - own)) * rng.normal(1, 0.05, len(own))))
 

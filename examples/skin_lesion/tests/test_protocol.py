@@ -1,0 +1,121 @@
+"""The example's protocol, with each profile cut down to a few drawn cases."""
+
+import json
+from pathlib import Path
+
+import pandas as pd
+import pytest
+from typer.testing import CliRunner
+
+from reliaudit.cli.main import app
+from reliaudit.protocol import load_protocol
+from reliaudit_skin_lesion.classifier import SkinFusion
+from reliaudit_skin_lesion.drawn import draw
+
+PROTOCOL = Path(__file__).parents[1] / "protocol.yaml"
+VARIANTS = ["full", "no_transformer", "no_metadata", "mean_fusion", "cnn_only", "aligned"]
+BRIEF = {
+    "seeds": [17],
+    "classifier.training.epochs": 1,
+    "classifier.training.draws": 4,
+    "classifier.training.batch_size": 4,
+    "analysis.resamples": 100,
+    "analysis.balanced_resamples": 100,
+}
+
+
+@pytest.fixture
+def run(tmp_path, monkeypatch):
+    monkeypatch.setenv("RELIAUDIT_DATA", str(tmp_path / "data"))
+
+    def run(*flags, **changes):
+        folders = ["--out", str(tmp_path / "out"), "--cache", str(tmp_path / "cache")]
+        sets = [f"--set={key}={json.dumps(value)}" for key, value in changes.items()]
+        return CliRunner().invoke(app, ["run", str(PROTOCOL), *folders, *flags, *sets])
+
+    return run
+
+
+def figures(out):
+    table = pd.read_csv(out / "metrics.csv", dtype={"seed": str}, low_memory=False)
+    return table[table["value"].notna()]
+
+
+def test_the_demo_gives_every_part_of_the_study_and_says_that_it_is_synthetic(run, tmp_path):
+    sizes = {"source.ham10000": 150, "source.derm7pt": 30, "targets.pad_ufes_20": 50, "targets.ddi": 40}
+    changes = {f"{name}.drawn": size for name, size in sizes.items()}
+    result = run(**BRIEF, **changes, **{"explanations.images": 2})
+    assert result.exit_code == 0, result.output
+    assert "RELIAUDIT_DATA=data reliaudit run" in result.stdout.splitlines()[-1]
+    assert "synthetic" in result.stdout
+
+    out = tmp_path / "out"
+    outputs = [path for path in out.rglob("*") if path.suffix in (".csv", ".json", ".html", ".md", ".tex")]
+    outputs = [path for path in outputs if ".reliaudit" not in path.parts]
+    assert {"metrics.csv", "results.json", "policy.json", "report.html"} <= {path.name for path in outputs}
+    assert [path for path in outputs if "synthetic" not in path.read_text(encoding="utf-8").lower()] == []
+
+    table = figures(out)
+    assert list(table["variant"].unique()) == VARIANTS
+    assert set(table["variant"][table["metric"] == "macro_f1_difference[full]"]) == set(VARIANTS[1:])
+    found = table[table["variant"] == "full"].groupby("metric")["dataset"].agg(set)
+    everywhere = {"source", "pad_ufes_20", "ddi"}
+    assert found["ess"] == found["ess_unrelated"] == found["ood_auroc[energy]"] == everywhere
+    assert found["ood_vs_source_auroc[energy]"] == {"pad_ufes_20", "ddi"}
+    for probe in ("metadata_masked", "sex_masked", "mask_flipped"):
+        assert "pad_ufes_20" in found[f"accuracy_difference[probe={probe}]"]
+    skin_types = table["slice"].str.startswith("skin_type", na=False)
+    assert set(table["dataset"][skin_types]) == {"pad_ufes_20", "ddi"}
+
+
+def test_the_paper_profile_runs_on_folders_in_the_four_layouts(run, tmp_path):
+    """EfficientNetV2-S at 224 px, from random weights. The other variants differ only in head and loss."""
+    for name, count in {"ham10000": 24, "derm7pt": 6, "pad_ufes_20": 5, "ddi": 5}.items():
+        draw(name, count, tmp_path / "data" / name)
+    methods = ["grad_cam_pp", {"name": "integrated_gradients", "steps": 2}]
+    explanations = {"images": 1, "methods": methods, "perturbations": ["brightness"], "randomised": "none"}
+    result = run(
+        "--profile=paper",
+        **BRIEF,
+        **{f"variants.{name}": None for name in VARIANTS[1:]},
+        **{"classifier.pretrained": False, "probes": False, "explanations": explanations},
+    )
+    assert result.exit_code == 0, result.output
+    classifier = json.loads((tmp_path / "out" / "results.json").read_bytes())["protocol"]["classifier"]
+    assert (classifier["backbone"], classifier["image_size"]) == ("tf_efficientnetv2_s.in1k", 224)
+    found = figures(tmp_path / "out").groupby("metric")["dataset"].agg(set)
+    assert found["accuracy"] == found["ess[integrated_gradients]"] == {"source", "pad_ufes_20", "ddi"}
+
+
+def test_missing_data_is_reported_before_any_training(run, data, tmp_path):
+    (data / "ddi" / "ddi_metadata.csv").unlink()
+    result = run("--profile=paper")
+    assert result.exit_code == 2
+    assert "apply to Stanford AIMI" in result.output
+    assert not list(tmp_path.glob("cache/jobs/*"))
+
+
+def test_missing_weights_are_reported_before_any_training(run, data, tmp_path, monkeypatch):
+    monkeypatch.setattr("huggingface_hub.constants.HF_HUB_OFFLINE", True)
+    monkeypatch.setattr("huggingface_hub.constants.HF_HUB_CACHE", str(tmp_path / "no-models"))
+    result = run("--profile=cpu")
+    assert result.exit_code == 2
+    assert "Cannot load the backbone 'resnet18.a1_in1k'" in result.output
+    assert not list(tmp_path.glob("cache/jobs/*"))
+
+
+@pytest.mark.parametrize("profile", ["paper", "cpu", "demo"])
+def test_every_variant_has_valid_settings_and_follows_the_seeds(profile):
+    protocol = load_protocol(PROTOCOL, profile=profile, overrides={"seeds": [17]})
+    models = {name: SkinFusion(**protocol.classifier_of(name).settings) for name in protocol.variants}
+    assert list(models)[:6] == VARIANTS
+    assert {protocol.seeds_of(name) for name in models} == {(17,)}
+
+
+def test_each_cpu_ablation_differs_from_its_baseline_only_in_head_or_loss():
+    protocol = load_protocol(PROTOCOL, profile="cpu")
+    for name in VARIANTS[1:]:
+        own, baseline = (
+            protocol.classifier_of(each).settings for each in (name, protocol.variants[name].baseline)
+        )
+        assert {key for key in own if own[key] != baseline[key]} in ({"head"}, {"loss"})
