@@ -9,6 +9,7 @@ from torch import Tensor
 from reliaudit import InputError
 from reliaudit_torch.arrays import Array
 from reliaudit_torch.explained import Batch, TorchModel
+from reliaudit_torch.hubs import is_timm
 
 
 @contextmanager
@@ -18,15 +19,20 @@ def frozen_batches(model: object, images: Array, rows: Array) -> Iterator[Iterat
         raise InputError(
             f"This explainer needs a model from reliaudit_torch.explainable; got {type(model).__name__}."
         )
-    learning = [weights for weights in model.module.parameters() if weights.requires_grad]
+    # On a CPU convolutions are faster with channels last, which timm's models support and others may not.
+    channels_last = model.device.type == "cpu" and is_timm(model.module)
     with model.batches(images, rows) as batches:
+        before = [(weights, weights.data, weights.requires_grad) for weights in model.module.parameters()]
         try:
-            for weights in learning:
+            for weights, values, _ in before:
                 weights.requires_grad_(False)
+                if channels_last and values.ndim == 4:
+                    weights.data = values.contiguous(memory_format=torch.channels_last)
             yield batches
         finally:
-            for weights in learning:
-                weights.requires_grad_()
+            for weights, values, learning in before:
+                weights.data = values
+                weights.requires_grad_(learning)
 
 
 def check_gradient_reaches(source: Tensor, scores: Tensor, what: str) -> None:

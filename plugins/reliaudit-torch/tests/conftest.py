@@ -59,7 +59,7 @@ def snapshot():
             (layer.training, len(layer._forward_hooks), len(layer._forward_pre_hooks), sorted(vars(layer)))
             for layer in model.modules()
         ]
-        weights = [(each.requires_grad, each.grad is None) for each in model.parameters()]
+        weights = [(each.requires_grad, each.grad is None, each.stride()) for each in model.parameters()]
         values = [each.tolist() for each in model.state_dict().values()]
         return layers, weights, values, torch.get_rng_state().tolist()
 

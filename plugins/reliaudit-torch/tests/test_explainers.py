@@ -154,6 +154,12 @@ class TestEachExplainer:
             maps_of(explainer, rt.explainable(cnn, images, layer="3", transform=lambda pixels: pixels[:, :2]))
         assert snapshot(cnn) == before
 
+    def test_a_timm_model_gets_its_memory_layout_back(self, explainer, images, snapshot):
+        model = timm.create_model("test_resnet", num_classes=3)
+        before = snapshot(model)
+        maps_of(explainer, rt.explainable(model, np.tile(images, (1, 4, 4, 1))))
+        assert snapshot(model) == before
+
     def test_frozen_weights_and_no_grad_change_nothing(self, explainer, cnn, images):
         expected = maps_of(explainer, rt.explainable(cnn, images))
         with torch.no_grad():
