@@ -113,8 +113,7 @@ def spelled(labels: Labels, classes: Sequence[str]) -> Labels:
 
 def are_numbers(labels: Labels, count: int) -> bool:
     """Tell whether the labels are numbers or, for two classes, true and false."""
-    seen = set(map(fold, labels.seen))
-    return any(map(is_whole, seen)) or (count == 2 and set() < seen <= {"true", "false"})
+    return any(map(is_whole, labels.seen)) or (count == 2 and _are_booleans(labels))
 
 
 def are_positions(labels: Labels, classes: Sequence[str]) -> bool:
@@ -147,12 +146,16 @@ def counted_along(
     """Turn numbered labels into the classes at those positions. ``top`` is each row's highest-scored one."""
     first = _first_number(labels, classes, top, account) if first is None else first
     meaning = dict(zip(numbered(len(classes), first), classes, strict=True))
-    if len(classes) == 2 and set(map(fold, labels.seen)) <= {"true", "false"}:
+    if len(classes) == 2 and _are_booleans(labels):
         meaning = dict(zip(("false", "true"), classes, strict=True))
-    if any(number != name for number, name in meaning.items()):
+    if labels.seen and any(number != name for number, name in meaning.items()):
         pairs = listing(f"{number} is class {name}" for number, name in meaning.items())
         account.say(f"The labels stand for positions: {pairs}.")
     return Labels(labels.codes, [meaning.get(fold(value), value) for value in labels.values])
+
+
+def _are_booleans(labels: Labels) -> bool:
+    return bool(labels.seen) and set(map(fold, labels.seen)) <= {"true", "false"}
 
 
 def _first_number(labels: Labels, classes: Sequence[str], top: Array, account: Account) -> int:

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+import pyarrow as pa
 
 from reliaudit.arrays import Array
 from reliaudit.errors import InputError, RowError, listing, unknown_name
@@ -92,8 +93,11 @@ def read(
     """
     options = options or ReadOptions()
     expect = [*options.scores, *(() if options.labels_file else options.label), *_role_columns(options)]
-    sheet = open_sheet(Path(path), expect, options.sheet)
-    return _Reader(sheet, options, tuple(like or ()), scores_only, Account()).read()
+    reading = _Reader(
+        open_sheet(Path(path), expect, options.sheet), options, tuple(like or ()), scores_only
+    ).read()
+    pa.default_memory_pool().release_unused()  # the parsed columns, which are as large as the scores
+    return reading
 
 
 def check_attributes(options: ReadOptions, readings: Sequence[Reading]) -> None:
@@ -115,7 +119,7 @@ class _Reader:
     options: ReadOptions
     like: tuple[str, ...]
     scores_only: bool
-    account: Account
+    account: Account = dataclasses.field(default_factory=Account)
 
     def read(self) -> Reading:
         options, account = self.options, self.account
@@ -265,7 +269,7 @@ class _Reader:
                 self.account.warn(
                     f"The label {name!r} counts as out of distribution. Is it a slip for {near!r}?"
                 )
-        if (unlabelled := ~(cases.known | cases.outside)).any():
+        if (unlabelled := ~(cases.known | cases.outside)).any() and labels.values != [""]:
             written = sorted({labels.values[code] for code in np.unique(labels.codes[unlabelled])} - {""})
             marks = f" ({listing(written)} counts as no label)" if written else ""
             self.account.say(f"Unlabelled: {counted(int(unlabelled.sum()), 'row')}{marks}.")

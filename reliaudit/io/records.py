@@ -46,7 +46,7 @@ def parse_parquet(path: Path) -> Sheet:
     enforce_size(about.num_rows, about.num_columns)
     # A text that many rows share is stored once, so it is measured before it is spelled out.
     flat = [column.path for column in about.schema if not column.max_repetition_level]
-    with pyarrow.parquet.ParquetFile(path, metadata=about, read_dictionary=flat) as file:
+    with pyarrow.parquet.ParquetFile(path, metadata=about, read_dictionary=flat, pre_buffer=False) as file:
         table = file.read().flatten()
     table.validate(full=True)
     for part in (part for column in table.columns for part in column.chunks):

@@ -127,6 +127,10 @@ class Sheet:
 
     def levels(self, name: str) -> tuple[Array, list[str]]:
         """Read a column as text: each row's code, and the text of each code, "" for an empty cell."""
+        column = self.columns[name]
+        if self.is_plain(name) and pa.types.is_integer(column.type):  # each is spelled once, not once a row
+            encoded = column.dictionary_encode(null_encoding="encode")
+            return encoded.indices.to_numpy(), cells.as_names(encoded.dictionary).to_pylist()
         encoded = self._text(name).dictionary_encode()
         return encoded.indices.to_numpy(), encoded.dictionary.to_pylist()
 

@@ -11,8 +11,10 @@ import pyarrow.compute as pc
 import pyarrow.csv
 
 from reliaudit.io.cells import NUMBER
+from reliaudit.io.spelling import numbered
 from reliaudit.storage import atomic_path
 
+_BLOCK_CELLS = 2**19
 _FORMULA = r"^(\s*[-=+@\x{ff0d}\x{ff1d}\x{ff0b}\x{ff20}]|[\t\r])"
 
 
@@ -38,12 +40,18 @@ def write_csv(frame: pd.DataFrame, path: str | os.PathLike[str]) -> None:
 def stream_csv(frame: pd.DataFrame, file: IO[bytes]) -> None:
     """Write what `write_csv` would to an open file."""
     names = _cells(pd.Series(frame.columns, dtype=object)).to_pylist()
-    for columns in ([pa.array([name]) for name in names], [_cells(column) for _, column in frame.items()]):
-        # Arrow quotes all text or none. A spreadsheet may also take a semicolon or a tab for the separator.
-        texts = (column for column in columns if pa.types.is_string(column.type))
-        quote = any(pc.any(pc.match_substring_regex(text.unique(), '[",;\t\r\n]')).as_py() for text in texts)
-        options = pyarrow.csv.WriteOptions(include_header=False, quoting_style="needed" if quote else "none")
-        pyarrow.csv.write_csv(pa.table(columns, names=names), file, options)
+    _write([pa.array([name]) for name in names], file)
+    step = max(1000, _BLOCK_CELLS // max(1, len(names)))
+    for start in range(0, len(frame), step):
+        _write([_cells(column) for _, column in frame.iloc[start : start + step].items()], file)
+
+
+def _write(columns: list[pa.Array], file: IO[bytes]) -> None:
+    # Arrow quotes all text or none. A spreadsheet may also take a semicolon or a tab for the separator.
+    texts = (column for column in columns if pa.types.is_string(column.type))
+    quote = any(pc.any(pc.match_substring_regex(text.unique(), '[",;\t\r\n]')).as_py() for text in texts)
+    options = pyarrow.csv.WriteOptions(include_header=False, quoting_style="needed" if quote else "none")
+    pyarrow.csv.write_csv(pa.table(columns, names=numbered(len(columns))), file, options)
 
 
 def _cells(column: pd.Series) -> pa.Array:

@@ -1,5 +1,9 @@
-import pytest
+import json
 
+import pytest
+from typer.testing import CliRunner
+
+from reliaudit.cli.main import app
 from reliaudit.errors import InputError
 from reliaudit.io import ReadOptions, read
 
@@ -45,3 +49,18 @@ def refusal(reading):
         return str(error.value)
 
     return refusal
+
+
+@pytest.fixture
+def run():
+    return lambda *arguments: CliRunner().invoke(app, list(map(str, arguments)), catch_exceptions=False)
+
+
+@pytest.fixture
+def inspected(run):
+    def inspected(*arguments):
+        result = run("inspect", *arguments, "--json")
+        assert result.exit_code == 0, result.output
+        return json.loads(result.stdout, parse_constant=pytest.fail)
+
+    return inspected

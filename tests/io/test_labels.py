@@ -228,6 +228,11 @@ def test_a_target_is_never_renamed_by_position(cases, refusal):
     assert cases(text, scores="logit_c,logit_d,logit_f", **options).scores.tolist() == [[1, 2, 3.5]]
 
 
+def test_numbered_columns_of_a_target_need_not_be_its_classes(cases):
+    read = cases("0,1\n-2.5,0\n1.5,1\n0.5,0\n", like=("0", "1"))
+    assert (read.scores[:, 1].tolist(), read.labels.tolist()) == ([-2.5, 1.5, 0.5], [0, 1, 0])
+
+
 def test_a_target_with_one_more_bare_class(refusal):
     assert "'owl' scores one more class" in refusal("cat,dog,fox,owl\n1.5,-2.5,0.5,3.5\n", like=PETS)
 

@@ -37,3 +37,9 @@ def test_missing_and_mixed_values(written):
     )
     assert written(frame) == [["a", "b", "c"], ["", "1", ""], ["-0.5", "True", "3"], ["2", "", "4"]]
     assert written(frame[:0]) == [["a", "b", "c"]]
+
+
+def test_more_rows_than_one_block(written, monkeypatch):
+    monkeypatch.setattr("reliaudit.io.writing._BLOCK_CELLS", 2)
+    rows = [[str(row), "x,y" if row == 1500 else "x"] for row in range(2500)]
+    assert written(pd.DataFrame(rows, columns=["a", "b"]))[1:] == rows
