@@ -12,6 +12,16 @@ from reliaudit.errors import InputError, listing
 from reliaudit.labels import match_labels
 from reliaudit.predictions import Predictions
 
+_CAME_FITTED = "The estimator came fitted. The figures hold only if it never saw the audited rows."
+_NO_SCORES = (
+    "The estimator gives classes and no scores, so each prediction is taken as certain. Calibration, sets "
+    "and the gate can then tell cases apart only by their predicted class."
+)
+_OTHER_RULE = (
+    "The estimator's own `predict` does not always choose the class with the highest score, as with a tuned "
+    "threshold. The figures are for the highest score."
+)
+
 
 def as_classifier(model: Any) -> Classifier:
     """Wrap a scikit-learn estimator or a plain function as a `Classifier`, which is itself returned as it is.
@@ -19,8 +29,9 @@ def as_classifier(model: Any) -> Classifier:
     Parameters
     ----------
     model
-        An estimator with ``predict_proba`` or ``decision_function``; one that is fitted already is not
-        trained again. Or a function from n inputs to `Predictions`, or to scores of shape (n, k).
+        A scikit-learn classifier, or any estimator with ``predict_proba`` or ``decision_function``; one
+        that is fitted already is not trained again.
+        Or a function from n inputs to `Predictions`, or to scores of shape (n, k).
 
     Examples
     --------
@@ -37,7 +48,11 @@ def as_classifier(model: Any) -> Classifier:
     if hasattr(model, "predict_proba") or hasattr(model, "decision_function"):
         return EstimatorClassifier(model)
     if hasattr(model, "get_params"):
-        raise InputError(f"{name} has neither predict_proba nor decision_function, so it gives no scores.")
+        from sklearn.base import BaseEstimator, is_classifier
+
+        if isinstance(model, BaseEstimator) and is_classifier(model):  # some gain scores only once fitted
+            return EstimatorClassifier(model)
+        raise InputError(f"{name} is not a classifier, so it gives no scores for classes.")
     if isinstance(model, Classifier):
         return model
     if hasattr(model, "state_dict"):
@@ -90,16 +105,23 @@ class EstimatorClassifier:
                 f"The estimator was fitted on the classes {listing(own)}, but the protocol's are "
                 f"{listing(self.classes_)}. Each class needs rows to train on."
             )
-        seen = "The estimator came fitted. The figures hold only if it never saw the audited rows."
-        notes = () if self.trains else (seen,)
-        if hasattr(self.model_, "predict_proba"):
-            scores = {"probabilities": self.model_.predict_proba(cases.inputs)}
-        else:
-            parameters = self.model_.get_params() if hasattr(self.model_, "get_params") else {}
-            if any(key.endswith("function_shape") and parameters[key] == "ovo" for key in parameters):
+        model, notes = self.model_, [] if self.trains else [_CAME_FITTED]
+        chosen = np.reshape(model.predict(cases.inputs), (-1, 1)) == np.asarray(model.classes_)
+        if hasattr(model, "predict_proba"):
+            scores = {"probabilities": model.predict_proba(cases.inputs)}
+        elif hasattr(model, "decision_function"):
+            if "'ovo'" in (
+                value for key, value in self.parameters().items() if key.endswith("function_shape")
+            ):
                 raise InputError("decision_function_shape='ovo' scores pairs, not classes. Use 'ovr'.")
-            scores = {"logits": self.model_.decision_function(cases.inputs)}
-        return Predictions(classes=own, notes=notes, **scores).in_class_order(self.classes_)
+            scores = {"logits": model.decision_function(cases.inputs)}
+        else:
+            scores = {"probabilities": chosen.astype(float)}
+            notes.append(_NO_SCORES)
+        predictions = Predictions(classes=own, **scores)
+        if (predictions.scores[chosen] < predictions.scores.max(axis=1)).any():
+            notes.append(_OTHER_RULE)
+        return predictions.replace(notes=notes).in_class_order(self.classes_)
 
 
 class FunctionClassifier:

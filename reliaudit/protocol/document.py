@@ -21,6 +21,7 @@ _NUMBERS = {
 _QUOTE = "Text with brackets or a colon and space in it, such as a requirement, goes in quotes."
 _FIXES = {
     "'\\t'": "Indent with spaces, not tabs.",
+    "'`'": "Remove the ``` lines around the protocol.",
     "could not find expected ':'": "Each key needs a colon and then a space.",
     "mapping values are not allowed": "Check the indentation. Code is named without a space: model:build.",
     "cannot start any token": _QUOTE,
@@ -45,6 +46,7 @@ class _Loader(yaml.SafeLoader):
 
     def __init__(self, text: str | bytes) -> None:
         super().__init__(text)
+        self.buffer = self.buffer.replace("\N{NO-BREAK SPACE}", " ")  # as copied from a web page
         self.depth = self.aliases = self.values = 0
         self.extents: dict[yaml.Node, tuple[int, int]] = {}  # a finished node's values and height
 

@@ -1,11 +1,15 @@
 import errno
+import json
 import os
 import shutil
+import sys
 import threading
+import types
 
 import numpy as np
 import pandas as pd
 import pytest
+from scipy import sparse
 
 import reliaudit as ra
 from reliaudit.protocol import IncompleteRun, Protocol
@@ -91,6 +95,54 @@ def test_values_that_differ_hash_differently():
     assert digest({"a": 1, "b": 2}) == digest({"b": 2, "a": 1})
 
 
+def test_inputs_are_hashed_by_content_or_refused():
+    assert digest(sparse.csr_array(np.eye(3))) != digest(sparse.csr_array(np.eye(3)[::-1]))
+    assert digest(pd.DataFrame({"band": pd.cut([1, 5], 2), "day": pd.to_datetime(["2020-01-01", None])}))
+    with pytest.raises(ra.InputError, match=r"whether a SimpleNamespace has changed.*fingerprint"):
+        digest(np.array([types.SimpleNamespace(pixels=np.zeros(10_000))]))
+
+
+def test_an_edit_to_code_outside_the_protocols_folder_trains_again(project, tmp_path, monkeypatch):
+    (tmp_path / "elsewhere.py").write_text((project.folder / "toy.py").read_text())
+    monkeypatch.syspath_prepend(tmp_path)
+    project.write(classifier="elsewhere:Centroids")
+    try:
+        project.gather()
+        project.gather()
+        with (tmp_path / "elsewhere.py").open("a") as file:
+            file.write("EDITED = True\n")
+        project.gather()
+    finally:
+        del sys.modules["elsewhere"]
+    assert len(project.calls("fit")) == 2
+
+
+def test_parameters_that_a_builder_reads_itself_are_noticed(project):
+    (project.folder / "model.py").write_text(
+        "from sklearn.linear_model import LogisticRegression\n"
+        "from sklearn.pipeline import make_pipeline\n"
+        "from sklearn.preprocessing import FunctionTransformer\n"
+        "def build():\n"
+        "    model = LogisticRegression(C=float(open('C.txt').read()))\n"
+        "    return make_pipeline(FunctionTransformer(lambda x: x), model)"
+    )
+    project.write(classifier="model:build")
+    for value in ("1", "0.001", "1"):
+        (project.folder / "C.txt").write_text(value)
+        project.gather()
+    assert len(list(project.folder.glob(".reliaudit-cache/jobs/*"))) == 2
+
+
+def test_jobs_from_an_older_plugin_are_kept_and_flagged(project, monkeypatch, capsys):
+    project.write(classifier="logistic_regression").gather()
+    entries = project.entries()
+    project.gather()
+    assert not capsys.readouterr().err
+    monkeypatch.setattr("reliaudit.protocol.planning.installed_hash", lambda package: "upgraded")
+    assert "code of logistic_regression has changed since 1 of the 1 jobs" in project.run().notes[0]
+    assert project.entries() == entries
+
+
 def test_damage_anywhere_in_an_entry_is_noticed(tmp_path):
     cache, messages = JobCache(tmp_path, "job"), []
     cache.write("key", Entry({"note": "x"}, {"scores": np.arange(6.0)}))
@@ -128,13 +180,16 @@ def test_scores_of_two_different_trainings_are_never_mixed(project, capsys):
 
 
 def test_a_failed_job_loses_no_other_and_is_the_only_one_tried_again(project, no_report):
-    project.write(seeds=[1, 2, 3])
+    project.write(seeds=[1, 2, 3], require="accuracy>=0.1")
     (project.folder / "fail-2").touch()
     with pytest.raises(IncompleteRun, match=r"main, seed 2: .*RuntimeError.*toy.py, line \d+") as caught:
         project.run(out=project.out)
     assert set(pd.read_csv(project.out / "metrics.csv", dtype=str)["seed"]) >= {"1", "3"}
     assert "2" not in set(caught.value.result.table["seed"])
     assert caught.value.result.notes[0].startswith("This run is incomplete. main, seed 2")
+    checks = [(check.run, check.status) for check in caught.value.result.checks]
+    assert checks == [("seed 1", "pass"), ("seed 3", "pass"), ("seed 2", "inconclusive")]
+    assert json.loads((project.out / "results.json").read_bytes())["verdict"] == "inconclusive"
     (log,) = project.folder.rglob("error.log")
     assert "out of luck" in log.read_text()
     (project.folder / "fail-2").unlink()

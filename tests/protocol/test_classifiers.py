@@ -5,8 +5,9 @@ from collections import Counter
 import numpy as np
 import pandas as pd
 import pytest
-from sklearn.ensemble import RandomForestClassifier
+from sklearn.ensemble import RandomForestClassifier, StackingClassifier, VotingClassifier
 from sklearn.linear_model import LinearRegression, LogisticRegression
+from sklearn.model_selection import FixedThresholdClassifier
 from sklearn.pipeline import make_pipeline
 from sklearn.svm import SVC, LinearSVC
 
@@ -59,6 +60,20 @@ def test_a_fitted_estimator_is_audited_as_it_is(scores):
     predictions = scores(fitted)
     np.testing.assert_array_equal(predictions.scores, fitted.predict_proba(INPUTS))
     assert "came fitted" in predictions.notes[0]
+
+
+def test_an_estimator_that_has_scores_only_once_fitted_or_never(scores):
+    members = [("linear", LogisticRegression())]
+    stacked, voted = scores(StackingClassifier(members)), scores(VotingClassifier(members, voting="hard"))
+    assert not stacked.notes and stacked.scores.max() < 1
+    np.testing.assert_array_equal(voted.scores, np.eye(3)[LABELS])
+    assert "taken as certain" in voted.notes[0]
+
+
+def test_a_tuned_threshold_is_not_passed_over_in_silence(scores):
+    cautious = FixedThresholdClassifier(LogisticRegression(), threshold=0.99)
+    assert "tuned threshold" in scores(cautious, ("yes", "no")).notes[0]
+    assert not scores(LogisticRegression(), ("yes", "no")).notes
 
 
 def test_a_class_without_training_rows_is_refused(scores):
@@ -135,6 +150,32 @@ def test_new_weights_that_a_function_reads_itself_are_noticed(project):
     assert accuracy(project) > 0.5
     np.save(project.folder / "weights.npy", -np.eye(3))
     assert accuracy(project) < 0.2
+
+
+def test_text_and_sparse_inputs_reach_an_estimator(project):
+    (project.folder / "texts.py").write_text(
+        "import reliaudit as ra\n"
+        "from sklearn.feature_extraction.text import HashingVectorizer\n"
+        "from sklearn.naive_bayes import MultinomialNB\n"
+        "from sklearn.pipeline import make_pipeline\n"
+        "words = HashingVectorizer(n_features=64, alternate_sign=False)\n"
+        "def cases(sparse):\n"
+        "    texts = ['good film', 'bad film'] * 60\n"
+        "    return ra.Cases(inputs=words.transform(texts) if sparse else texts, labels=['+', '-'] * 60)\n"
+        "def build(sparse):\n"
+        "    return MultinomialNB() if sparse else make_pipeline(words, MultinomialNB())\n"
+    )
+    for sparse in (True, False):
+        cases, model = ({"name": f"texts:{name}", "sparse": sparse} for name in ("cases", "build"))
+        project.write(source={"a": cases, "b": cases}, targets={"far": cases}, classifier=model)
+        assert accuracy(project) == 1
+
+
+def test_a_folder_of_data_does_not_hide_a_module_of_its_name(project):
+    for name in ("toy", "sklearn"):
+        (project.folder / name).mkdir()
+        (project.folder / name / "script.py").write_text("raise SystemExit")
+    assert accuracy(project.write(classifier="sklearn.naive_bayes:GaussianNB")) > 0.5
 
 
 def test_a_table_and_a_built_in_classifier_need_no_code(project):

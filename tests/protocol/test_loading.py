@@ -67,6 +67,18 @@ def load(tmp_path, registry):
         (BASE + "name: !!python/object/apply:os.getcwd []", "line 2.*plain values only"),
         (BASE + "name: &a [*a]", "alias of itself"),
         (BASE + "---\n" + BASE, "single document"),
+        (BASE + "alpha: 0.05", "'alpha' belongs under `policy:`"),
+        (BASE + "polcy:", "Did you mean 'policy'"),
+        ("source: a.csv", "source: Unknown dataset 'a.csv'. Write {name: predictions, path: FILE}"),
+        (BASE + "targets: {far: {path: b.csv}}", "targets.far: `name` must say what reads it"),
+        (BASE + "targets: [b.csv]", "targets: give each a name"),
+        (BASE + "classifier: sklearn.svm.SVC", "module:attribute"),
+        (BASE + "classifier: __main__:build", "Move it to a file"),
+        (BASE + "classifier: [a, b]", "list them as `variants"),
+        (BASE + "classifier: model: build", "line 2.*without a space"),
+        (BASE + "require: [coverage[class=*]>=0.9]", "line 2.*goes in quotes"),
+        (BASE + 'data: "C:\\Users"', "line 2.*single quotes"),
+        ("```yaml\n" + BASE + "```", "Remove the ``` lines"),
         ("", "found nothing"),
         ("- a list", "must hold keys and values"),
         (b"name: caf\xe9\n", "UTF-8"),
@@ -89,8 +101,13 @@ def test_a_fault_is_named_with_its_place(load, text, message):
             "a0: &a0 x\n" + "".join(f"a{n + 1}: &a{n + 1} [{f'*a{n}, ' * 9}]\n" for n in range(9)),
             "written out",
         ),
+        (BASE + yaml.safe_dump({"profiles": dict.fromkeys(range(limits.PROFILES + 1))}), "Profiles"),
+        (
+            TRAINED + f"seeds: {list(range(101))}\nvariants: { {f'v{n}': {} for n in range(100)} }",
+            "times seeds",
+        ),
     ],
-    ids=["size", "nesting", "nesting by alias", "aliases", "expansion"],
+    ids=["size", "nesting", "nesting by alias", "aliases", "expansion", "profiles", "jobs"],
 )
 def test_limits(load, text, message):
     with pytest.raises(InputError, match=f"{message}.*past the limit"):
@@ -106,6 +123,17 @@ def test_numbers_mean_what_they_look_like():
 def test_a_file_saved_on_windows_reads_the_same(load, encoding):
     text = BASE + "name: café\nseeds:\n  - 3\n"
     assert load(text.replace("\n", "\r\n").encode(encoding)) == load(text)
+
+
+def test_a_file_copied_from_a_web_page_reads_the_same(load):
+    text = BASE + "policy:\n  alpha: 0.2\n"
+    assert load(text.replace(" ", "\N{NO-BREAK SPACE}")) == load(text)
+
+
+def test_an_empty_section_has_its_defaults_and_true_switches_one_on(load):
+    assert load(BASE + "policy:\n#  alpha: 0.2\nrequire:\ntargets:\nrepair: false") == load(BASE)
+    assert load(BASE + "repair: true") == load(BASE + "repair: {}") != load(BASE)
+    assert load(BASE + "repair: true", "repair.draws=7").repair.draws == 7
 
 
 def test_merge_keys_may_be_overridden():
