@@ -5,7 +5,7 @@ Margins are worked out from the text beforehand, because a layout engine would d
 
 import io
 from collections.abc import Mapping, Sequence
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -28,7 +28,7 @@ class Style(NamedTuple):
 
     colour: str
     marker: str
-    line: str = "-"
+    line: Literal["-", "--", "-.", ":", ""] = "-"
     hollow: bool = False
     size: float = 4.2
 
@@ -81,9 +81,10 @@ def panel(
     heading = len(lines) + view.record.synthetic
     keys = _flowed(legend or {})
     total = bottom + height + _LINE * (heading + (keys[-1][0] + 1 if keys else 0)) + 0.18
-    figure = Plot(figsize=(WIDTH, total), facecolor="white", layout="none")
+    figure = Plot(figsize=(WIDTH, total), facecolor="white")
+    figure.set_layout_engine("none")
     figure.set_label(visible(title))
-    inches = {"transform": figure.dpi_scale_trans}
+    inches: dict[str, Any] = {"transform": figure.dpi_scale_trans}
     for row, line in enumerate(lines, start=1):
         write(figure, _EDGE, total - row * _LINE, line, **inches, **TITLE)
     if view.record.synthetic:
@@ -123,7 +124,7 @@ def mark(axes: Axes, which: str, name: str, ticks: Mapping[float, str]) -> None:
     These are plain lines and texts: matplotlib's own ticks would take most of the time of a whole report.
     """
     along = axes.get_xaxis_transform() if which == "x" else axes.get_yaxis_transform()
-    width, height = axes.bbox.size / axes.figure.dpi
+    width, height = np.array(axes.bbox.size) / axes.figure.dpi
     grid = (np.repeat(list(ticks), 3), np.tile([0, 1, np.nan], len(ticks)))
     axes.add_line(
         Line2D(

@@ -52,7 +52,12 @@ class Label(Text):
 
 def write(on: Axes | Figure, x: float, y: float, text: str, **look: Any) -> None:
     """Add a label, on its baseline unless ``va="center"``."""
-    fixed = {"fontfamily": _FONT, "parse_math": False, "usetex": False, "rotation_mode": "anchor"}
+    fixed: dict[str, Any] = {
+        "fontfamily": _FONT,
+        "parse_math": False,
+        "usetex": False,
+        "rotation_mode": "anchor",
+    }
     on.add_artist(Label(x, y, visible(text), clip_on=False, **fixed, **look))
 
 

@@ -1,6 +1,7 @@
 """Curves: reliability, risk against coverage, ROC, net benefit, ranked classes and repair."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 from matplotlib.collections import PolyCollection
@@ -81,7 +82,7 @@ def risk_coverage(result: Record | View, *, datasets: Sequence[str] | None = Non
         )
         for name in chosen(view, datasets)
     }
-    star = {
+    star: dict[str, Any] = {
         "marker": "*",
         "markersize": 10,
         "linestyle": "",

@@ -3,7 +3,7 @@
 from functools import partial
 
 from reliaudit.report import plots
-from reliaudit.report.questions.parts import batched, rows_by
+from reliaudit.report.questions.parts import Figures, batched, rows_by
 from reliaudit.report.section import Section
 from reliaudit.report.tables import tabulate
 from reliaudit.report.view import View
@@ -19,7 +19,8 @@ _KINDS = {
 
 def alternatives(view: View) -> Section:
     """Show each listed calibrator, conformal predictor and gate in the policy's place."""
-    title, figures, tables, counts, used = "Would another method do better?", {}, {}, [], []
+    title, tables, counts, used = "Would another method do better?", {}, [], []
+    figures: Figures = {}
     for kind, (noun, metrics) in _KINDS.items():
         methods = {each: each.removeprefix(f"{kind}=") for each in view.qualifiers(metrics[0], f"{kind}=")}
         if not methods:

@@ -4,7 +4,7 @@ from functools import partial
 
 from reliaudit.report import plots
 from reliaudit.report.cell import Cell
-from reliaudit.report.questions.parts import Rows, batched, dataset_rows, filled, rows_by
+from reliaudit.report.questions.parts import Figures, Rows, batched, dataset_rows, filled, rows_by
 from reliaudit.report.section import Section
 from reliaudit.report.tables import tabulate
 from reliaudit.report.variants import Variant, variants_of
@@ -50,7 +50,7 @@ def ablations(view: View) -> Section:
             "Paired differences, with t intervals across seeds", keys, _COMPARED, differences("mean")
         ),
     }
-    figures = {}
+    figures: Figures = {}
     for metric in ("macro_f1", "macro_auroc") if compared else ():
         figures |= batched(view, metric, partial(plots.ablations, metric=metric), names)
     return Section(

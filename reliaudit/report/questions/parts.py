@@ -11,6 +11,7 @@ from reliaudit.report.view import View
 from reliaudit.report.wording import joined
 from reliaudit.table import CALIBRATED, RAW
 
+Figures = dict[str, Figure]
 Rows = dict[tuple[str, ...], Lookup]
 
 _TARGETS_PER_PLOT = 3
@@ -41,7 +42,7 @@ def class_rows(view: View, dataset: str, weakest_by: str, **where: Any) -> Rows:
     return {(class_,): partial(view.get, dataset, class_=class_, **where) for class_ in classes}
 
 
-def batched(view: View, name: str, plot: Callable[..., Figure], datasets: Sequence[str]) -> dict[str, Figure]:
+def batched(view: View, name: str, plot: Callable[..., Figure], datasets: Sequence[str]) -> Figures:
     """Draw the datasets a few targets to a plot, each time beside the source."""
     source = [view.source] if view.source in datasets else []
     targets = [dataset for dataset in datasets if dataset != view.source]

@@ -4,7 +4,7 @@ from functools import partial
 
 from reliaudit.report import plots
 from reliaudit.report.cell import Cell
-from reliaudit.report.questions.parts import Rows, batched, filled
+from reliaudit.report.questions.parts import Figures, Rows, batched, filled
 from reliaudit.report.section import Section
 from reliaudit.report.tables import Table, tabulate
 from reliaudit.report.view import View
@@ -27,7 +27,7 @@ def subgroups(view: View) -> Section:
         )
     names = [name for name in view.datasets if _rows(view, name)]
     labelled = [name for name in names if name in view.labelled]
-    figures = {}
+    figures: Figures = {}
     for metric in ("accuracy", "macro_f1", "ece") if labelled else ("accept_rate",):
         figures |= batched(view, metric, partial(plots.subgroups, metric=metric), labelled or names)
     tables = {f"worst-{metric}": _worst(view, metric) for metric in view.qualifiers("worst_slice")}

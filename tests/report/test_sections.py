@@ -1,0 +1,174 @@
+import re
+
+import numpy as np
+import pytest
+from matplotlib.figure import Figure
+
+import reliaudit as ra
+from reliaudit import report
+from reliaudit.report import Cell, Section, Table, View, overview
+from reliaudit.report.questions import BUILTINS
+
+pytestmark = pytest.mark.filterwarnings("error:The report's section")
+
+
+@pytest.fixture(scope="module")
+def sections(study):
+    return report.sections(study, study.registry)
+
+
+def entry(table, keys, column):
+    (row,) = (row for row in table.rows if tuple(row[: len(keys)]) == keys)
+    return row[table.columns.index(column)]
+
+
+def test_a_full_study_fills_every_section(sections):
+    assert list(sections) == list(BUILTINS)
+    for name, section in sections.items():
+        assert section.tables and (section.figures or name == "run"), name
+        assert not re.search(r"\bnan\b|n/a|None", section.sentence), name
+
+
+def test_a_section_without_data_says_what_would_fill_it(plain):
+    empty = {name: each.sentence for name, each in report.sections(plain).items() if not each.tables}
+    assert {
+        "label_free",
+        "subgroups",
+        "ood",
+        "explanations",
+        "variants",
+        "seeds",
+        "methods",
+        "repair",
+    } <= set(empty)
+    assert all("needs" in sentence for sentence in empty.values())
+
+
+def test_the_manual_names_real_files_for_the_papers_tables_and_figures(saved, request):
+    page = (request.config.rootpath / "docs" / "read-the-report.md").read_text(encoding="utf-8")
+    rows = re.findall(r"^\| (Table|Figure) (\d+) \|.*\| (.*) \|$", page, flags=re.MULTILINE)
+    assert {int(number) for kind, number, _ in rows if kind == "Table"} == set(range(2, 18))
+    assert {int(number) for kind, number, _ in rows if kind == "Figure"} == set(range(4, 15))
+    for kind, _, names in rows:
+        for name in re.findall(r"`(.*?)`", names):
+            for suffix in (".svg", ".pdf") if kind == "Figure" else (".md", ".tex"):
+                file = name.replace("SOURCE", "source").replace("TARGET", "phone") + suffix
+                assert (saved("study") / f"{kind.lower()}s" / file).is_file()
+
+
+def test_tables_hold_the_mean_and_spread_over_seeds(sections, study, figure):
+    seeds = [figure(study, "phone", "macro_f1", stage="raw", variant="full", seed=seed) for seed in "01"]
+    cell = entry(sections["accuracy"].tables["overall"], ("phone", "raw"), "Macro-F1")
+    values = [row["value"] for row in seeds]
+    assert cell.value == pytest.approx(np.mean(values))
+    assert cell.sd == pytest.approx(np.std(values, ddof=1))
+    assert cell.low == pytest.approx(np.mean([row["low"] for row in seeds]))
+    assert entry(sections["accuracy"].tables["overall"], ("phone", "raw"), "Cases").value == 560
+
+
+def test_confusion_has_true_classes_in_its_rows(audit):
+    labels = np.arange(600) % 3
+    answers = np.where(labels == 2, 0, labels)
+    cases = ra.Predictions(logits=9 * np.eye(3)[answers], labels=labels, classes=["a", "b", "c"])
+    section = report.sections(audit(cases, policy={"calibrator": "temperature"}))["accuracy"]
+    assert entry(section.tables["confusion-source"], ("c",), "Taken for a").value == 1
+    assert entry(section.tables["confusion-source"], ("a",), "Taken for c").value == 0
+    assert "take c for a: 100.0%" in section.sentence
+
+
+def test_sentences_tell_clear_differences_from_noise(sections):
+    assert sections["classes"].sentence.startswith("No class differs beyond chance.")
+    assert "On phone, macro-F1 clearly changes with small (-" in sections["variants"].sentence
+
+
+def test_the_real_skin_shift_is_put_in_words(shared, audit):
+    def read(name, **columns):
+        return ra.io.read_predictions(
+            shared / "predictions" / "skin_resnet18" / name, group="case", **columns
+        )
+
+    source = read("dermoscopy.csv", domain="clinic", partition="partition")
+    result = audit(source, {"smartphone": read("smartphone.csv")}, name="dermoscopy")
+    found = report.sections(result)
+    assert re.search(r"81\.2% .* on dermoscopy and 50\.5% .* on smartphone", found["accuracy"].sentence)
+    assert "On smartphone it falls clearly short for BCC." in found["coverage"].sentence
+    assert found["classes"].sentence.startswith("No. The largest difference is in")
+    assert "no better than guessing" in found["ood"].sentence
+    marks = {
+        metric: overview.against_source(View(result), "smartphone", metric) for metric in overview.HEADLINE
+    }
+    assert (marks["accuracy"], marks["ece"], marks["accept_rate"]) == ("worse", "worse", "lower")
+    assert marks["accepted_accuracy"] == "too few"  # 100%, of two cases
+
+
+@pytest.mark.parametrize("shape", ["top-1", "only unknown classes", "one row", "never wrong", "unlabelled"])
+def test_awkward_inputs_give_whole_sections(audit, drawn, shape):
+    source = drawn(300, attributes={"site": np.resize(["a", "b"], 300)})
+    target = {
+        "top-1": source,
+        "only unknown classes": drawn(30, labels=["owl"] * 30),
+        "one row": drawn(1, attributes={"site": ["c"]}),
+        "never wrong": drawn(50, skill=50.0),
+        "unlabelled": drawn(50, labels=None, attributes={"site": ["a"] * 50}),
+    }[shape]
+    if shape == "top-1":
+        top = {"confidence": source.probabilities.max(axis=1), "predicted": source.predicted}
+        source = target = ra.Predictions(**top, labels=source.labels, classes=source.classes)
+    result = audit(target if shape == "never wrong" else source, {"new": target}, repair={"draws": 5})
+    for name, section in report.sections(result).items():
+        assert section.sentence and not re.search(r"\bnan\b|n/a|None| \.", section.sentence), name
+
+
+def test_a_thousand_classes_show_the_weakest_and_export_all(many_classes, saved):
+    view = View(many_classes)
+    rows = (
+        (saved("many_classes") / "tables" / "coverage-classes-new.md")
+        .read_text(encoding="utf-8")
+        .splitlines()
+    )
+    classes = [row.split("|")[1].strip() for row in rows if re.match(r"\| \d", row)]
+    assert sorted(classes) == sorted(many_classes.classes)
+    highs = [view.get("new", "coverage", class_=class_).high for class_ in classes]
+    assert highs[0] == np.nanmin(highs)
+    assert "The first 120 of 1,000 rows" in (saved("many_classes") / "report.html").read_text(
+        encoding="utf-8"
+    )
+
+
+class Plugin:
+    @ra.hookimpl
+    def register_sections(self, register):
+        register("mine", self.mine)
+        register("silent", lambda view: None)
+
+    @staticmethod
+    def mine(view):
+        figure = Figure(figsize=(3.6, 2))
+        figure.add_subplot().set_title("$a^$")
+        table = Table(
+            "My table", ["Accuracy"], [[view.get(view.source, "accuracy")], [Cell(note="no reason")]]
+        )
+        return Section("<b>Mine</b>", "An answer.", figures={"plot": figure}, tables={"rows": table})
+
+
+class Broken:
+    @ra.hookimpl
+    def register_sections(self, register):
+        register("broken", lambda view: 1 / 0)
+
+
+def test_a_plugins_section_comes_before_the_caveats_and_is_saved_like_any_other(plain, tmp_path):
+    registry = ra.Registry([Plugin()], installed=False)
+    plain.replace(registry=registry, synthetic=True).save(tmp_path)
+    page = (tmp_path / "report.html").read_text(encoding="utf-8")
+    assert re.findall(r'data-name="(\w+)"', page)[-2:] == ["mine", "run"]
+    assert "&lt;b&gt;Mine&lt;/b&gt;" in page
+    assert "Synthetic data" in (tmp_path / "figures" / "mine-plot.svg").read_text(encoding="utf-8")
+    assert "My table (synthetic data)" in (tmp_path / "tables" / "mine-rows.tex").read_text(encoding="utf-8")
+
+
+def test_a_broken_section_is_reported_and_the_audit_is_kept(plain, tmp_path):
+    with pytest.warns(RuntimeWarning, match="'broken' could not be made: ZeroDivisionError"):
+        plain.replace(registry=ra.Registry([Broken()], installed=False)).save(tmp_path)
+    assert "A section failed: broken" in (tmp_path / "report.html").read_text(encoding="utf-8")
+    assert ra.Result.load(tmp_path).table.equals(plain.table)
