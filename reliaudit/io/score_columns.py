@@ -46,7 +46,11 @@ def find_scores(sheet: Sheet, options: ReadOptions, known: Sequence[str], accoun
     for tier in (roles.LOGIT_WORDS, roles.PROBABILITY_WORDS):
         if best := [title for title in choices if tier & stem_words([title])]:
             return _only(best, choices, account)
-    if len(known) > 1 and not all(map(is_whole, known)) and (by_class := set(respell(known, scalars))) <= set(scalars):
+    if (
+        len(known) > 1
+        and not all(map(is_whole, known))
+        and (by_class := set(respell(known, scalars))) <= set(scalars)
+    ):
         return _without_further_class(sheet, [name for name in scalars if name in by_class], scalars)
     for tier in (roles.LOGIT_WORDS, roles.PROBABILITY_WORDS):
         if best := [name for name in scalars if tier & stem_words([name])]:

@@ -73,7 +73,9 @@ def test_an_unlabelled_file_is_no_source(run, shared, tmp_path):
     assert "label" in result.stderr.splitlines()[-1]
 
 
-@pytest.mark.parametrize("name", [name for name in PUBLISHED if name.startswith("wild/") and name != UNLABELLED])
+@pytest.mark.parametrize(
+    "name", [name for name in PUBLISHED if name.startswith("wild/") and name != UNLABELLED]
+)
 def test_apply_repeats_the_audits_decisions(run, shared, monkeypatch, tmp_path, name):
     monkeypatch.chdir(shared / "predictions")
     flags = [] if "--bins" in PUBLISHED[name][0] else PUBLISHED[name][0]
