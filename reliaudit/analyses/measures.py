@@ -45,6 +45,7 @@ def _accepted_rate(hits: Callable[[GatedOutcomes], Array], better: Better) -> Me
 
 MEASURES: dict[str, Measure] = {
     "accuracy": Measure(ESTIMATORS["accuracy"], discrimination.sensitivity),
+    "error_rate": _rate(lambda o: ~o.right, "lower", needs_labels=True),
     **{
         name: Measure(ESTIMATORS[name])
         for name in ("balanced_accuracy", "macro_f1", "weighted_f1", "macro_auroc")

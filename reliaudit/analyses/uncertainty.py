@@ -31,7 +31,7 @@ def error_detection(study: Study) -> Iterator[Row]:
             yield Row.of(dataset.name, CALIBRATED, names[0], detection.auroc())
             yield Row.of(dataset.name, CALIBRATED, names[1], detection.average_precision())
         if sample.labelled:
-            yield Row.of(dataset.name, CALIBRATED, "error_rate", sample.outcomes.rate(~sample.outcomes.right))
+            yield Row.of(dataset.name, CALIBRATED, "error_rate", sample.estimate("error_rate"))
 
 
 def evidence_of(sample: Sample) -> Evidence:

@@ -30,7 +30,8 @@ def test_markdown_renders_a_name_as_it_was_written(name):
 def test_latex_escapes_every_special_character():
     latex = Table("T", ["A"], [[r"[\input{x}] $a_b^c$ & 5% #~<"]]).to_latex()
     assert (
-        r"{[}\textbackslash{}input\{x\}{]} \$a\_b\textasciicircum{}c\$ \& 5\% \#\textasciitilde{}\textless{} \\"
+        r"{[}\textbackslash{}input\{x\}{]} \$a\_b\textasciicircum{}c\$ "
+        r"\& 5\% \#\textasciitilde{}\textless{} \\"
     ) in latex
 
 

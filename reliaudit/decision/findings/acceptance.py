@@ -11,7 +11,7 @@ from reliaudit.stats.binomial import grouped_rate
 
 
 def accepted_errors(inquiry: Inquiry) -> Answers:
-    """Compare the accepted errors with the source's: pooled and, as the class mix can hide a rise, by class."""
+    """Compare the accepted errors with the source's, and by class too: the class mix can hide a rise."""
     before, after = (sample.estimate("selective_risk") for sample in (inquiry.source, inquiry.sample))
     rise, source = independent_difference(after, before), inquiry.study.source.name
     if inquiry.above_noise(rise, 2) and (severity := severity_of(rise.value, before.value)) != "info":

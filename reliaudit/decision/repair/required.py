@@ -48,8 +48,8 @@ def advise(ladder: Ladder, scores: Scores) -> Advice:
         tested[step] = ladder.judged(ladder.fit(step, places), held_out, len(steps))
         if overall(tested[step]) == "pass":
             text = (
-                f"The cheapest {'' if shaky[step] else 'dependable '}repair shown to meet the requirements is "
-                f"{step.described(ladder.unit)}. The saved policy passes on {_scored_on(ladder, step)}."
+                f"The cheapest {'' if shaky[step] else 'dependable '}repair shown to meet the requirements "
+                f"is {step.described(ladder.unit)}. The saved policy passes on {_scored_on(ladder, step)}."
             )
             return Advice(text, step, "pass", tested[step])
     if hopeful := {step: more for step, checks in tested.items() if (more := _more_to_pass(ladder, checks))}:

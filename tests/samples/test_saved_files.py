@@ -1,0 +1,57 @@
+"""Files that released versions wrote keep loading. The samples are synthetic, and are never regenerated."""
+
+import json
+import shutil
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import reliaudit as ra
+from reliaudit import record, report
+from reliaudit.policy import policy
+from reliaudit.protocol.cache import JobCache
+
+VERSIONS = sorted(Path(__file__).parent.glob("version-*"))
+FRUIT = ("pear", "apple", "fig")
+each_version = pytest.mark.parametrize("folder", VERSIONS, ids=lambda folder: folder.name)
+
+
+def decided(folder):
+    table = pd.read_csv(folder / "decisions.csv", keep_default_na=False)
+    return table.filter(like="logit_").to_numpy(), table.loc[:, "class":"priority"]
+
+
+@each_version
+def test_a_saved_policy_decides_as_it_did(folder):
+    logits, expected = decided(folder)
+    decisions = ra.Policy.load(folder / "policy.json").apply(ra.Predictions(logits=logits, classes=FRUIT))
+    assert decisions.astype(object).fillna("").to_dict("records") == [
+        pytest.approx(row) for row in expected.to_dict("records")
+    ]
+
+
+@each_version
+def test_a_saved_result_opens_whole_and_shows_itself(folder, tmp_path):
+    result, stored = ra.Result.load(folder), json.loads((folder / "results.json").read_bytes())
+    assert result.verdict == "fail" and result.findings[0].text in report.notebook_html(result)
+    result.write_json(tmp_path / "results.json")
+    again = json.loads((tmp_path / "results.json").read_bytes())
+    assert {key: again[key] for key in stored} == stored | {"format_version": record.FORMAT_VERSION}
+
+
+@each_version
+def test_cached_predictions_are_still_read(folder):
+    entry = JobCache(folder / "cache", "sample").read("scores", pytest.fail)
+    assert np.array_equal(entry.predictions(FRUIT)[""].logits, decided(folder)[0])
+
+
+@pytest.mark.parametrize(("name", "module"), [("policy.json", policy), ("results.json", record)])
+def test_the_newest_version_has_a_sample_and_a_newer_one_is_refused(name, module, tmp_path):
+    shutil.copytree(VERSIONS[-1], tmp_path, dirs_exist_ok=True)
+    content = json.loads((tmp_path / name).read_bytes())
+    assert content["format_version"] == module.FORMAT_VERSION
+    (tmp_path / name).write_text(json.dumps(content | {"format_version": module.FORMAT_VERSION + 1}))
+    with pytest.raises(ra.InputError, match=rf"{name} has format version .* Upgrade reliaudit"):
+        ra.Result.load(tmp_path)
