@@ -99,7 +99,7 @@ def _race(work: str, settings: Model, table: pd.DataFrame, scratch: str) -> Row:
 def _plain_epoch(network: Network, like: Trainer, images: _Recorded) -> float:
     """Decode at every step, and run the whole network in float32, channels first, with plain AdamW."""
     train, settings, device = like.train, like.settings, images.device
-    row_of = {path: row for row, (path, _) in enumerate(train.feed.files)}
+    row_of = {file.path: row for row, file in enumerate(train.feed.files)}
     head = [value for name, value in network.trained.named_parameters() if not name.startswith("backbone.")]
     optimiser = torch.optim.AdamW(
         [

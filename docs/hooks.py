@@ -41,7 +41,7 @@ def on_page_markdown(markdown: str, **_: Any) -> str:
 
 def _commands() -> Iterator[str]:
     group: Any = typer.main.get_command(app)
-    shared = {}
+    shared: dict[str, Any] = {}
     for name, command in group.commands.items():
         columns = [each for each in command.params if each.name in ReadOptions.model_fields]
         takes_columns = len(columns) == len(ReadOptions.model_fields)
@@ -75,7 +75,11 @@ def _protocol() -> Iterator[str]:
         yield _table(
             ("Key", "Default", "Meaning"),
             (
-                (f"`{key}`", "required" if field.is_required() else _shown(field.default), field.description)
+                (
+                    f"`{key}`",
+                    "required" if field.is_required() else _shown(field.default),
+                    field.description or "",
+                )
                 for key, field in model.model_fields.items()
             ),
         )

@@ -24,7 +24,8 @@ _OTHER_MIX = dataclasses.replace(_WORLD, prevalence=(0.1, 0.15, 0.25, 0.5), trai
 def false_findings(scenario: Scenario, repeats: int, seed: int = 0) -> dict[str, float]:
     """Give the share of audits with any finding, where the targets are drawn just as the source is."""
     rng, (world, patients) = np.random.default_rng(seed), scenario
-    with_labels, without = [], []
+    with_labels: list[bool] = []
+    without: list[bool] = []
     for _ in range(repeats):
         source, target = (world.draw(count, rng, attributes=True) for count in (4 * patients, patients))
         for alarms, rows in ((with_labels, target), (without, _unlabelled(target))):

@@ -11,7 +11,7 @@ from reliaudit.decision.claims import Claim, claims_of
 from reliaudit.decision.findings.drops import cause_of_drop
 from reliaudit.decision.requirements import parse_requirements
 from reliaudit.decision.verdict import judge, measured
-from reliaudit.table import Figure
+from reliaudit.table import Figure, Row
 from simulations.population import Population, uncalibrated_study
 from simulations.worlds import Scenario
 
@@ -58,7 +58,7 @@ def _name(claim: Claim) -> str:
     return claim.requirement.metric + ("" if claim.class_ is None else ", rarest class")
 
 
-def _figures(study: Study, target: Study) -> Iterator[tuple[str, Figure]]:
+def _figures(study: Study, target: Study) -> Iterator[tuple[str, Figure | Row]]:
     sample = study.source.sample
     yield from ((_name(claim), claim.estimate(sample)) for claim in _claims(study))
     detection = sample.outcomes.risk_ranking

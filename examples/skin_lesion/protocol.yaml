@@ -86,19 +86,18 @@ profiles:
     classifier:
       backbone: resnet18.a1_in1k
       image_size: [96, 128]  # the shape of HAM10000's images, so that no work goes into padding
-      frozen_levels: 1
       head: {width: 128, grid: 2}
       loss: {class_weight_power: 0}  # the batches even out the classes instead
-      augmentation: {views: 8, vertical_flip: true}
+      augmentation: {crop: 96, vertical_flip: true}
       training:
         epochs: 7
-        draws: 3840
         batch_size: 48
         class_balance: 0.4
         domain_balance: 0.5
-        backbone_rate: 1.0e-3
+        backbone_rate: 2.0e-3
         head_rate: 1.0e-3
         warmup: 0.1
+        averaging: 0.98
     # The ablations train only the head, on a frozen backbone, and are compared with the full model trained so.
     variants:
       no_transformer: &frozen
@@ -107,7 +106,7 @@ profiles:
         explain: false
         classifier: &frozen_backbone
           frozen_levels: 3
-          augmentation: {views: 1}
+          augmentation: {views: 1, crop: null}
           training: {epochs: 4, draws: 2880}
       no_metadata: *frozen
       mean_fusion: *frozen

@@ -66,16 +66,18 @@ class Columns:
             ReadOptions, {name: value for name, value in given.items() if value not in (None, "", [])}
         )
 
-    def read(self, paths: Sequence[Path], *, show: bool = True) -> "list[Reading]":
-        """Read each file and print how. The classes of later files are matched to the first one's."""
+    def read(
+        self, paths: Sequence[Path], *, like: Sequence[str] | None = None, show: bool = True
+    ) -> "list[Reading]":
+        """Read each file and print how. Their classes are matched to ``like``, or to the first file's."""
         from reliaudit import io
 
         if len(self.labels_file or []) > len(paths):
             raise InputError("--labels-file is given more often than there are files of predictions.")
         readings: list[Reading] = []
         for position, path in enumerate(paths):
-            like = readings[0].predictions.classes if readings else None
             readings.append(io.read(path, self.options(position), like=like))
+            like = like or readings[0].predictions.classes
             if show:
                 show_reading(path, readings[-1])
         io.check_attributes(self.options(), readings)

@@ -24,7 +24,7 @@ def weighted_quantiles(scores: Array, weights: Array, at_infinity: Array, alpha:
     candidates = np.concatenate([[math.inf], scores[order]])
     above = np.concatenate([[0], np.cumsum(weights[order])])
     allowed = alpha * _SLACK * (above[-1] + at_infinity) - at_infinity
-    return candidates[np.searchsorted(above[:-1], allowed, side="right")]
+    return np.asarray(candidates[np.searchsorted(above[:-1], allowed, side="right")])
 
 
 def rows_needed(alpha: float) -> int:

@@ -113,7 +113,7 @@ class SplitConformal(ThresholdSets):
             sizes = [len(cell if groups is None else np.unique(groups[cell])) for cell in cells]
             used = [cell for cell, size in zip(cells, sizes, strict=True) if size >= self.min_cell]
             pooled = [rows] if len(used) < len(cells) else []
-            return np.asarray(np.max([quantile(cell) for cell in used + pooled], axis=0))
+            return np.asarray(np.array([quantile(cell) for cell in used + pooled]).max(axis=0))
 
         if self.by == "class":
             self.thresholds_ = np.array(

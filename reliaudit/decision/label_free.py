@@ -14,6 +14,7 @@ from reliaudit.errors import NotAvailable
 from reliaudit.plugins.state import Named
 from reliaudit.policy.stages import calibrated, evidence_for, top_class
 from reliaudit.predictions import Predictions
+from reliaudit.shift import ShiftTest
 from reliaudit.shift.frequencies import likeliest_frequencies
 from reliaudit.shift.outputs import Top
 from reliaudit.stats.thinning import some_groups
@@ -36,8 +37,8 @@ class LabelFree:
     rows: int
     accuracy: dict[str, float]
     frequencies: dict[str, Array | str]
-    shift: shift.ShiftTest | str
-    label_shift: shift.ShiftTest | str
+    shift: ShiftTest | str
+    label_shift: ShiftTest | str
 
     def assumption_fails(self, level: float) -> bool:
         test = self.label_shift

@@ -28,9 +28,9 @@ class MaxSoftmax:
     def score(self, predictions: "Predictions") -> Array:
         """Return a value from 0 to 1 for each row."""
         if predictions.kind == "top1":
-            return 1 - predictions.scores.astype(np.float64)
+            return np.asarray(1 - predictions.scores.astype(np.float64))
         blocks = row_blocks(predictions.scores)
-        return 1 - np.concatenate([row_max(predictions.subset(rows).probabilities) for rows in blocks])
+        return np.concatenate([1 - row_max(predictions.subset(rows).probabilities) for rows in blocks])
 
 
 class Entropy:

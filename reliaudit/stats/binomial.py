@@ -67,4 +67,5 @@ def grouped_rate(hits: Array, units: Array) -> Estimate:
     if not len(hits):
         return Estimate(note="no rows")
     h, m = np.bincount(units, hits), np.bincount(units).astype(np.float64)
-    return exact_rate(GroupSums(h.sum(), m.sum(), h @ h, h @ m, m @ m, int(np.count_nonzero(m))))
+    squares = float(h @ h), float(h @ m), float(m @ m)
+    return exact_rate(GroupSums(h.sum(), m.sum(), *squares, int(np.count_nonzero(m))))

@@ -131,7 +131,7 @@ class Resampler:
     def pull(self, leverage: float | None = None) -> Array:
         """Give, for each resample, the share of a figure that falls to one imagined group."""
         imagined: Array = self._weights[:, -1] * (self.leverage if leverage is None else leverage)
-        return imagined / (1 + imagined)
+        return np.asarray(imagined / (1 + imagined))
 
     def between(
         self,

@@ -3,6 +3,7 @@
 import copy
 import dataclasses
 import tempfile
+from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
@@ -94,7 +95,7 @@ def check_classifier(classifier: Any, cases: Cases | None = None) -> None:
         contract.expect(
             given or accuracy > 0.6, "learn easy rows (are its columns named in the right order?)"
         )
-        repeats = {
+        repeats: dict[str, Callable[[], Predictions]] = {
             "not read the labels of the cases that it scores": lambda: model.predict(unlabelled),
             "give the same scores from the same seed": lambda: trained("second").predict(cases),
             "give the same scores from an earlier call's folder": lambda: trained("first").predict(cases),

@@ -23,4 +23,4 @@ class SetSize:
         if evidence.sets is None:
             raise NotAvailable(TOP1_ONLY if evidence.predictions.kind == "top1" else "needs conformal sets")
         sizes = np.count_nonzero(evidence.sets, axis=1)
-        return np.where(sizes == 0, evidence.sets.shape[1], sizes).astype(np.float64)
+        return np.asarray(np.where(sizes == 0, evidence.sets.shape[1], sizes), np.float64)

@@ -117,7 +117,7 @@ class Feed:
 
     def __init__(self, table: pd.DataFrame, images: Images, encoder: MetadataEncoder) -> None:
         self.images = images
-        self.files = list(zip(table["path"], table["digest"], strict=True))
+        self.files = [View(*file) for file in zip(table["path"], table["digest"], strict=True)]
         self.values, self.known = (torch.from_numpy(part).to(images.device) for part in encoder.encode(table))
 
     def __len__(self) -> int:
@@ -136,7 +136,7 @@ class Feed:
 
     def _batches(self, batches: Any, numbers: Any) -> Iterator[tuple[Tensor, ...]]:
         views = [
-            [View(*self.files[row], int(number)) for row, number in zip(rows, of_rows, strict=True)]
+            [self.files[row]._replace(number=int(number)) for row, number in zip(rows, of_rows, strict=True)]
             for rows, of_rows in zip(batches, numbers, strict=True)
         ]
         for rows, inputs in zip(batches, self.images.inputs(views), strict=True):

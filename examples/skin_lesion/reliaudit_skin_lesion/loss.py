@@ -43,8 +43,8 @@ def conditional_mmd(embeddings: Tensor, labels: Tensor, domains: Tensor) -> Tens
     scale = distances.detach().mean().clamp(min=1e-12)
     kernel = torch.stack([(-distances / (scale * width)).exp() for width in _BANDWIDTHS]).mean(dim=0)
     gaps = []
-    for label in labels.unique():
-        cells = [(labels == label) & (domains == domain) for domain in domains[labels == label].unique()]
+    for label in torch.unique(labels):
+        cells = [(labels == label) & (domains == domain) for domain in torch.unique(domains[labels == label])]
         for first, second in itertools.combinations(cells, 2):
             contrast = first / first.sum() - second / second.sum()
             gaps.append(contrast @ kernel @ contrast)

@@ -73,9 +73,8 @@ class Trainer:
             fused=True,
         )
         # What is validated and kept. With no averaging it follows the network exactly.
-        self.average = AveragedModel(
-            network, multi_avg_fn=get_ema_multi_avg_fn(self.settings.averaging), use_buffers=True
-        ).eval()
+        update = get_ema_multi_avg_fn(self.settings.averaging)  # type: ignore[no-untyped-call]
+        self.average = AveragedModel(network, multi_avg_fn=update, use_buffers=True).eval()
         self.history: list[Epoch] = []
         self.best: checkpoints.Tensors = {}
 

@@ -57,7 +57,7 @@ class Inquiry:
 
     @property
     def outputs_shifted(self) -> bool:
-        test = self.label_free and self.label_free.shift
+        test = self.label_free.shift if self.label_free else None
         return test is not None and not isinstance(test, str) and test.p_value < self.tail
 
     @property

@@ -58,7 +58,8 @@ class Score:
 
     def share_meeting(self, claims: Sequence[Claim]) -> float:
         """Give the share of draws in which all figures do."""
-        return float(np.all([_inside(self.values[key_of(claim)], claim) for claim in claims], axis=0).mean())
+        inside = np.array([_inside(self.values[key_of(claim)], claim) for claim in claims])
+        return float(inside.all(axis=0).mean())
 
 
 def default_draws(ladder: Ladder) -> int:

@@ -6,7 +6,7 @@ from reliaudit.analyses import Study
 from reliaudit.cases import Progress
 from reliaudit.decision import wording
 from reliaudit.decision.claims import claims_of
-from reliaudit.decision.conclusions import RepairSummary
+from reliaudit.decision.conclusions import RepairSummary, Status
 from reliaudit.decision.label_free import Reference
 from reliaudit.decision.repair import gains, required
 from reliaudit.decision.repair.advice import SAVED_DRAW, Advice, Scores, labelled, side_effects
@@ -32,7 +32,7 @@ def repair_targets(
         own = [claim for claim in claims if claim.dataset is target]
         if not len(target.sample):
             text = "Every row's label is outside the classes, so there is nothing to repair on."
-            status = "inconclusive" if own else None
+            status: Status | None = "inconclusive" if own else None
             summaries.append(RepairSummary(dataset=target.name, recommendation=text, status=status))
             continue
         summary, policy = _repaired(Ladder(study, target, own, reference), settings, progress)
@@ -80,7 +80,7 @@ def _repaired(
 
 
 def _unlabelled(ladder: Ladder, scores: Scores) -> Advice:
-    status = "inconclusive" if ladder.claims else None
+    status: Status | None = "inconclusive" if ladder.claims else None
     ask = f"Label about {groups_needed(100)} {ladder.unit}s to score a repair: nothing passes without labels."
     if PRIOR not in scores:
         return Advice(

@@ -4,7 +4,7 @@ import hashlib
 from abc import ABC, abstractmethod
 from dataclasses import dataclass, fields
 from pathlib import Path
-from typing import ClassVar
+from typing import ClassVar, get_type_hints
 
 import pandas as pd
 from pydantic import TypeAdapter, ValidationError
@@ -42,10 +42,11 @@ class SkinDataset(ABC):
     drawn: int | None = None
 
     def __post_init__(self) -> None:
+        types = get_type_hints(type(self))
         for field in fields(self):
             value = getattr(self, field.name)
             try:
-                TypeAdapter(field.type).validate_python(value, strict=True)
+                TypeAdapter(types[field.name]).validate_python(value, strict=True)
             except ValidationError as error:
                 raise InputError(f"{field.name}: {error.errors()[0]['msg']}; got {value!r}.") from None
         if self.drawn is not None and not 1 <= self.drawn <= _MOST_DRAWN:

@@ -7,7 +7,7 @@ from collections import defaultdict
 from collections.abc import Collection, Iterator
 from pathlib import Path, PurePosixPath
 
-from PIL import Image
+from PIL import Image, UnidentifiedImageError
 
 from reliaudit import InputError, limits
 
@@ -72,7 +72,7 @@ def checked_digest(path: str) -> str:
             return hashlib.sha256(file.read()).hexdigest()[:32]
     except Image.DecompressionBombError:
         raise InputError(f"Pixels in {path}: past the limit of {limits.IMAGE_PIXELS:,}. Shrink it.") from None
-    except Image.UnidentifiedImageError:
+    except UnidentifiedImageError:
         raise InputError(f"{path} is damaged or is not an image. Replace or remove the file.") from None
     except OSError as error:
         raise InputError(f"Cannot read the image {path}: {error}. Replace or remove the file.") from None
