@@ -85,12 +85,12 @@ profiles:
       ddi: null
     classifier:
       backbone: resnet18.a1_in1k
-      image_size: [96, 128]  # the shape of HAM10000's images, so that no work goes into padding
+      image_size: [84, 112]  # the shape of HAM10000's images, so that no work goes into padding
       head: {width: 128, grid: 2}
       loss: {class_weight_power: 0}  # the batches even out the classes instead
-      augmentation: {crop: 96, vertical_flip: true}
+      augmentation: {crop: 80, vertical_flip: true}
       training:
-        epochs: 7
+        epochs: 6
         batch_size: 48
         class_balance: 0.4
         domain_balance: 0.5

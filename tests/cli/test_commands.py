@@ -187,12 +187,14 @@ def test_plugins_names_failures_and_both_claimants_of_a_name(cli, monkeypatch):
 
 def test_help_imports_nothing_heavy():
     script = """
-import contextlib, sys
+import contextlib, sys, typer
+of_typer = set(sys.modules)
 from reliaudit.cli.main import app, main
 for command in [[], *([each.callback.__name__] for each in app.registered_commands)]:
     with contextlib.suppress(SystemExit):
         main([*command, "--help"])
-print(sorted(sys.modules.keys() & {"numpy", "pandas", "torch", "scipy", "sklearn", "matplotlib", "pydantic"}))
+heavy = {"numpy", "pandas", "torch", "scipy", "sklearn", "matplotlib", "pydantic"}
+print(sorted(heavy & sys.modules.keys() - of_typer))
 """
     shown = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, check=True).stdout
     assert "Usage: reliaudit run" in shown and shown.endswith("\n[]\n")

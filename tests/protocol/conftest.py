@@ -1,5 +1,7 @@
+import functools
 import json
 import os
+import signal
 import subprocess
 import sys
 import time
@@ -62,7 +64,11 @@ class Project:
 
     def start(self, *arguments):
         command = [sys.executable, "-m", "reliaudit", "run", self.path, "--out", self.out, *arguments]
-        return subprocess.Popen(command, stderr=subprocess.PIPE, text=True, start_new_session=True)
+        # A suite that runs in a shell's background ignores Ctrl-C, and would hand that on.
+        heed_ctrl_c = functools.partial(signal.signal, signal.SIGINT, signal.SIG_DFL)
+        return subprocess.Popen(
+            command, stderr=subprocess.PIPE, text=True, start_new_session=True, preexec_fn=heed_ctrl_c
+        )
 
     def calls(self, event):
         log = self.folder / "calls.log"

@@ -120,5 +120,5 @@ def test_a_dask_cluster_that_loses_a_worker_gives_the_serial_result(project, new
 
 def test_a_scheduler_without_dask_says_what_to_install(project, monkeypatch):
     monkeypatch.setitem(sys.modules, "distributed", None)
-    with pytest.raises(ra.InputError, match=r"reliaudit\[dask\]"):
+    with pytest.raises(ra.InputError, match=r"dask\[distributed\]"):
         project.run(scheduler="tcp://127.0.0.1:8786")

@@ -83,8 +83,9 @@ def test_coverage_above_the_source_promise_lowers_alpha(source, new_patients):
 
 
 def test_thresholds_by_class_are_not_stretched_where_more_labels_pass_too(source, target):
-    summary, _ = repaired(source, target, "coverage[class=A]>=0.8", budgets=[50, 300])
-    assert (summary.status, summary.labels) == ("pass", 300)
+    for budgets in ([50], [300], [50, 300]):
+        summary, _ = repaired(source, target, "coverage[class=A]>=0.75", budgets=budgets)
+        assert (summary.status, summary.labels) == ("pass", budgets[-1])
 
 
 def test_a_budget_past_the_labels_gives_way_to_one_that_fits(source, target):

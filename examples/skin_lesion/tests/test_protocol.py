@@ -81,7 +81,9 @@ def test_the_paper_profile_runs_on_folders_in_the_four_layouts(run, tmp_path):
         **{"classifier.pretrained": False, "probes": False, "explanations": explanations},
     )
     assert result.exit_code == 0, result.output
-    classifier = json.loads((tmp_path / "out" / "results.json").read_bytes())["provenance"]["protocol"]["classifier"]
+    classifier = json.loads((tmp_path / "out" / "results.json").read_bytes())["provenance"]["protocol"][
+        "classifier"
+    ]
     assert (classifier["backbone"], classifier["image_size"]) == ("tf_efficientnetv2_s.in1k", 224)
     found = figures(tmp_path / "out").groupby("metric")["dataset"].agg(set)
     assert found["accuracy"] == found["ess[integrated_gradients]"] == {"source", "pad_ufes_20", "ddi"}

@@ -44,14 +44,16 @@ def advise(ladder: Ladder, scores: Scores) -> Advice:
     }
     tested = {NONE: unrepaired} if scores[NONE].meets(ladder.claims) else {}
     for step in sorted((step for step in steps if scores[step].meets(ladder.claims)), key=shaky.__getitem__):
-        held_out = np.flatnonzero(places >= step.labels)
-        tested[step] = ladder.judged(ladder.fit(step, places), held_out, len(steps))
-        if overall(tested[step]) == "pass":
+        policy = ladder.fit(step, places)
+        checks = ladder.judged(policy, np.flatnonzero(places >= step.labels), len(steps))
+        if overall(checks) != "pass":
+            tested[step] = checks
+        elif _passes_on_all(ladder, policy):
             text = (
                 f"The cheapest {'' if shaky[step] else 'dependable '}repair shown to meet the requirements "
                 f"is {step.described(ladder.unit)}. The saved policy passes on {_scored_on(ladder, step)}."
             )
-            return Advice(text, step, "pass", tested[step])
+            return Advice(text, step, "pass", checks)
     if hopeful := {step: more for step, checks in tested.items() if (more := _more_to_pass(ladder, checks))}:
         step = min(hopeful, key=lambda step: (shaky[step], hopeful[step]))
         what = "the source policy" if step == NONE else f"{step.described(ladder.unit)},"
@@ -62,6 +64,11 @@ def advise(ladder: Ladder, scores: Scores) -> Advice:
         )
         return Advice(text, step, "inconclusive", tested[step], hopeful[step])
     return _without_a_step(ladder, unrepaired, promising=bool(tested))
+
+
+def _passes_on_all(ladder: Ladder, policy: Policy) -> bool:
+    """The rows that a policy was fitted on flatter it. If they undo its PASS, the rest were only easy."""
+    return overall(ladder.judged(policy, np.arange(len(ladder.rows)))) == "pass"
 
 
 def _without_a_step(ladder: Ladder, unrepaired: tuple[Check, ...], promising: bool) -> Advice:
