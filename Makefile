@@ -15,9 +15,11 @@ install: .venv/installed
 demo: install
 	$(BIN)/reliaudit run examples/skin_lesion/protocol.yaml
 
-# The workers share the cores between them, so each takes one thread.
+# The workers share the cores between them, so each takes one thread. Many tests start a new interpreter, which
+# would compile everything again if no bytecode were kept.
 test: install
-	OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 $(BIN)/python -m pytest --numprocesses auto --maxprocesses 4 --dist loadfile
+	OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 PYTHONDONTWRITEBYTECODE= \
+		$(BIN)/python -m pytest --numprocesses auto --maxprocesses 4 --dist loadfile
 
 lint: install
 	$(BIN)/ruff check .

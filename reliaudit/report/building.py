@@ -23,7 +23,7 @@ def sections(result: Record, registry: Registry | None = None) -> dict[str, Sect
     --------
     >>> import numpy as np, reliaudit as ra
     >>> labels = np.arange(400) % 2
-    >>> result = ra.audit(ra.Predictions(logits=np.eye(2)[labels], labels=labels))
+    >>> result = ra.audit(ra.Predictions(logits=2 * np.eye(2)[labels], labels=labels))
     >>> sections(result)["accuracy"].tables["overall"].to_markdown().splitlines()[0]
     '**Discrimination**'
     """

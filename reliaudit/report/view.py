@@ -33,7 +33,7 @@ class View:
     --------
     >>> import numpy as np, reliaudit as ra
     >>> labels = np.arange(400) % 2
-    >>> result = ra.audit(ra.Predictions(logits=np.eye(2)[labels], labels=labels))
+    >>> result = ra.audit(ra.Predictions(logits=2 * np.eye(2)[labels], labels=labels))
     >>> View(result).get("source", "accuracy").text
     '100.0%'
     """
@@ -71,6 +71,8 @@ class View:
         Without ``stage`` it is the calibrated figure, or else the raw one. ``seed`` picks one seed's rows;
         "mean" gives the t interval across seeds in place of sampling error, and "test" the tests across them.
         """
+        if stage and stage not in (CALIBRATED, RAW):
+            raise unknown_name("stage", stage, (CALIBRATED, RAW))
         cells, metric = self._cells(seed), f"{metric}[{qualifier}]" if qualifier else metric
         for each in (stage,) if stage else (CALIBRATED, RAW):
             if (cell := cells.get((dataset, each, slice, class_, metric))) is not None:

@@ -7,7 +7,7 @@ Examples
 --------
 >>> import numpy as np, reliaudit as ra
 >>> labels = np.arange(400) % 2
->>> result = ra.audit(ra.Predictions(logits=np.eye(2)[labels], labels=labels))
+>>> result = ra.audit(ra.Predictions(logits=2 * np.eye(2)[labels], labels=labels))
 >>> reliability(result, "source").get_label()
 'Reliability on source, n = 100'
 """

@@ -34,6 +34,10 @@ def known(view: View, metric: str) -> str:
     return metric
 
 
+def nothing_to_draw(reason: str) -> InputError:
+    return InputError(f"There is nothing to draw: {reason}.")
+
+
 def by_dataset(
     view: View, datasets: Sequence[str] | None, rows: Sequence[str], find: Callable[[str, str], Cell]
 ) -> list[Series]:
@@ -67,7 +71,10 @@ def by_class(
 ) -> Figure:
     """Draw a metric for each class or, with more than 12, for the weakest."""
     view = View.of(result)
-    classes = view.weakest_classes(known(view, metric), chosen(view, datasets))
+    table = view.record.table
+    if (table["class"][table["metric"] == known(view, metric)] == "").all():
+        raise nothing_to_draw(f"{metric} has no value for one class")
+    classes = view.weakest_classes(metric, chosen(view, datasets))
     series = by_dataset(
         view, datasets, classes, lambda name, c: view.get(name, metric, class_=c, stage=stage)
     )
@@ -175,7 +182,8 @@ def ablations(
     """Draw each variant's raw paired difference from its baseline."""
     view = View.of(result)
     known(view, metric)
-    variants = {variant.name: variant for variant in variants_of(view) if variant.baseline}
+    if not (variants := {variant.name: variant for variant in variants_of(view) if variant.baseline}):
+        raise nothing_to_draw("this result compares no variants")
     series = by_dataset(view, datasets, list(variants), lambda name, v: variants[v].difference(name, metric))
     title = f"{label(metric)}: each variant minus its baseline"
     return forest(view, title, list(variants), series, reference=("no difference", 0))

@@ -25,7 +25,7 @@ from reliaudit.report.plots.canvas import (
     style_of,
     swatch,
 )
-from reliaudit.report.plots.intervals import chosen, known
+from reliaudit.report.plots.intervals import chosen, known, nothing_to_draw
 from reliaudit.report.plots.lettering import MUTED
 from reliaudit.report.plots.marks import Series, curves, diagonal, legend_of
 from reliaudit.report.repairs import FIX_NAMES, heading, ladder, required_limits
@@ -108,6 +108,8 @@ def ood_roc(result: Record | View, dataset: str, *, against_source: bool = False
     view = View.of(result)
     chosen(view, dataset)
     prefix, series = "ood_vs_source" if against_source else "ood", []
+    if dataset not in view.having(f"{prefix}_base_rate"):
+        raise nothing_to_draw(f"{dataset} has no cases outside the classes to set against known ones")
     for index, score in enumerate(view.qualifiers(f"{prefix}_auroc")):
         points = view.qualifiers(f"{prefix}_tpr", f"{score}@")
         cells = [view.get(dataset, f"{prefix}_tpr", qualifier=point) for point in points]

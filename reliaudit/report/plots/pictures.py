@@ -160,6 +160,6 @@ def gallery(result: Record | View, index: int = 0) -> Figure:
         write(axes, x, height + 0.14 * inch, shortened(name, 3.5 / len(tiles), SMALL), ha="center", **SMALL)
     stability = "undefined" if case.ess is None else f"{case.ess:.2f}"
     facts = f"Confidence {case.confidence:.0%}, entropy {case.entropy:.2f}, ESS {stability}"
-    facts += f"; {shortened(case.id, 3.4 - width_of(facts, SMALL), SMALL)}"
-    write(axes, 0, height + 0.32 * inch, facts, **SMALL)
+    facts += f"; {shortened(case.id, 3.25 - width_of(facts, SMALL), SMALL)}"
+    write(axes, -0.5, height + 0.32 * inch, facts, **SMALL)
     return figure_of(axes)
