@@ -129,9 +129,14 @@ profiles:
     classifier:
       backbone: test_resnet  # timm's smallest ResNet
       pretrained: false
-      image_size: [48, 64]
+      image_size: [36, 48]
       head: {width: 32, heads: 4, grid: 2}
       training: {epochs: 4, backbone_rate: 3.0e-3, head_rate: 3.0e-3}
+    variants:
+      no_transformer: &one_seed {seeds: [17]}
+      no_metadata: *one_seed
+      mean_fusion: *one_seed
+      cnn_only: *one_seed
     explanations:
       methods: [grad_cam_pp, {name: integrated_gradients, steps: 8}]
     closing_note: >-

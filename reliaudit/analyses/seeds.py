@@ -6,12 +6,14 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from reliaudit.analyses.measures import MEASURES
 from reliaudit.analyses.slices import MISSING, OTHER
 from reliaudit.analyses.subgroups import COMPARED
 from reliaudit.stats import seeds
 from reliaudit.table import COLUMNS, frame_of
 
 _FIGURE = ["variant", "dataset", "stage", "slice", "class", "metric"]
+_SHARES = [name for name, measure in MEASURES.items() if measure.fraction]
 _TEST_NOTE = "p-value across {count} seeds, Holm-adjusted over the metrics"
 
 
@@ -39,10 +41,12 @@ def _means(table: pd.DataFrame) -> pd.DataFrame:
         + figures["variant"].map(table.groupby("variant")["seed"].nunique()).astype(str)
     )
     margin = seeds.t_margin(figures["sd"].to_numpy(), figures["count"].clip(lower=2).to_numpy())
+    low, high = figures["value"] - margin, figures["value"] + margin
+    share = figures["metric"].str.partition("[")[0].isin(_SHARES)
     means = figures.assign(
         seed="mean",
-        low=figures["value"] - margin,
-        high=figures["value"] + margin,
+        low=low.mask(share, low.clip(lower=0)),
+        high=high.mask(share, high.clip(upper=1)),
         note=figures["note"].where(
             figures["count"] == 0, "mean of " + counted + " seeds, with its t interval across them"
         ),

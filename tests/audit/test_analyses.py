@@ -7,11 +7,13 @@ from scipy import stats
 from sklearn import metrics as sk
 
 import reliaudit as ra
+from reliaudit.analyses.seeds import across_seeds
 from reliaudit.analyses.sets import chance_band
 from reliaudit.analyses.slices import Slicer
 from reliaudit.combining import combine
 from reliaudit.settings import AnalysisSettings
 from reliaudit.stats import Resampler
+from reliaudit.table import Row, to_frame
 
 QUICK = {"resamples": 100, "balanced_resamples": 2000}
 
@@ -190,3 +192,14 @@ def test_seeds_and_variants(drawn, figure):
     p = stats.ttest_rel(values("full", slice="sex=f"), values("full", slice="sex=m")).pvalue
     assert f"{p:.4g} unadjusted" in test.note
     assert p <= test.value <= 4 * p + 1e-12
+
+
+def test_a_rates_interval_across_seeds_stays_within_its_range():
+    rows = [
+        to_frame([Row("source", "raw", metric, value)]).assign(seed=seed)
+        for metric in ("accuracy", "accuracy_difference[full]")
+        for seed, value in (("1", 0.4), ("2", 0.8))
+    ]
+    means = across_seeds(pd.concat(rows)).query("seed == 'mean'")
+    unbounded = stats.ttest_1samp([0.4, 0.8], 0).confidence_interval()
+    np.testing.assert_allclose(means[["low", "high"]], [(0, 1), unbounded])
