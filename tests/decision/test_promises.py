@@ -21,6 +21,12 @@ def test_intervals_cover_and_a_false_pass_is_rare(name):
     assert shares.loc["accuracy", ["passes", "fails"]].min() >= 0.8
 
 
+def test_intervals_cover_on_forty_patients_who_are_nearly_all_right():
+    shares = intervals.simulate(SCENARIOS["tiny"], 80, population=30_000)
+    assert 1 - shares["covered"].min() <= most_by_chance(80, 0.05, len(shares))
+    assert shares["false_pass"].max() <= most_by_chance(80, 0.05, len(shares))
+
+
 @pytest.mark.parametrize("name", ["correlated", "rare"])
 def test_false_findings_are_rare(name):
     assert max(findings.false_findings(SCENARIOS[name], 30).values()) <= 0.1

@@ -61,7 +61,7 @@ def cause_of_drop(source: Sample, target: Sample, stage: str = CALIBRATED) -> Ca
         resampler.estimate(expected, leverage=leverage).noted(note),
         independent_difference(*(sample.outcomes.rate(right(sample)) for sample in (source, target))),
         resampler.estimate(before - expected, (before[0] - 1, before[0]), change_leverage).noted(note),
-        resampler.estimate(expected - after, (-after[0], 1 - after[0]), leverage).noted(note),
+        resampler.estimate(expected - after, (-1, 1), leverage).noted(note),
     )
 
 

@@ -12,6 +12,7 @@ from reliaudit.stats.binomial import grouped_rate
 
 _CLEAR_OF_NOISE = 3.0  # standard errors
 _MOST_CLASSWISE_CELLS = 2000
+_FEWEST_BIN_GROUPS = 5
 
 
 def nll(outcomes: Outcomes) -> Estimate:
@@ -79,12 +80,14 @@ def ece_debiased(outcomes: Outcomes) -> Estimate:
     own_gaps, own_rows = (resampler.squares(part, cells, bins) for part in (residuals, 1.0))
     squares = ratio(gaps[0] ** 2 - own_gaps, rows[0] ** 2 - own_rows)
     value = float(np.sqrt(np.clip(squares @ rows[0] / resampler.n, 0, 1)))
-    # The plain root-mean-square gap lies within the norm of the bins' errors of the true one.
     shares, means = rows[0] / resampler.n, ratio(gaps, rows)
     plain = np.sqrt(means**2 @ shares)
-    noise = np.sqrt((means[1:] - means[0]) ** 2 @ shares)
+    # The plain root-mean-square gap lies within the norm of the bins' errors of the true one. Resampling
+    # hardly moves a bin of very few groups, so those give no evidence of a gap.
+    filled = shares * (ratio(rows[0] ** 2, own_rows) >= _FEWEST_BIN_GROUPS)
+    least = np.sqrt(means[0] ** 2 @ filled) - np.sqrt((means[1:] - means[0]) ** 2 @ filled)
     pull = resampler.pull()
-    extremes = plain[0] - noise - pull, plain[1:] + pull
+    extremes = least - pull, plain[1:] + pull
     estimate = resampler.between(np.r_[value, value + plain[1:] - plain[1:].mean()], lambda: extremes)
     return estimate.noted(f"top-label, root mean square, {bins} equal bins")
 
