@@ -120,7 +120,7 @@ def _variants(view: View) -> Iterator[RenderableType]:
             for each in variants
         ]
         yield grid(("Variant", "Against", "Seeds", "Mean ±SD", "Paired difference"), [rows], keys=2)
-    yield text("* Beyond both sampling error and the spread across seeds.", "dim")
+    yield text("* Beyond sampling error, and beyond the spread across seeds where there are several.", "dim")
 
 
 def _repairs(view: View) -> Iterator[RenderableType]:

@@ -118,7 +118,8 @@ def probes(view: View) -> Section:
 
 def _variant_sentence(variants: list[Variant], dataset: str) -> str:
     clear = [
-        f"{each.name} ({each.difference(dataset, 'macro_f1').text})"
+        f"{each.name} ({each.difference(dataset, 'macro_f1').text}"
+        f"{')' if each.view.seeds[1:] else ', on one seed only)'}"
         for each in variants
         if each.side(dataset, "macro_f1")
     ]
