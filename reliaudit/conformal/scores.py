@@ -1,6 +1,5 @@
 """Nonconformity scores: how badly a class fits a row of probabilities."""
 
-import itertools
 from dataclasses import dataclass
 
 import numpy as np
@@ -67,10 +66,8 @@ class Adaptive:
     def _within_one(self, probs: Array, thresholds: Array) -> Array:
         """With one threshold a set is the row's top few classes, and sorting values beats sorting indices."""
         falling = np.sort(probs, axis=1)[:, ::-1]
-        too_high = self._scores(probs, falling) > thresholds[0]
-        first_out = too_high.argmax(axis=1)
-        least_in = pick(falling, first_out - 1)  # Where none is too high, this wraps round to the last.
-        least_in[too_high[:, 0]] = np.inf
+        sizes = (self._scores(probs, falling) <= thresholds[0]).sum(axis=1, dtype=np.int32)
+        least_in = np.where(sizes, pick(falling, sizes - 1), np.inf)
         sets: Array = probs >= least_in[:, None]
         return sets
 
@@ -89,16 +86,19 @@ class Adaptive:
 
     def _scores(self, probs: Array, falling: Array) -> Array:
         """Score each row's sorted probabilities. Of tied classes, only the first gets its true score."""
+        left_out = None if self.seed is None else 1 - uniform_draws(row_keys(probs), self.seed)
         if probs.shape[1] <= _FEW_CLASSES:
-            falling = falling.astype(np.float64, order="F")
-            scores = falling.copy("F")
-            for before, column in itertools.pairwise(scores.T):
-                column += before
+            scores, total = np.empty(falling.shape, order="F"), np.zeros(len(falling))
+            for column, own in zip(scores.T, falling.T, strict=True):
+                column[:] = own
+                total += column
+                column *= 0 if left_out is None else left_out
+                np.subtract(total, column, out=column)
         else:
             scores = falling.astype(np.float64)
             np.cumsum(scores, axis=1, out=scores)
-        if self.seed is not None:
-            scores -= (1 - uniform_draws(row_keys(probs), self.seed))[:, None] * falling
+            if left_out is not None:
+                scores -= left_out[:, None] * falling
         if self.penalty:
             scores += self._penalties(np.arange(1, probs.shape[1] + 1))
         return scores
