@@ -75,7 +75,7 @@ explanations:
 profiles:
   paper: {}
 
-  # The two open datasets on two cores. Its settings were chosen on the source validation rows of seed 17.
+  # The two open datasets on two cores. Its settings were chosen for speed, and on seed 17's validation rows.
   cpu:
     source:
       ham10000: {places_as_domains: true}

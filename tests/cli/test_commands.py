@@ -188,7 +188,10 @@ def test_plugins_names_failures_and_both_claimants_of_a_name(cli, monkeypatch):
 def test_help_imports_nothing_heavy():
     script = """
 import contextlib, sys, typer
-of_typer = set(sys.modules)
+def bare(count: int = 1): ...
+with contextlib.suppress(SystemExit):
+    typer.run(bare)
+of_typer = set(sys.modules)  # some of its releases load pydantic for any command
 from reliaudit.cli.main import app, main
 for command in [[], *([each.callback.__name__] for each in app.registered_commands)]:
     with contextlib.suppress(SystemExit):
