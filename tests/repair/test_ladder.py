@@ -216,3 +216,10 @@ def test_repairs_stay_apart_from_the_source_only_results(source, target, alike, 
 def test_bad_settings_are_refused(given):
     with pytest.raises(ra.InputError, match=next(iter(given))):
         validated(RepairSettings, given, "repair")
+
+
+def test_stretched_thresholds_are_recommended_where_more_labels_do_not_pass(source, target):
+    alone, _ = repaired(source, target, "coverage[class=A]>=0.8", budgets=[300])
+    assert alone.status == "inconclusive"
+    summary, _ = repaired(source, target, "coverage[class=A]>=0.8", budgets=[50, 300])
+    assert (summary.status, summary.labels) == ("pass", 50)

@@ -10,12 +10,12 @@ def most_by_chance(repeats, rate=0.05):
 
 
 def test_a_repair_rarely_passes_falsely_and_decides_clear_cases():
-    table = repair.table(12, cases=["new device"]).set_index("requirement")
-    assert table["false pass"].max() <= most_by_chance(12)
-    assert table.loc["accuracy >= best +0.00", "retrain"] <= most_by_chance(12)
+    table = repair.table(20, cases=["new device"]).set_index("requirement")
+    assert table["false pass"].max() <= most_by_chance(20)
+    assert table.loc["accuracy >= best +0.00", "retrain"] <= most_by_chance(20)
     assert table.loc["accuracy >= best +0.08", "retrain"] >= 0.9
     assert table.loc["accuracy >= best -0.08", "pass"] >= 0.6
-    assert table["range holds"].min() >= 1 - most_by_chance(12)
+    assert table["range holds"].min() >= 1 - most_by_chance(20)
 
 
 def test_paired_intervals_hold_with_a_rare_class_and_correlated_rows():

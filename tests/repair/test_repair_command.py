@@ -25,7 +25,7 @@ def percents(output, title, row):
 
 def test_real_skin_shift(command, shared, tmp_path):
     folder = shared / "predictions" / "skin_resnet18"
-    flags = ("--group", "case", "--domain", "clinic", "--partition", "partition", "--budgets", "100,300")
+    flags = ("--group", "case", "--domain", "clinic", "--partition", "partition")
     done = command("repair", folder / "dermoscopy.csv", "--target", folder / "smartphone.csv", *flags)
     assert done.exit_code == 0
     assert percents(done.stdout, "Temperature plus bias", "no repair")[0] == pytest.approx(51, abs=1)
