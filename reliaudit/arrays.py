@@ -1,5 +1,6 @@
 """Turning anything array-like into checked numpy arrays, and the row-wise maths all parts share."""
 
+import math
 import numbers
 from collections.abc import Callable, Iterator
 from typing import Any, Protocol, TypeAlias
@@ -15,7 +16,10 @@ Array: TypeAlias = NDArray[Any]
 SMALLEST_PROBABILITY = float(np.finfo(np.float64).eps)
 # How far from 1 a row may sum: room for probabilities that were rounded when they were saved.
 SUM_TOLERANCE = 0.02
+# How far past 0 or 1 arithmetic can leave a probability, as in 1 - (p + q).
+FLOAT_ERROR = 1e-6
 _BLOCK_CELLS = 2**16
+_FEW_CELLS = 32
 
 
 class Matrix(Protocol):
@@ -39,8 +43,8 @@ def as_array(values: Any, name: str) -> Array:
         raise InputError(f"{name} is not a rectangular array: {error}") from None
 
 
-def as_floats(values: Any, name: str, *, ndim: int) -> Array:
-    """Return finite floats with ``ndim`` axes and at least one row. float32 is kept, to save memory."""
+def as_floats(values: Any, name: str, *, ndim: int, empty: bool = False) -> Array:
+    """Return finite floats with ``ndim`` axes, and a row unless ``empty``. float32 is kept, for its size."""
     array = as_array(values, name)
     if array.dtype.kind == "c":
         raise InputError(f"{name} must be real numbers, not {array.dtype}.")
@@ -49,12 +53,22 @@ def as_floats(values: Any, name: str, *, ndim: int) -> Array:
         array = np.asarray(array, dtype=dtype, order="C")
     except (ValueError, TypeError) as error:
         raise InputError(f"{name} must be numbers: {error}") from None
+    if empty and array.ndim == ndim and not len(array):
+        return array
     if array.ndim != ndim or array.size == 0:
         raise InputError(f"{name} must be a non-empty array with {ndim} axes; got shape {array.shape}.")
-    if not (np.isfinite(array.min()) and np.isfinite(array.max())):
+    if not all(map(math.isfinite, extremes(array))):
         where = np.argwhere(~np.isfinite(array))[0]
         raise RowError(f"{name} has {array[tuple(where)]}, but every value must be finite.", where[0])
     return array
+
+
+def extremes(array: Array) -> tuple[float, float]:
+    """Give the least and the largest value, or NaN if any is. On a row or two, plain Python is quicker."""
+    if array.size > _FEW_CELLS:
+        return float(array.min()), float(array.max())
+    values = array.ravel().tolist()
+    return (math.nan, math.nan) if any(map(math.isnan, values)) else (min(values), max(values))
 
 
 def as_scores(values: Any, name: str = "logits") -> Array:
@@ -66,25 +80,25 @@ def as_scores(values: Any, name: str = "logits") -> Array:
 
 
 def as_probabilities(values: Any, name: str = "probs") -> Array:
-    """Return rows x classes probabilities, or say why these are something else. Nothing is clipped."""
+    """Return rows x classes probabilities, or say why these are something else."""
     probs = as_array(values, name)
     if _plainly_probabilities(probs):
         return probs
     probs = as_scores(probs, name)
-    if probs.min() < 0 or probs.max() > 1 + 1e-6:
+    if probs.min() < -FLOAT_ERROR or probs.max() > 1 + FLOAT_ERROR:
         raise InputError(
             f"{name} runs from {probs.min():g} to {probs.max():g}, but probabilities lie between 0 and 1. "
             "If these are logits, apply softmax first; if percentages, divide by 100."
         )
     sums = row_sums(probs)
     worst = int(np.abs(sums - 1).argmax())
-    if abs(sums[worst] - 1) > SUM_TOLERANCE + 1e-6:
+    if abs(sums[worst] - 1) > SUM_TOLERANCE + FLOAT_ERROR:
         raise RowError(
             f"{name} sum to {sums[worst]:g}, not 1. "
             "If these are logits, apply softmax first; otherwise look for a missing or extra column.",
             worst,
         )
-    return probs
+    return np.maximum(probs, 0) if probs.min() < 0 else probs
 
 
 def _plainly_probabilities(probs: Array) -> bool:
@@ -92,6 +106,9 @@ def _plainly_probabilities(probs: Array) -> bool:
     usual = probs.dtype in (np.float32, np.float64) and probs.ndim == 2 and probs.flags.c_contiguous
     if not (usual and len(probs) and probs.shape[1] > 1):
         return False
+    if probs.size <= _FEW_CELLS:
+        rows = probs.tolist()
+        return all(abs(sum(row) - 1) <= SUM_TOLERANCE and min(row) >= 0 and max(row) <= 1 for row in rows)
     ones = np.ones(probs.shape[1], probs.dtype)
     return all(
         block.min() >= 0 and block.max() <= 1 and np.abs(block @ ones - 1).max() <= SUM_TOLERANCE

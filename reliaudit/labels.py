@@ -1,5 +1,6 @@
 """Matching labels to classes, and reading any other column of names."""
 
+import unicodedata
 from collections.abc import Sequence
 from typing import Any
 
@@ -12,19 +13,28 @@ from reliaudit.errors import InputError, listing
 
 UNLABELLED = -1
 OUTSIDE = -2
+# Up to this many rows plain Python is quicker than pandas, which matters when serving one case at a time.
+FEW_ROWS = 32
+_IGNORE_INDEX = "-100"  # torch's mark for a row without a label
 
 
 def as_text(value: Any) -> str:
-    """Spell a name the same way whether it came as 2, 2.0, b"2" or " 2"."""
+    """Spell a name the same way whether it came as 2, 2.0, b"2" or " 2", and however its accents are stored."""
+    if type(value) is str:
+        return unicodedata.normalize("NFC", value).strip()
     if isinstance(value, bytes):
         value = value.decode(errors="replace")
     if isinstance(value, float | np.floating) and float(value).is_integer():
         value = int(value)
-    return str(value).strip()
+    return unicodedata.normalize("NFC", str(value)).strip()
 
 
 def as_names(column: Array) -> Array:
     """Spell a column as text, with "" for a missing value."""
+    if len(column) <= FEW_ROWS and column.dtype.kind in "OUi":
+        few = column.tolist()
+        if all(type(value) in (str, int) for value in few):
+            return np.array([*map(as_text, few)], dtype=object)
     try:
         codes, values = pd.factorize(column.astype(np.float32) if column.dtype == np.float16 else column)
     except TypeError as error:
@@ -64,9 +74,10 @@ def match_labels(column: Array, classes: Sequence[str]) -> tuple[Array, Array]:
         _refuse_counting_from_one(seen, len(classes))
         truth = {"false": 0, "true": 1} if len(classes) == 2 else {}
         index = truth | {number: int(number) for number in numbered} | index
-    index[""] = UNLABELLED
+    index = {_IGNORE_INDEX: UNLABELLED} | index | {"": UNLABELLED}
     matched = np.array([index.get(name, index.get(name.casefold(), OUTSIDE)) for name in seen], dtype=np.intp)
-    names = [classes[code] if code >= 0 else name for code, name in zip(matched, seen, strict=True)]
+    spelled = (*classes, "")  # UNLABELLED picks the last
+    names = [name if code == OUTSIDE else spelled[code] for code, name in zip(matched, seen, strict=True)]
     return matched[codes], np.array(names, dtype=object)[codes]
 
 
@@ -75,7 +86,7 @@ def _is_whole_number(text: str) -> bool:
 
 
 def _refuse_counting_from_one(seen: list[str], classes: int) -> None:
-    numbers = {int(name) for name in seen if _is_whole_number(name)}
+    numbers = {int(name) for name in seen if _is_whole_number(name) and name != _IGNORE_INDEX}
     if len(numbers) > 1 and min(numbers) >= 1 and max(numbers) == classes:
         raise InputError(
             f"The labels run from {min(numbers)} to {classes}, but the {classes} classes count from 0. "

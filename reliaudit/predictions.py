@@ -1,6 +1,7 @@
 """The one border between a model and the audit."""
 
 import copy
+import warnings
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from functools import cached_property
@@ -9,16 +10,24 @@ from typing import Any, Literal, Self
 import numpy as np
 import pandas as pd
 
-from reliaudit import arrays
+from reliaudit import arrays, frames
+from reliaudit.aggregating import aggregated_fields
 from reliaudit.arrays import Array
 from reliaudit.errors import InputError, NotAvailable, RowError, listing
-from reliaudit.labels import OUTSIDE, UNLABELLED, as_names, class_names, match_labels
+from reliaudit.labels import FEW_ROWS, OUTSIDE, UNLABELLED, as_names, class_names, match_labels
+from reliaudit.merging import merged_fields
+from reliaudit.weights import as_weights, unevenness
 
 Kind = Literal["logits", "probabilities", "top1"]
 
 _PER_ROW = (
-    *("scores", "labels", "label_names", "predicted", "ids", "groups"),
-    *("domains", "partitions", "features", "passes"),
+    *("scores", "labels", "label_names", "predicted", "answers", "ids", "groups"),
+    *("domains", "partitions", "weights", "features", "passes"),
+)
+_LARGEST_LOGIT = float(np.finfo(np.float32).max)
+_FLAT_PAIR = (
+    "Two scores in a flat list were read as two cases of a binary task. If they are the two classes of one "
+    "case, write [[a, b]]; if they are two cases, [[a], [b]] says so."
 )
 
 
@@ -26,29 +35,36 @@ class Predictions:
     """A classifier's outputs on n cases of k classes, checked once, with what is known about the cases.
 
     Give exactly one of ``logits``, ``probabilities``, or ``confidence`` with ``predicted`` and ``classes``.
-    Anything array-like is accepted: lists, numpy, pandas, torch tensors on any device.
+    Anything array-like is accepted: lists, numpy, pandas, polars, torch tensors on any device.
 
     Parameters
     ----------
     logits, probabilities : array-like of shape (n, k)
         For two classes, shape (n,) gives the second class's log-odds or probability. Rounded probabilities
-        that sum to within 0.02 of 1 are rescaled.
-    confidence, predicted : array-like of shape (n,)
-        The top class's probability and that class, where nothing more was kept.
+        that sum to within 0.02 of 1 are rescaled. A frame's columns are matched to ``classes`` by name.
+    confidence : array-like of shape (n,)
+        The probability of the ``predicted`` class, where nothing more was kept.
+    predicted : array-like of shape (n,), optional
+        The class that the model answered. Beside full scores it need not be the likeliest.
     labels : array-like of shape (n,), optional
-        Class names, or indices from 0. A missing label marks an unlabelled row, and a label outside the
-        classes an out-of-distribution row.
+        Class names, or indices from 0. A missing label, or torch's -100, marks an unlabelled row, and a
+        label outside the classes an out-of-distribution row.
     classes : sequence of k names, optional
         In the order of the score columns. By default "0", "1", ...
     ids, groups, domains, partitions : array-like of shape (n,), optional
         Unique row names; the patient or other unit whose rows belong together; the site or device; and
         calibration, conformal, threshold or test. A row without a group is a group of its own.
+    weights : array-like of shape (n,), optional
+        How many cases each row stands for, where rows were not drawn with equal chances. All are above 0;
+        only an unlabelled row may have none (NaN).
     attributes : mapping or DataFrame of columns of shape (n,), optional
         What subgroups are audited on.
     features : array-like of shape (n, d), optional
         The model's penultimate layer, for distance-based OOD scores.
     passes : array-like of shape (n, passes, k), optional
         Repeated stochastic outputs, of the same kind as the scores.
+    ranks_only : bool
+        Whether ``logits`` is one column that only ranks the cases, such as a marker, and is no log-odds.
     synthetic : bool
         Whether the cases were made up. Every output then says so.
     notes : sequence of str
@@ -63,6 +79,8 @@ class Predictions:
         Class indices, -1 where unlabelled and -2 where outside the classes. ``label_names`` has the text.
     predicted : array of shape (n,)
         The index of the class with the highest raw score.
+    answers : array of shape (n,), or None
+        The indices of the classes that were given as ``predicted`` beside full scores.
 
     Examples
     --------
@@ -75,6 +93,7 @@ class Predictions:
     kind: Kind
     scores: Array
     predicted: Array
+    answers: Array | None
 
     def __init__(
         self,
@@ -89,32 +108,48 @@ class Predictions:
         groups: Any = None,
         domains: Any = None,
         partitions: Any = None,
-        attributes: Mapping[str, Any] | None = None,
+        weights: Any = None,
+        attributes: Any = None,
         features: Any = None,
         passes: Any = None,
+        ranks_only: bool = False,
         synthetic: bool = False,
         notes: Sequence[str] = (),
     ) -> None:
-        self.kind, self.scores = _checked_scores(logits, probabilities, confidence)
+        given = probabilities if logits is None else logits
+        self.kind, self.scores = _checked_scores(logits, probabilities, confidence, classes)
         rows = len(self.scores)
-        if (self.kind == "top1") != (predicted is not None) or (self.kind == "top1" and classes is None):
+        if self.kind == "top1" and (predicted is None or classes is None):
             raise InputError("confidence, predicted and classes go together: give all three, or full scores.")
-        self.classes = class_names(classes, len(classes) if self.kind == "top1" else self.scores.shape[1])
-        self.predicted = self.scores.argmax(axis=1) if predicted is None else self._matched(predicted)
-        column = np.full(rows, np.nan) if labels is None else arrays.as_column(labels, rows, "labels")
-        self.labels, self.label_names = match_labels(column, self.classes)
+        if ranks_only and (self.kind != "logits" or self.scores.shape[1] != 2):
+            raise InputError("ranks_only is for one score a case, of two classes: give it as logits.")
+        if rows == 2 and labels is None and ids is None and confidence is None and _is_flat(given):
+            warnings.warn(_FLAT_PAIR, stacklevel=2)
+        order = self._name_columns(given, classes, labels)
+        if self.kind == "top1":
+            self.predicted, self.answers = self._matched(predicted), None
+        else:
+            self.predicted = self.scores.argmax(axis=1)
+            self.answers = None if predicted is None else self._matched(predicted)
+        if labels is None:
+            self.labels, self.label_names = np.full(rows, UNLABELLED), np.full(rows, "", dtype=object)
+        else:
+            column = arrays.as_column(labels, rows, "labels")
+            self.labels, self.label_names = match_labels(column, self.classes)
         self.ids = _names(ids, rows, "ids")
         self.groups = _names(groups, rows, "groups")
         self.domains = _names(domains, rows, "domains")
         self.partitions = _names(partitions, rows, "partitions", fold=True)
+        self.weights = None if weights is None else as_weights(weights, rows, needed=self.label_names != "")
         self.attributes = {
-            str(name): arrays.as_column(values, rows, f"attribute {name!r}")
-            for name, values in ({} if attributes is None else attributes).items()
+            str(name): arrays.as_column(attributes[name], rows, f"attribute {name!r}")
+            for name in (() if attributes is None else getattr(attributes, "columns", attributes))
         }
         self.features = None if features is None else self._checked_features(features)
-        self.passes = None if passes is None else self._checked_passes(passes)
+        self.passes = None if passes is None else self._checked_passes(passes)[:, :, order or slice(None)]
+        self.ranks_only = ranks_only
         self.synthetic = synthetic
-        self.notes = tuple(notes)
+        self.notes = (*notes, *(() if self.weights is None else unevenness(self.weights)))
         self._refuse_duplicate_ids()
         self._refuse_split_groups()
 
@@ -160,6 +195,8 @@ class Predictions:
         """Whether the logits' offset is lost: these are probabilities, or their logarithms."""
         if self.kind != "logits":
             return True
+        if self.ranks_only:
+            return False
         blocks = (self.scores[rows] for rows in arrays.row_blocks(self.scores))
         return all(np.abs(arrays.logsumexp(block)).max() < arrays.SUM_TOLERANCE for block in blocks)
 
@@ -169,7 +206,7 @@ class Predictions:
         if self.ids is not None:
             alone: Array = pd.factorize(self.ids, sort=True)[0]
         else:
-            table = self.scores.reshape(len(self), -1)
+            table = self.scores[:, None] if self.kind == "top1" else self.scores
             alone = np.empty(len(self), dtype=np.intp)
             keys = (self.labels, table[:, 0], table[:, -1], arrays.row_max(table))
             alone[np.lexsort(keys)] = np.arange(len(self))
@@ -190,67 +227,145 @@ class Predictions:
         return part
 
     def replace(self, **changes: Any) -> "Predictions":
-        """Build predictions that differ from these in the given constructor arguments."""
-        kept = ("classes", "ids", "groups", "domains", "partitions", "attributes", "features", "passes")
-        arguments = {name: getattr(self, name) for name in (*kept, "synthetic", "notes")}
+        """Build predictions that differ from these in the given constructor arguments.
+
+        New scores come without the old ones' ``predicted`` and ``ranks_only``.
+        """
+        kept = ("classes", "ids", "groups", "domains", "partitions", "weights", "attributes", "features")
+        arguments = {name: getattr(self, name) for name in (*kept, "passes", "synthetic", "notes")}
         if not changes.keys() & {"logits", "probabilities", "confidence"}:
-            top1 = {"confidence": self.scores, "predicted": np.array(self.classes)[self.predicted]}
-            arguments |= top1 if self.kind == "top1" else {self.kind: self.scores}
-        return Predictions(**{"labels": self.label_names, **arguments, **changes})
+            arguments |= self.outputs()
+            if self.answers is not None and "classes" in changes:
+                arguments["predicted"] = np.array(class_names(changes["classes"], len(self.classes)))[
+                    self.answers
+                ]
+        result = Predictions(**{"labels": self.label_names, **arguments, **changes})
+        if "weights" not in changes:  # or the caveat on uneven weights would be there twice
+            result.notes = tuple(changes.get("notes", self.notes))
+        return result
+
+    def outputs(self) -> dict[str, Any]:
+        """Give the model's scores and answers, as arguments of the constructor."""
+        answers = self.predicted if self.kind == "top1" else self.answers
+        return {
+            "confidence" if self.kind == "top1" else self.kind: self.scores,
+            **({} if answers is None else {"predicted": np.array(self.classes)[answers]}),
+            **({"ranks_only": True} if self.ranks_only else {}),
+        }
 
     def rescored(self, other: "Predictions") -> Self:
         """Keep these cases and their resampling units, but take another model's outputs on the same rows."""
         if len(other) != len(self):
             raise InputError(f"Expected outputs for the same {len(self):,} rows; got {len(other):,}.")
-        other, result = other.in_class_order(self.classes), copy.copy(self)
-        result.units = self.units
-        for name in ("kind", "scores", "predicted", "features", "passes"):
-            setattr(result, name, getattr(other, name))
-        return result
+        other = other.in_class_order(self.classes)
+        taken = ("kind", "scores", "predicted", "answers", "features", "passes", "ranks_only")
+        return self._changed({"units": self.units} | {name: getattr(other, name) for name in taken})
+
+    def merged(self, merges: Mapping[str, Sequence[str]]) -> Self:
+        """Join several classes into one: their probabilities add, and labels and answers follow.
+
+        A merge may take in labels that have no score, such as another spelling, and names that do not occur
+        here. New classes come last, in the order given, so the last is a binary task's positive class.
+
+        Examples
+        --------
+        >>> classes = ["BCC", "MEL", "NEV"]
+        >>> cases = Predictions(probabilities=[[0.25, 0.25, 0.5]], labels=["SCC"], classes=classes)
+        >>> binary = cases.merged({"malignant": ["BCC", "MEL", "SCC"]})
+        >>> binary.classes, binary.probabilities.tolist(), binary.labels.tolist()
+        (('NEV', 'malignant'), [[0.5, 0.5]], [1])
+        """
+        return self._changed(merged_fields(self, merges)) if merges else self
+
+    def aggregated(self, how: Literal["mean", "max"]) -> Self:
+        """Give one row for each group, with the group's name for its id. Its labels must agree.
+
+        "mean" averages the probabilities, and takes the most frequent answer. With two classes "max" takes
+        the row with the highest probability of the second, which is answered if any row answered it. With
+        more, it takes each class's highest probability and rescales them to sum to 1.
+
+        Examples
+        --------
+        >>> cases = Predictions(probabilities=[0.25, 0.75, 0.5], groups=["a", "a", "b"])
+        >>> cases.aggregated("max").probabilities[:, 1].tolist()
+        [0.75, 0.5]
+        """
+        return self._changed(aggregated_fields(self, how))
 
     def in_class_order(self, classes: Sequence[str]) -> "Predictions":
         """Put the score columns in the order of ``classes``, matching them by name."""
         if tuple(classes) == self.classes:
             return self
-        spell = str if set(classes) == set(self.classes) else str.casefold
-        position = {spell(name): index for index, name in enumerate(self.classes)}
-        if sorted(map(spell, classes)) != sorted(position) or len(classes) != len(self.classes):
-            raise InputError(
-                f"The classes are {listing(self.classes)}, but {listing(classes)} are needed. "
-                "Classes are matched by name: give both sides the same names."
-            )
-        order = [position[spell(name)] for name in classes]
+        order = frames.column_order(self._columns, classes)  # a frame's names, if no classes came with it
+        if order is None:
+            spell = str if set(classes) == set(self.classes) else str.casefold
+            position = {spell(name): index for index, name in enumerate(self.classes)}
+            if sorted(map(spell, classes)) != sorted(position) or len(classes) != len(self.classes):
+                raise InputError(
+                    f"The classes are {listing(self.classes)}, but {listing(classes)} are needed. "
+                    "Classes are matched by name: give both sides the same names, or join some with --merge."
+                )
+            order = [position[spell(name)] for name in classes]
+        moved, names = np.argsort(order), class_names(classes, len(order))
+        labels = np.where(self.known, moved[np.maximum(self.labels, 0)], self.labels)
+        fields = {
+            "classes": names,
+            "labels": labels,
+            "label_names": np.where(self.known, np.array(names, dtype=object)[labels], self.label_names),
+            "answers": None if self.answers is None else moved[self.answers],
+            "passes": None if self.passes is None else self.passes[:, :, order],
+        }
         if self.kind == "top1":
-            return self.replace(classes=classes)
-        passes = None if self.passes is None else self.passes[:, :, order]
-        return self.replace(classes=classes, passes=passes, **{self.kind: self.scores[:, order]})
+            return self._changed(fields | {"predicted": moved[self.predicted]})
+        scores = np.ascontiguousarray(self.scores[:, order])
+        return self._changed(fields | {"scores": scores, "predicted": scores.argmax(axis=1)})
+
+    def _changed(self, fields: Mapping[str, Any]) -> Self:
+        result = copy.copy(self)
+        vars(result).pop("units", None)
+        vars(result).update(fields, _columns=None)
+        return result
+
+    def _name_columns(self, given: Any, classes: Any, labels: Any) -> list[int] | None:
+        """Name the classes. Where a frame has their columns in another order, put the scores in theirs."""
+        columns = frames.column_names(given)
+        if classes is None and columns and labels is not None:
+            seen = set(map(str.casefold, set(as_names(arrays.as_column(labels, len(self), "labels")))))
+            named = (each for each in (columns, frames.bare(columns)) if seen & set(map(str.casefold, each)))
+            classes = next(named, None)
+        self.classes = class_names(classes, len(classes) if self.kind == "top1" else self.scores.shape[1])
+        order = frames.column_order(columns, self.classes)
+        self._columns = columns if classes is None and order is None else None
+        if order is not None:
+            self.scores = np.ascontiguousarray(self.scores[:, order])
+        return order
 
     def _matched(self, predicted: Any) -> Array:
         indices, names = match_labels(arrays.as_column(predicted, len(self), "predicted"), self.classes)
-        if indices.min() < 0:
+        if (indices < 0).any():
             row = int(indices.argmin())
             raise RowError(f"the predicted class {names[row]!r} is not among {listing(self.classes)}.", row)
         return indices
 
     def _checked_features(self, values: Any) -> Array:
-        features = arrays.as_floats(values, "features", ndim=2)
+        features = arrays.as_floats(values, "features", ndim=2, empty=True)
         if len(features) != len(self):
             raise InputError(f"features has {len(features):,} rows, but the scores have {len(self):,}.")
         return features
 
     def _checked_passes(self, values: Any) -> Array:
-        passes = arrays.as_floats(values, "passes", ndim=3)
+        passes = arrays.as_floats(values, "passes", ndim=3, empty=True)
         if passes.shape[::2] != self.scores.shape:
             raise InputError(
                 f"passes must have the shape (rows, passes, classes), here ({len(self)}, any, "
                 f"{len(self.classes)}); got {passes.shape}."
             )
-        if self.kind == "probabilities":
+        if self.kind == "probabilities" and len(self):
             arrays.as_probabilities(passes.reshape(-1, len(self.classes)), "passes")
         return passes
 
     def _refuse_duplicate_ids(self) -> None:
-        if self.ids is None:
+        if self.ids is None or (len(self) <= FEW_ROWS and len({"", *self.ids.tolist()}) > len(self)):
             return
         if (empty := np.flatnonzero(self.ids == "")).size:
             raise RowError("the id is missing.", empty[0])
@@ -262,7 +377,7 @@ class Predictions:
             )
 
     def _refuse_split_groups(self) -> None:
-        if self.groups is None or self.partitions is None:
+        if self.groups is None or self.partitions is None or len(self) < 2:
             return
         codes = pd.factorize(self.groups)[0]
         first = np.unique(codes, return_index=True)[1][codes]
@@ -291,31 +406,45 @@ def _names(values: Any, rows: int, name: str, *, fold: bool = False) -> Array | 
     return names
 
 
-def _checked_scores(logits: Any, probabilities: Any, confidence: Any) -> tuple[Kind, Array]:
-    if sum(given is not None for given in (logits, probabilities, confidence)) != 1:
+def _checked_scores(logits: Any, probabilities: Any, confidence: Any, classes: Any) -> tuple[Kind, Array]:
+    if (logits is None) + (probabilities is None) + (confidence is None) != 2:
         raise InputError("Give exactly one of logits, probabilities and confidence.")
     if confidence is not None:
-        return "top1", _two_columns(confidence, "confidence")[:, 1].copy()
-    if probabilities is not None:
-        single = _is_one_column(arrays.as_array(probabilities, "probabilities"))
-        scores = _two_columns(probabilities, "probabilities") if single else probabilities
-        return "probabilities", arrays.as_probabilities(scores, "probabilities")
-    scores = arrays.as_array(logits, "logits")
+        column = arrays.as_array(confidence, "confidence")
+        return "top1", _two_columns(column, "confidence")[:, 1].copy() if column.size else np.empty(0)
+    kind: Kind = "probabilities" if logits is None else "logits"
+    scores = arrays.as_array(probabilities if logits is None else logits, kind)
+    count = len(classes) if hasattr(classes, "__len__") else 2
+    if scores.shape[:1] == (0,) and scores.ndim <= 2:  # a batch with no cases
+        return kind, np.empty((0, count if _is_one_column(scores) else scores.shape[1]))
+    if scores.ndim == 1 and len(scores) == count > 2:
+        raise InputError(f"{kind} needs a row for each case. For one case, put it in a list: {kind}=[row].")
+    if logits is None:
+        return kind, _two_columns(scores, kind) if _is_one_column(scores) else arrays.as_probabilities(
+            scores, kind
+        )
     if _is_one_column(scores):
-        log_odds = arrays.as_floats(scores.ravel(), "logits", ndim=1)
-        scores = np.column_stack([np.zeros_like(log_odds), log_odds])
+        log_odds = arrays.as_floats(scores.ravel(), kind, ndim=1)
+        scores = np.zeros((len(log_odds), 2), log_odds.dtype)
+        scores[:, 1] = log_odds
     scores = arrays.as_scores(scores)
-    if max(scores.max(), -scores.min()) > np.finfo(np.float32).max:
+    if scores.dtype != np.float32 and max(map(abs, arrays.extremes(scores))) > _LARGEST_LOGIT:
         row = int(np.abs(scores).max(axis=1).argmax())
         raise RowError(f"logits has {np.abs(scores[row]).max():g}, which no model can have computed.", row)
-    return "logits", scores
+    return kind, scores
+
+
+def _is_flat(scores: Any) -> bool:
+    return arrays.as_array(scores, "scores").ndim == 1
 
 
 def _is_one_column(scores: Array) -> bool:
     return scores.ndim > 0 and scores.shape[1:] in ((), (1,))
 
 
-def _two_columns(values: Any, name: str) -> Array:
-    column = arrays.as_array(values, name)
+def _two_columns(column: Array, name: str) -> Array:
     positive = arrays.as_floats(column.ravel() if _is_one_column(column) else column, name, ndim=1)
-    return arrays.as_probabilities(np.column_stack([1 - positive.astype(np.float64), positive]), name)
+    probs = np.empty((len(positive), 2))
+    probs[:, 1] = positive
+    probs[:, 0] = 1 - probs[:, 1]
+    return arrays.as_probabilities(probs, name)

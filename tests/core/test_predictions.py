@@ -100,3 +100,98 @@ def test_probabilities_computed_in_parts_are_the_same_to_the_last_bit(drawn, kin
     whole, parts = rows.probabilities, RawProbabilities(rows)
     for key in (slice(5, 20_000), (slice(None), 3), (np.arange(30_000), rows.labels)):
         np.testing.assert_array_equal(parts[key], whole[key])
+
+
+def test_weights_and_answers_follow_their_rows():
+    rows = ra.Predictions(
+        logits=LOGITS,
+        classes=FRUIT,
+        labels=["fig", None, "pear"],
+        weights=[2, None, 5],
+        predicted=FRUIT[::-1],
+    )
+    assert (rows.predicted.tolist(), rows.answers.tolist()) == ([0, 1, 2], [2, 1, 0])
+    changed = rows.subset([2, 0]).replace(ids=["a", "b"]).in_class_order(["fig", "pear", "apple"])
+    assert (changed.weights.tolist(), changed.answers.tolist()) == ([5, 2], [1, 0])
+    rescored = rows.rescored(ra.Predictions(logits=-LOGITS, classes=FRUIT))
+    assert rescored.weights[0] == 2 and rescored.answers is None
+    assert rows.replace(logits=-LOGITS).answers is None
+
+
+@pytest.mark.parametrize(
+    ("weights", "cause"),
+    [
+        ([1, 0, 1], "Row 1.*is 0"),
+        ([1, 1, -2], "Row 2.*is -2"),
+        ([1, np.inf, 1], "Row 1.*finite"),
+        ([None, 1, 1], "Row 0.*missing"),
+        ([1, 1e12, 1], "too far apart"),
+        (["a", "b", "c"], "numbers"),
+    ],
+)
+def test_faulty_weights_are_refused(weights, cause):
+    with pytest.raises(ra.InputError, match=cause):
+        ra.Predictions(logits=LOGITS, labels=[0, 1, 2], weights=weights)
+
+
+def test_uneven_weights_get_one_caveat():
+    rows = ra.Predictions(logits=np.zeros(100), weights=[901, *[1] * 99]).replace(synthetic=True)
+    assert len(rows.notes) == 1 and "heaviest holds 90%" in rows.notes[0]
+    assert not ra.Predictions(logits=np.zeros(100), weights=[300, 1] * 50).notes
+
+
+@pytest.fixture(params=["pandas", "polars"])
+def frame(request):
+    return pytest.importorskip(request.param).DataFrame
+
+
+@pytest.mark.parametrize("form", ["{}", "logit_{}", "P({})", "{} score"])
+def test_a_frames_columns_are_matched_by_name(frame, form):
+    scores = frame({form.format(name.title()): LOGITS[:, FRUIT.index(name)] for name in sorted(FRUIT)})
+    facts = frame({"label": FRUIT, "age": [1, None, 3]})
+    rows = ra.Predictions(logits=scores, labels=facts["label"], classes=FRUIT, attributes=facts)
+    assert rows.scores.tolist() == LOGITS.tolist() and list(rows.attributes) == ["label", "age"]
+    named_by_labels = ra.Predictions(logits=scores, labels=FRUIT)
+    assert named_by_labels.labels.tolist() == named_by_labels.predicted.tolist()
+    assert ra.Predictions(logits=scores).in_class_order(FRUIT).scores.tolist() == LOGITS.tolist()
+
+
+def test_a_frame_whose_names_say_nothing_goes_by_position():
+    for columns in (None, ["x", "y", "z"], ["logit_0", "logit_1", "logit_2"]):
+        rows = ra.Predictions(logits=pd.DataFrame(LOGITS, columns=columns), classes=[2, 1, 0])
+        assert rows.scores.tolist() == LOGITS.tolist()
+    with pytest.raises(ra.InputError, match="matched by name"):
+        ra.Predictions(logits=pd.DataFrame(LOGITS, columns=["apple", "fig", "pears"]), classes=FRUIT)
+
+
+def test_one_flat_row_is_not_taken_for_several_cases_in_silence():
+    with pytest.warns(UserWarning, match="two cases"):
+        ra.Predictions(logits=[4.0, -3.0], classes=["no", "yes"])
+    with pytest.raises(ra.InputError, match="put it in a list"):
+        ra.Predictions(logits=[4.0, -3.0, 0.0], classes=FRUIT)
+
+
+@pytest.mark.parametrize("scores", [{"logits": []}, {"probabilities": np.empty((0, 3))}])
+def test_a_batch_may_be_empty(scores):
+    rows = ra.Predictions(**scores, classes=FRUIT, ids=[], labels=[], weights=[])
+    assert rows.probabilities.shape == (0, 3) and rows.in_class_order(FRUIT[::-1]).predicted.shape == (0,)
+
+
+@pytest.mark.parametrize("rows", [1, 100])
+@pytest.mark.parametrize(
+    ("kind", "row"),
+    [
+        ("logits", [0, np.nan]),
+        ("logits", [np.nan, 0]),
+        ("probabilities", [np.nan, 1]),
+        ("probabilities", [0.5, 0.6]),
+    ],
+)
+def test_one_row_is_checked_as_many_are(kind, row, rows):
+    with pytest.raises(ra.InputError):
+        ra.Predictions(**{kind: [row] * rows})
+
+
+def test_float_error_and_the_ignore_index():
+    rows = ra.Predictions(probabilities=[-1e-17, 1 + 2e-16, 0.5], labels=[0, 1, -100])
+    assert rows.scores.min() == 0 and rows.labels.tolist() == [0, 1, -1] and rows.label_names[2] == ""

@@ -1,0 +1,154 @@
+"""Tasks in which a case may have several labels: each label is a yes-or-no task of its own."""
+
+import re
+from collections import Counter
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from reliaudit import arrays, frames
+from reliaudit.arrays import Array
+from reliaudit.errors import InputError, RowError, listing
+from reliaudit.labels import as_names, as_text, class_names
+from reliaudit.predictions import Predictions
+
+ANSWERS = ("no", "yes")
+_FLAGS = {"": np.nan, "0": 0, "1": 1, "false": 0, "true": 1, "no": 0, "yes": 1}
+
+
+def by_label(
+    *,
+    logits: Any = None,
+    probabilities: Any = None,
+    labels: Any = None,
+    classes: Any = None,
+    predicted: Any = None,
+    passes: Any = None,
+    **shared: Any,
+) -> dict[str, Predictions]:
+    """Split a multi-label model's outputs into one binary `Predictions` for each label.
+
+    Parameters
+    ----------
+    logits, probabilities : array-like of shape (n, L)
+        Each label's log-odds, or its probability after a sigmoid. Give one of them.
+    labels, predicted : array-like of shape (n, L) or (n,), optional
+        The truth, and the model's own decisions. Either 1, 0 or missing (unknown) for each label, or a cell
+        for each case that lists its labels, as ``"A|B"`` or a list. A missing cell is an unlabelled case; one
+        with no label is an empty list, or any other name, such as "No Finding".
+    classes : sequence of L names, optional
+        The labels' names. By default a frame's own, or else "0", "1", ...
+    passes : array-like of shape (n, passes, L), optional
+    **shared
+        Other arguments of `Predictions`, such as ``ids`` and ``groups``, which all the labels share.
+
+    Returns
+    -------
+    dict of str to Predictions
+        Each has the classes "no" and "yes".
+
+    Examples
+    --------
+    >>> scores, truth = [[0.9, 0.8], [0.1, 0.7], [0.2, 0.1]], ["mass|edema", "edema", "none"]
+    >>> tasks = by_label(probabilities=scores, labels=truth, classes=["mass", "edema"])
+    >>> tasks["edema"].label_names.tolist()
+    ['yes', 'yes', 'no']
+    """
+    if (logits is None) == (probabilities is None):
+        raise InputError("Give exactly one of logits and probabilities.")
+    kind, given = ("logits", logits) if probabilities is None else ("probabilities", probabilities)
+    scores, columns = arrays.as_floats(given, kind, ndim=2, empty=True), frames.column_names(given)
+    names = class_names(frames.bare(columns) if classes is None and columns else classes, scores.shape[1])
+    order = frames.column_order(columns, names) or list(range(len(names)))
+    truth, notes = _flags(labels, names, len(scores), "labels")
+    answers = None if predicted is None else _flags(predicted, names, len(scores), "predicted")[0]
+    repeats = None if passes is None else arrays.as_floats(passes, "passes", ndim=3)
+    if repeats is not None and repeats.shape[::2] != scores.shape:
+        raise InputError(f"passes must have the shape (rows, passes, labels); got {repeats.shape}.")
+    shared["notes"] = (*shared.get("notes", ()), *notes)
+    tasks: dict[str, Predictions] = {}
+    for at, (name, column) in enumerate(zip(names, order, strict=True)):
+        own: dict[str, Any] = {kind: scores[:, column, None], "labels": truth[:, at], "classes": ANSWERS}
+        if answers is not None:
+            own["predicted"] = answers[:, at]
+        if repeats is not None:
+            yes = repeats[:, :, column]
+            own["passes"] = np.stack([np.zeros_like(yes) if kind == "logits" else 1 - yes, yes], axis=-1)
+        tasks[name] = Predictions(**own, **shared)
+        tasks[name].units = tasks[names[0]].units
+    return tasks
+
+
+def _flags(values: Any, names: Sequence[str], rows: int, what: str) -> tuple[Array, list[str]]:
+    """Give 1, 0 or NaN for each row and label, and any caveats."""
+    if values is None:
+        return np.full((rows, len(names)), np.nan), []
+    cells = _listed_names(values)
+    table = arrays.as_array(values, what) if cells is None else cells
+    if table.shape == (rows,) and (len(names) > 1 or not set(as_names(table)) <= _FLAGS.keys()):
+        return _from_cells(as_names(arrays.as_column(values if cells is None else cells, rows, what)), names)
+    if table.shape not in ((rows, len(names)), (rows,)):
+        raise InputError(
+            f"{what} needs a cell such as 'A|B' for each of the {rows:,} rows, or a 0 or 1 for each of the "
+            f"{len(names)} labels; got shape {table.shape}."
+        )
+    table = table.reshape(rows, len(names))
+    order = frames.column_order(frames.column_names(values), names) or list(range(len(names)))
+    flags = np.empty(table.shape)
+    for at, column in enumerate(order):
+        codes, seen = pd.factorize(as_names(table[:, column]))
+        if odd := [code for code, value in enumerate(seen) if value.casefold() not in _FLAGS]:
+            raise RowError(
+                f"the label {names[at]!r} is {seen[odd[0]]!r}, but must be 1, 0, or empty for unknown.",
+                int((codes == odd[0]).argmax()),
+            )
+        flags[:, at] = np.array([_FLAGS[value.casefold()] for value in seen])[codes]
+    return flags, []
+
+
+def _listed_names(values: Any) -> Array | None:
+    """Spell lists of names as "A|B" cells. An empty list is a lone bar, as an empty cell means unknown."""
+    if getattr(values, "ndim", 1) != 1 or hasattr(values, "columns") or hasattr(values, "detach"):
+        return None
+    cells = list(values.to_list() if hasattr(values, "to_list") else values)
+    lists = [cell for cell in cells if isinstance(cell, list | tuple | set | frozenset | np.ndarray)]
+    if not lists or not all(isinstance(name, str) for cell in lists for name in cell):
+        return None
+    spelled = [
+        "|".join(["", *cell, ""]) if np.iterable(cell) and not isinstance(cell, str) else cell
+        for cell in cells
+    ]
+    return np.array(spelled, dtype=object)
+
+
+def _from_cells(cells: Array, names: Sequence[str]) -> tuple[Array, list[str]]:
+    index = {frames.folded(name): at for at, name in enumerate(names)}
+    codes, seen = pd.factorize(cells)
+    flags, others = np.zeros((len(seen), len(names))), Counter[str]()
+    for code, (cell, count) in enumerate(zip(seen, np.bincount(codes).tolist(), strict=True)):
+        parts = [part for part in map(as_text, cell.split("|")) if part]
+        for part in parts:
+            pieces = [part] if frames.folded(part) in index else re.split("[;,]", part)
+            for piece in filter(None, map(str.strip, pieces)):
+                if frames.folded(piece) in index:
+                    flags[code, index[frames.folded(piece)]] = 1
+                else:
+                    others[piece] += count
+    never = [name for name, column in zip(names, flags.T, strict=True) if not column.any()]
+    if others and len(never) == len(names) and len(others) > 1:
+        raise InputError(f"No label ({listing(others)}) is among {listing(names)}. Spell them alike.")
+    notes = []
+    if others:
+        counts = listing(f"{name} ({count:,})" for name, count in others.most_common())
+        slip = f" No case has {listing(never)}: check that they are spelled alike." if never else ""
+        notes.append(f"These labels have no score, and count as none of the scored ones: {counts}.{slip}")
+    if (empty := seen == "").any():
+        if flags[~empty].any(axis=1).all() and not empty.all():
+            notes.append(
+                f"Empty label cells ({int(empty[codes].sum()):,}) were taken as unlabelled, and every other "
+                "case has a label. If an empty cell means that the case has none, write 'none' in it."
+            )
+        flags[empty] = np.nan
+    return flags[codes], notes
