@@ -29,6 +29,7 @@ if TYPE_CHECKING:
     from reliaudit.predictions import Predictions as Predictions
     from reliaudit.result import Result as Result
     from reliaudit.selective import CertifiedGate as CertifiedGate
+    from reliaudit.storage import atomic_path as atomic_path
 
 # Each name is imported on first use, so that a script which only calibrates never waits for pandas.
 _HOMES = {
@@ -49,6 +50,7 @@ _HOMES = {
     "SplitConformal": "conformal",
     "TemperatureScaling": "calibration",
     "ThinDataWarning": "errors",
+    "atomic_path": "storage",
     "audit": "auditing",
     "bootstrap": "metrics.intervals",
     "compare": "comparing",

@@ -118,6 +118,16 @@ class AnalysisSettings(Settings):
     """Other source quantiles of risk to review up to."""
     balanced_resamples: int = Field(default=10_000, ge=0, le=limits.RESAMPLES)
     """Draws of an equal number of cases from each class."""
+    metrics: Annotated[tuple[str, ...], BeforeValidator(_listed)] = ()
+    """Further metrics to give for every dataset and subgroup. Those of plugins are given without asking."""
+    prevalence: dict[str, Share] = {}
+    """A class's share where the model will be used. Its predictive values are also given at that share."""
+    unit: str | None = None
+    """What sentences call a group, such as `patient`."""
+    class_names: dict[str, str] = {}
+    """What sentences call each class, such as `{MEL: melanoma}`."""
+    ids: bool = True
+    """Whether the report's lists of cases show their ids. Leave them out of a report that is sent on."""
 
 
 def validated(model: type[_Model], given: Any, where: str = "") -> _Model:

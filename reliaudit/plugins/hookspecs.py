@@ -70,6 +70,26 @@ def register_sections(register: Register) -> None:
     """Offer sections of the report."""
 
 
+@hookspec
+def register_metrics(register: Register) -> None:
+    """Offer figures. Each component is a `reliaudit.Metric`."""
+
+
+@hookspec
+def register_findings(register: Register) -> None:
+    """Offer questions to ask of each dataset. Each component is a function that yields findings."""
+
+
+@hookspec
+def register_rules(register: Register) -> None:
+    """Offer ways to turn probabilities into an answer."""
+
+
+@hookspec
+def register_fixes(register: Register) -> None:
+    """Offer rungs of the repair ladder."""
+
+
 HOOKS = {
     "calibrator": "register_calibrators",
     "conformal": "register_conformal_predictors",
@@ -82,4 +102,8 @@ HOOKS = {
     "dataset": "register_datasets",
     "classifier": "register_classifiers",
     "section": "register_sections",
+    "metric": "register_metrics",
+    "finding": "register_findings",
+    "rule": "register_rules",
+    "fix": "register_fixes",
 }
