@@ -18,7 +18,34 @@ FIXES = {
 
 @dataclass(frozen=True, kw_only=True)
 class Check:
-    """One requirement, judged on one dataset. ``low`` and ``high`` are its one-sided bounds."""
+    """One requirement, judged on one dataset.
+
+    Attributes
+    ----------
+    value, low, high : float or None
+        The figure, and the one-sided bounds that decided the status.
+    n, groups : int
+        The rows, and the independent groups, that it rests on.
+    more_groups : int or None
+        About how many more labelled groups would settle an inconclusive check.
+    text : str
+        The figure and the limit in words and counts.
+    reason : str
+        That sentence, then the bounds, which model was judged and what was left out.
+    stage : {"raw", "calibrated"}
+        Whether the model was judged as it is, or after the policy's calibrator.
+    other_status, other_value
+        The same check at the other stage, where there is one.
+    left_out : int
+        The dataset's rows that the figure leaves out, for having no label or one outside the classes.
+    section : str
+        The report's section that holds the evidence.
+
+    Examples
+    --------
+    >>> Check(requirement="accuracy>=0.8", dataset="phone", status="fail", limit=0.8, value=0.51).status
+    'fail'
+    """
 
     requirement: str
     dataset: str
@@ -33,17 +60,107 @@ class Check:
     reason: str = ""
     run: str = ""
     metric: str = ""
+    class_: str = ""
+    text: str = ""
+    stage: str = ""
+    other_status: Status | None = None
+    other_value: float | None = None
+    left_out: int = 0
+    section: str = ""
+
+    @property
+    def details(self) -> str:
+        """What the reason adds to the text."""
+        return self.reason.removeprefix(self.text).strip()
 
 
 @dataclass(frozen=True, kw_only=True)
 class Finding:
-    """A plain sentence, and the figures that back it."""
+    """A plain sentence, and the figures that back it.
+
+    Attributes
+    ----------
+    severity : {"serious", "warning", "info"}
+    section : str
+        The report's section that holds the evidence.
+    class_ : str
+        The class that it is about, if it is about one.
+
+    Examples
+    --------
+    >>> Finding(severity="warning", kind="night_shift", dataset="ward", text="It does worse at night.").kind
+    'night_shift'
+    """
 
     severity: Severity
     kind: str
     dataset: str
     text: str
     evidence: str = ""
+    section: str = ""
+    class_: str = ""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Conclusion:
+    """A difference beyond noise that the report or the terminal states. One within noise is not stored.
+
+    Attributes
+    ----------
+    kind : str
+        What was set against what.
+
+        - "change": a target's ``metric`` against the source's. For ``prevalence`` it names a class.
+        - "coverage": the coverage of a class, or else of all cases, against the promise.
+        - "benefit": a class's net benefit against the better of acting on all and on none.
+        - "slice_gap": a ``slice``'s ``metric`` against that of all other rows.
+        - "assumption": a target's outputs against the closest class mix of the source.
+        - "variant": the raw ``metric`` of the variant ``run`` against its baseline's.
+    side : {1, -1}
+        Whether it lies above or below.
+    thresholds : pair of float, optional
+        For "benefit": the first and the last of a run of thresholds at which it holds.
+    """
+
+    kind: str
+    dataset: str
+    side: int
+    metric: str = ""
+    class_: str = ""
+    slice: str = ""
+    stage: str = ""
+    run: str = ""
+    thresholds: tuple[float, float] | None = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class Mistake:
+    """One case that the model got wrong.
+
+    Attributes
+    ----------
+    kind : {"accepted", "confident"}
+        Its list: the mistakes that the gate accepted, or the most confident of the others.
+    total : int
+        How many mistakes that list would hold, were it not cut short.
+    id : str
+        The case's id, or its row number from 1 where there are none. Empty where ids are to be left out.
+    truth, answer : str
+        The label, which may lie outside the classes, and the model's answer.
+    confidence : float or None
+        The probability of that answer.
+    action : str
+        What the gate did with it, if there is one.
+    """
+
+    kind: Literal["accepted", "confident"]
+    dataset: str
+    total: int
+    id: str
+    truth: str
+    answer: str
+    confidence: float | None = None
+    action: str = ""
 
 
 @dataclass(frozen=True, kw_only=True)
