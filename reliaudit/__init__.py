@@ -22,6 +22,7 @@ if TYPE_CHECKING:
     from reliaudit.errors import ReliauditError as ReliauditError
     from reliaudit.errors import ThinDataWarning as ThinDataWarning
     from reliaudit.errors import unknown_name as unknown_name
+    from reliaudit.labelsets import by_label as by_label
     from reliaudit.metrics.intervals import bootstrap as bootstrap
     from reliaudit.plugins import Registry as Registry
     from reliaudit.plugins import hookimpl as hookimpl
@@ -53,6 +54,7 @@ _HOMES = {
     "atomic_path": "storage",
     "audit": "auditing",
     "bootstrap": "metrics.intervals",
+    "by_label": "labelsets",
     "compare": "comparing",
     "hookimpl": "plugins",
     "unknown_name": "errors",

@@ -106,6 +106,9 @@ class Context:
         Common to all jobs: the place for decoded images and the like, written atomically.
     progress : callable
         Takes a task's name, the steps done and the number of steps.
+    multilabel : bool
+        Whether each class is a yes-or-no question of its own. Labels are then "A|B" cells, and ``predict``
+        returns one raw logit for each class.
     """
 
     classes: tuple[str, ...]
@@ -113,6 +116,7 @@ class Context:
     folder: Path
     shared_folder: Path
     progress: Progress = silent
+    multilabel: bool = False
 
 
 @runtime_checkable

@@ -33,10 +33,10 @@ class Entry:
         """Keep what a model gave, under each name. What is known of the cases is left out."""
         content, arrays = [], dict[str, Array]()
         for index, (name, scores) in enumerate(named.items()):
-            own = {scores.kind: scores.scores, "features": scores.features, "passes": scores.passes}
-            if scores.kind == "top1":
-                own = {"confidence": scores.scores, "predicted": np.array(scores.classes)[scores.predicted]}
-            arrays |= {f"{index}.{part}": array for part, array in own.items() if array is not None}
+            own = {**scores.outputs(), "features": scores.features, "passes": scores.passes}
+            arrays |= {
+                f"{index}.{part}": np.asarray(array) for part, array in own.items() if array is not None
+            }
             content.append({"name": name, "notes": scores.notes, "synthetic": scores.synthetic})
         return cls(content, arrays)
 

@@ -46,7 +46,6 @@ def plan(protocol: Protocol, data: Data, folder: Path, cache: Path, registry: Re
             shared: dict[str, Any] = {
                 "classifier": choice,
                 "probes": protocol.probes and hasattr(model, "probe"),
-                "explanations": explanations,
                 "code": code,
                 "code_hash": code.fingerprint(),
                 "plugin_hash": installed_hash(package_of(choice, registry)) if registered else "",
@@ -59,6 +58,7 @@ def plan(protocol: Protocol, data: Data, folder: Path, cache: Path, registry: Re
             seed=seed,
             partitions=splits[seed],
             key=_training_key(identity, data, splits[seed], seed),
+            explanations=protocol.explanations if protocol.variants[name].explains(seed) else None,
             cache_root=cache,
             registry=registry,
             **shared,

@@ -150,8 +150,11 @@ class Variant(Settings):
     """Run on only these of the protocol's seeds. A variant that is left with none is skipped."""
     baseline: str | None = None
     """The variant that its paired differences are taken against. By default the first."""
-    explain: bool = True
-    """Whether it takes part in the explanation audit."""
+    explain: bool | Several[Annotated[int, Field(ge=0, strict=True)]] = True
+    """Whether it takes part in the explanation audit, or the list of seeds with which it does."""
+
+    def explains(self, seed: int) -> bool:
+        return self.explain if isinstance(self.explain, bool) else seed in self.explain
 
 
 class Protocol(Settings):
