@@ -1,36 +1,46 @@
 """The content of ``results.json``: all that is needed to show an audit again."""
 
 import dataclasses
+import datetime
 import json
 import os
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 import pandas as pd
 from pydantic import TypeAdapter
 
 from reliaudit import storage
-from reliaudit.decision.conclusions import Check, Finding, RepairSummary, Status, overall
+from reliaudit.decision.conclusions import Check, Conclusion, Finding, Mistake, RepairSummary, Status, overall
 from reliaudit.errors import InputError
 from reliaudit.explanations import GalleryCase
-from reliaudit.table import COLUMNS, frame_of
+from reliaudit.table import CALIBRATED, COLUMNS, RAW, frame_of
 
-FORMAT, FORMAT_VERSION = "reliaudit-results", 1
+FORMAT, FORMAT_VERSION = "reliaudit-results", 2
+
+Command = Literal["audit", "validate"]
 
 _PLAIN_FIELDS: dict[str, Any] = {
     "name": str,
+    "command": Command,
+    "date": str,
     "synthetic": bool,
+    "multilabel": bool,
     "source": str,
     "targets": tuple[str, ...],
     "classes": tuple[str, ...],
     "checks": tuple[Check, ...],
     "findings": tuple[Finding, ...],
+    "conclusions": tuple[Conclusion, ...] | None,
+    "cases": tuple[Mistake, ...],
     "repairs": tuple[RepairSummary, ...],
     "notes": tuple[str, ...],
     "provenance": dict[str, Any],
 }
+# What version 2 added, as it reads in a file of version 1.
+_SINCE_VERSION_2 = {"command": "audit", "date": "", "multilabel": False, "conclusions": None, "cases": ()}
 
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
@@ -39,10 +49,18 @@ class Record:
 
     Attributes
     ----------
+    source : str
+        The dataset that the targets are set against. It is empty in a validation without a reference.
+    multilabel : bool
+        Whether each of ``classes`` is a yes-or-no question of its own.
     table : DataFrame
         Every figure, in the columns of ``metrics.csv``. Its first variant and seed are the main run.
     checks, findings, repairs
         The judged requirements; the plain sentences, worst first; and the ladder of fixes for each target.
+    conclusions : tuple of Conclusion, or None
+        The differences beyond noise that the report states. None where they were not drawn, as in version 1.
+    cases : tuple of Mistake
+        The first of the accepted mistakes, and of the most confident ones.
     notes : tuple of str
         What was pooled, left out or too thin, and the data's own caveats.
     provenance : dict
@@ -54,8 +72,13 @@ class Record:
     targets: tuple[str, ...]
     classes: tuple[str, ...]
     table: pd.DataFrame
+    command: Command = "audit"
+    date: str = field(default_factory=lambda: datetime.date.today().isoformat())
+    multilabel: bool = False
     checks: tuple[Check, ...] = ()
     findings: tuple[Finding, ...] = ()
+    conclusions: tuple[Conclusion, ...] | None = None
+    cases: tuple[Mistake, ...] = ()
     repairs: tuple[RepairSummary, ...] = ()
     galleries: tuple[GalleryCase, ...] = ()
     notes: tuple[str, ...] = ()
@@ -67,8 +90,18 @@ class Record:
         """The worst of the checks: "pass", "fail" or "inconclusive", or None without requirements."""
         return overall(self.checks)
 
+    @property
+    def datasets(self) -> tuple[str, ...]:
+        """The source, if there is one, and then the targets."""
+        return (self.source, *self.targets) if self.source else self.targets
+
+    @property
+    def stage(self) -> str:
+        """What was judged: "calibrated" under a policy, and "raw" for the model as it is."""
+        return CALIBRATED if (self.table["stage"] == CALIBRATED).any() else RAW
+
     def __repr__(self) -> str:
-        datasets = ", ".join((self.source, *self.targets))
+        datasets = ", ".join(self.datasets)
         return f"<{type(self).__name__} of {datasets}: {len(self.table):,} figures, verdict {self.verdict}>"
 
     def write_json(self, path: Path) -> None:
@@ -92,6 +125,8 @@ def load_record(path: str | os.PathLike[str]) -> Record:
     """Read ``results.json``, given itself or its folder."""
     path = Path(path) / "results.json" if Path(path).is_dir() else Path(path)
     content = storage.read_versioned_json(path, FORMAT, FORMAT_VERSION)
+    if content["format_version"] == 1:
+        content |= _SINCE_VERSION_2
     try:
         return Record(
             table=frame_of(content["table"]),

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pandas as pd
 
-from reliaudit import report
+from reliaudit import report as views
 from reliaudit.analyses import Audited
 from reliaudit.errors import InputError
 from reliaudit.io import write_csv
@@ -17,6 +17,7 @@ from reliaudit.plugins.registry import Registry
 from reliaudit.policy import Policy
 from reliaudit.record import Record, load_record
 from reliaudit.storage import OutputFolder, file_names
+from reliaudit.table import RAW
 
 # Beyond this, the saved decisions leave out the probability of each class; `Policy.apply` gives them.
 _MOST_CLASSES_SAVED = 100
@@ -28,19 +29,21 @@ class Run:
 
     variant: str
     seed: int
-    policy: Policy
+    policy: Policy | None
     datasets: tuple[Audited, ...] = ()
     repaired: Mapping[str, Policy] = field(default_factory=dict)
 
     def decisions(self, dataset: Audited) -> pd.DataFrame:
         rows = dataset.predictions
         few_classes = len(rows.classes) <= _MOST_CLASSES_SAVED
-        frame = dataset.decisions.to_frame(rows, self.policy.triage, with_probabilities=few_classes)
+        triage = self.policy.triage if self.policy else {}
+        frame = dataset.decisions.to_frame(rows, triage, with_probabilities=few_classes)
         frame.insert(int("id" in frame), "label", rows.label_names)
         return frame.assign(data="synthetic") if rows.synthetic else frame
 
     def save(self, folder: Path) -> None:
-        self.policy.save(folder / "policy.json")
+        if self.policy is not None:
+            self.policy.save(folder / "policy.json")
         names = file_names(dataset.name for dataset in self.datasets)
         for dataset in self.datasets:
             write_csv(self.decisions(dataset), folder / "decisions" / f"{names[dataset.name]}.csv")
@@ -59,8 +62,11 @@ class Result(Record):
     verdict : {"pass", "fail", "inconclusive"} or None
     checks, findings, notes
         The judged requirements, the plain sentences (worst first), and the caveats.
-    policy : Policy
-        Fitted on the source alone. With several variants or seeds, it is the first one's.
+    cases : tuple
+        The first of the accepted mistakes, and of the most confident ones.
+    policy : Policy or None
+        Fitted on the source alone, or the one that was validated, if any. With several variants or seeds,
+        it is the first one's.
     decisions : dict of dataset name to DataFrame
         The policy's decision on each case.
     repairs, repaired
@@ -71,7 +77,7 @@ class Result(Record):
     registry: Registry | None = None
 
     @property
-    def policy(self) -> Policy:
+    def policy(self) -> Policy | None:
         return self.runs[0].policy
 
     @property
@@ -82,16 +88,17 @@ class Result(Record):
     def decisions(self) -> dict[str, pd.DataFrame]:
         return {dataset.name: self.runs[0].decisions(dataset).copy() for dataset in self.runs[0].datasets}
 
-    def save(self, folder: str | os.PathLike[str] | OutputFolder) -> None:
+    def save(self, folder: str | os.PathLike[str] | OutputFolder, *, report: bool = True) -> None:
         """Write the report, ``results.json``, ``metrics.csv``, ``policy.json`` and the decisions.
 
         The files appear together or not at all. Results that were there move to ``earlier/``, and a file that
-        reliaudit did not write is never overwritten.
+        reliaudit did not write is never overwritten. ``report=False`` leaves out ``report.html``,
+        ``figures/`` and ``tables/``, which take most of the time.
         """
         with (folder if isinstance(folder, OutputFolder) else OutputFolder(folder)).publishing() as staging:
-            self.write_into(staging)
+            self.write_into(staging, report=report)
 
-    def write_into(self, staging: Path) -> None:
+    def write_into(self, staging: Path, *, report: bool = True) -> None:
         """Write the files into a folder that is yet to be published."""
         self.write_json(staging / "results.json")
         write_csv(self._labelled_table(), staging / "metrics.csv")
@@ -99,7 +106,8 @@ class Result(Record):
         variants = file_names(run.variant for run in self.runs)
         for run in self.runs if len(self.runs) > 1 else ():
             run.save(staging / "runs" / variants[run.variant] / f"seed-{run.seed}")
-        report.write(self, staging, self.registry)
+        if report:
+            views.write(self, staging, self.registry)
 
     @classmethod
     def load(cls, folder: str | os.PathLike[str], registry: Registry | None = None) -> "Result":
@@ -110,8 +118,8 @@ class Result(Record):
             )
         record = load_record(folder)
         variant, seed = record.table.iloc[0][["variant", "seed"]]
-        run = Run(variant, int(seed), Policy.load(Path(folder) / "policy.json", registry))
-        return cls(**record.fields(), runs=(run,), registry=registry)
+        policy = None if record.stage == RAW else Policy.load(Path(folder) / "policy.json", registry)
+        return cls(**record.fields(), runs=(Run(variant, int(seed), policy),), registry=registry)
 
     def replace(self, **changes: object) -> "Result":
         """Copy the result with some fields changed."""
@@ -124,4 +132,4 @@ class Result(Record):
         )
 
     def _repr_html_(self) -> str:
-        return report.notebook_html(self, self.registry)
+        return views.notebook_html(self, self.registry)

@@ -13,9 +13,22 @@ from reliaudit import record, report
 from reliaudit.policy import policy
 from reliaudit.protocol.cache import JobCache
 
-VERSIONS = sorted(Path(__file__).parent.glob("version-*"))
 FRUIT = ("pear", "apple", "fig")
-each_version = pytest.mark.parametrize("folder", VERSIONS, ids=lambda folder: folder.name)
+
+
+def holding(name):
+    return sorted(path.parent for path in Path(__file__).parent.glob(f"version-*/{name}"))
+
+
+def each_version_of(name):
+    return pytest.mark.parametrize("folder", holding(name), ids=lambda folder: folder.name)
+
+
+def cut_to(stored, again):
+    """Drop the keys that later versions added, at any depth."""
+    if isinstance(stored, dict):
+        return {key: cut_to(value, again[key]) for key, value in stored.items()}
+    return [cut_to(*pair) for pair in zip(stored, again, strict=True)] if isinstance(stored, list) else again
 
 
 def decided(folder):
@@ -23,7 +36,7 @@ def decided(folder):
     return table.filter(like="logit_").to_numpy(), table.loc[:, "class":"priority"]
 
 
-@each_version
+@each_version_of("policy.json")
 def test_a_saved_policy_decides_as_it_did(folder):
     logits, expected = decided(folder)
     decisions = ra.Policy.load(folder / "policy.json").apply(ra.Predictions(logits=logits, classes=FRUIT))
@@ -32,16 +45,16 @@ def test_a_saved_policy_decides_as_it_did(folder):
     ]
 
 
-@each_version
+@each_version_of("results.json")
 def test_a_saved_result_opens_whole_and_shows_itself(folder, tmp_path):
     result, stored = ra.Result.load(folder), json.loads((folder / "results.json").read_bytes())
     assert result.verdict == "fail" and result.findings[0].text in report.notebook_html(result)
     result.write_json(tmp_path / "results.json")
     again = json.loads((tmp_path / "results.json").read_bytes())
-    assert {key: again[key] for key in stored} == stored | {"format_version": record.FORMAT_VERSION}
+    assert cut_to(stored, again) == stored | {"format_version": record.FORMAT_VERSION}
 
 
-@each_version
+@each_version_of("cache")
 def test_cached_predictions_are_still_read(folder):
     entry = JobCache(folder / "cache", "sample").read("scores", pytest.fail)
     assert np.array_equal(entry.predictions(FRUIT)[""].logits, decided(folder)[0])
@@ -49,7 +62,8 @@ def test_cached_predictions_are_still_read(folder):
 
 @pytest.mark.parametrize(("name", "module"), [("policy.json", policy), ("results.json", record)])
 def test_the_newest_version_has_a_sample_and_a_newer_one_is_refused(name, module, tmp_path):
-    shutil.copytree(VERSIONS[-1], tmp_path, dirs_exist_ok=True)
+    for each in ("policy.json", "results.json"):
+        shutil.copy(holding(each)[-1] / each, tmp_path)
     content = json.loads((tmp_path / name).read_bytes())
     assert content["format_version"] == module.FORMAT_VERSION
     (tmp_path / name).write_text(json.dumps(content | {"format_version": module.FORMAT_VERSION + 1}))
