@@ -69,27 +69,31 @@ def in_turn(jobs: Sequence[Job], data: Data, monitor: Monitor) -> Finished:
 
 
 def in_processes(jobs: Sequence[Job], data: Data, monitor: Monitor, count: int) -> Finished:
-    """Run ``count`` jobs at a time. Each worker is a pool of its own, so that its death breaks no other."""
+    """Run ``count`` jobs at a time. Each worker is a pool of its own, so that its death breaks no other.
+
+    ``RELIAUDIT_WORKER`` gives each a number below ``count``, by which a classifier can choose its GPU.
+    """
     count = min(count, len(jobs))
     environment = thread_settings(os.environ, joblib.cpu_count(), count)
-    waiting, idle, pools = deque(jobs), list[Any](), {}
+    waiting, idle = deque(jobs), deque(range(count))
+    pools: dict[int, Any] = {}
+    workers: dict[Job, int] = {}
     with _Running(monitor) as running, contextlib.ExitStack() as cleanup:
         while waiting or running.futures:
-            while waiting and len(running.futures) < count:
-                if not idle:
-                    pool = loky.ProcessPoolExecutor(
-                        1, env=environment, initializer=_follow, initargs=(os.getpid(),)
+            while waiting and idle:
+                job, worker = waiting.popleft(), idle.popleft()
+                if worker not in pools:
+                    settings = environment | {"RELIAUDIT_WORKER": str(worker)}
+                    pools[worker] = loky.ProcessPoolExecutor(
+                        1, env=settings, initializer=_follow, initargs=(os.getpid(),)
                     )
-                    cleanup.callback(pool.shutdown, kill_workers=True)
-                    idle.append(pool)
-                job = waiting.popleft()
-                pools[job] = idle.pop()
-                running.add(job, pools[job].submit(perform, job, data))
+                    cleanup.callback(pools[worker].shutdown, kill_workers=True)
+                workers[job] = worker
+                running.add(job, pools[worker].submit(perform, job, data))
             for job, outcome in running.finished():
-                if not outcome.failures:
-                    idle.append(pools[job])
-                else:
-                    pools[job].shutdown(kill_workers=True)
+                if outcome.failures:
+                    pools.pop(workers[job]).shutdown(kill_workers=True)
+                idle.append(workers[job])
                 yield job, outcome
 
 
