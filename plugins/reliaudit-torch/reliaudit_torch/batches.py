@@ -59,24 +59,28 @@ class Batches:
             yield [first, *(values[rows] for values in self.metadata)]
 
 
-def inputs_and_labels(batch: Any, labelled: bool) -> tuple[Any, list[Any]]:
+def inputs_and_labels(batch: Any, labelled: bool, multilabel: bool) -> tuple[Any, list[Any]]:
     """Split a batch into the model's arguments, as a list or a mapping, and its labels, if any."""
     if isinstance(batch, Mapping):
         labels = next((batch[key] for key in _LABEL_KEYS if key in batch), None)
-        return {key: value for key, value in batch.items() if key not in _LABEL_KEYS}, _as_labels(labels)
+        inputs = {key: value for key, value in batch.items() if key not in _LABEL_KEYS}
+        return inputs, _as_labels(labels, multilabel)
     items = list(batch) if isinstance(batch, list | tuple) else [batch]
     labels = items.pop() if labelled and len(items) > 1 else None
     nested = len(items) == 1 and isinstance(items[0], Mapping | list | tuple)
-    return items[0] if nested else items, _as_labels(labels)
+    return items[0] if nested else items, _as_labels(labels, multilabel)
 
 
-def _as_labels(labels: Any) -> list[Any]:
+def _as_labels(labels: Any, multilabel: bool) -> list[Any]:
     if labels is None:
         return []
     column = np.asarray(labels.tolist() if isinstance(labels, Tensor) else labels, dtype=object)
+    if multilabel and column.ndim in (1, 2):
+        return list(column.tolist())
     if column.ndim == 0 or column.shape[1:] not in ((), (1,)):
         raise InputError(
             f"The last item of a batch is taken for its labels, one a row, but it has shape {column.shape}. "
-            "Take the argmax of one-hot labels. If it is an input, such as metadata, set labelled=False."
+            "Take the argmax of one-hot labels, or where a row can have several, set multilabel=True. "
+            "If it is an input, such as metadata, set labelled=False."
         )
     return list(column.ravel())

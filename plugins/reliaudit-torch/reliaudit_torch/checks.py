@@ -1,4 +1,4 @@
-"""Checks of settings that several parts share."""
+"""Checks that several parts share."""
 
 import numbers
 
@@ -10,6 +10,12 @@ def checked_count(name: str, value: int, least: int = 1) -> int:
     if isinstance(value, bool) or not isinstance(value, numbers.Integral) or value < least:
         raise InputError(f"{name} must be a whole number of at least {least}; got {value!r}.")
     return value
+
+
+def enforce_limit(what: str, amount: int, limit: int, fix: str) -> None:
+    """Refuse an ``amount`` of ``what`` that is past its ``limit``."""
+    if amount > limit:
+        raise InputError(f"{what}: {amount:,} is past the limit of {limit:,}. {fix}")
 
 
 def checked_choice(name: str, value: str, *choices: str) -> str:

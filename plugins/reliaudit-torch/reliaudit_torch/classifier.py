@@ -4,6 +4,7 @@ import copy
 import dataclasses
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
 from typing import Any, Self
 
@@ -17,10 +18,11 @@ from reliaudit_torch.batches import Batches
 from reliaudit_torch.checks import checked_choice, checked_count
 from reliaudit_torch.devices import best_device, seeded
 from reliaudit_torch.explained import BATCH_SIZE, explainable
-from reliaudit_torch.heads import columns_of, replace_head
-from reliaudit_torch.hubs import Transform, own_classes, own_transform
+from reliaudit_torch.heads import replace_head
+from reliaudit_torch.hubs import Transform, check_task, own_classes, own_transform
 from reliaudit_torch.inputs import images_of, masks_of, metadata_of, numbers_of
 from reliaudit_torch.models import submodule
+from reliaudit_torch.names import columns_of, doubts_about_order, with_other_class
 from reliaudit_torch.outputs import Outputs
 from reliaudit_torch.pixels import SplitTransform, resize_and_normalise
 from reliaudit_torch.running import Runner
@@ -44,7 +46,8 @@ class TorchClassifier:
         The names of the model's outputs in their order, which are matched to the protocol's by name. Needed
         unless the model carries names, or the protocol's classes are in sorted order and so are the outputs.
     head : {"keep", "fit"}
-        "fit" replaces the last linear layer by a logistic regression on the train partition's features.
+        "fit" replaces the last linear layer by a logistic regression on the train partition's features:
+        in a multi-label protocol, by one for each label.
     size, mean, std : optional
         Stretch images to ``size`` pixels, or [height, width], scale them to 0..1 and normalise them.
     transform : str or callable, optional
@@ -117,6 +120,8 @@ class TorchClassifier:
         """Build the model, and either match its outputs to the classes or give it a new head."""
         self.module_, self.context_ = self._built(context.seed), context
         self.transform_ = self._transform_for(self.module_)
+        self._runner = dataclasses.replace(self._runner, multilabel=context.multilabel)
+        self._doubts: list[str] = []
         self.columns_ = self._replace_head(train, validation) if self.head == "fit" else self._matched()
         return self
 
@@ -128,6 +133,7 @@ class TorchClassifier:
                 f"The model scores {outputs.width} classes, but {self._width} are named. "
                 "Set classes to the name of each output in order, or set head: fit."
             )
+        outputs.warn(self._doubts)
         if outputs.width > len(self.columns_):
             outputs.notes.append(
                 f"The model scores {outputs.width:,} classes, and is audited on {len(self.columns_)} of them."
@@ -193,16 +199,16 @@ class TorchClassifier:
         return runner.run(self.module_, batches, labelled=False, seed=context.seed, progress=context.progress)
 
     def _matched(self) -> list[int]:
+        classes, multilabel = self.context_.classes, self.context_.multilabel
+        check_task(self.module_, kind=self.kind, multilabel=multilabel)
         names = own_classes(self.module_) if self.classes is None else [str(name) for name in self.classes]
-        self._width = len(names or self.context_.classes)
-        return columns_of(self.context_.classes, names)
+        names = names if multilabel else with_other_class(names, classes)
+        self._width = len(names or classes)
+        self._doubts = [] if names else doubts_about_order(classes)
+        return columns_of(classes, names)
 
     def _replace_head(self, train: Cases, validation: Cases) -> list[int]:
-        if not (len(train) and len(validation)):
-            raise InputError("head: fit needs cases in both the train and the validation partition.")
         runner, classes = dataclasses.replace(self._runner, features=True, passes=0), self.context_.classes
-        replace_head(
-            self.module_, [(self._run(runner, cases), cases) for cases in (train, validation)], classes
-        )
+        replace_head(self.module_, partial(self._run, runner), train, validation, classes)
         self._width = len(classes)
         return list(range(len(classes)))

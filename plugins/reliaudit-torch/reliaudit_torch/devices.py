@@ -1,8 +1,9 @@
 """Choosing a device and a precision, and seeding without side effects."""
 
+import os
 from collections.abc import Iterator
-from contextlib import AbstractContextManager, contextmanager, nullcontext
-from typing import TypeAlias
+from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext, suppress
+from typing import Any, TypeAlias
 
 import torch
 
@@ -16,6 +17,8 @@ _FIRST_BFLOAT16_GPU = (8, 0)
 def best_device(name: Device = None) -> torch.device:
     """Return the device named, or else CUDA, Apple's MPS or the CPU, whichever is there first.
 
+    In a worker of ``reliaudit run --jobs``, CUDA without a number is that worker's turn among the GPUs.
+
     Examples
     --------
     >>> best_device("cpu")
@@ -23,7 +26,7 @@ def best_device(name: Device = None) -> torch.device:
     """
     present = {"cuda": torch.cuda.is_available(), "mps": torch.backends.mps.is_available(), "cpu": True}
     if name is None or name == "auto":
-        return torch.device(next(kind for kind in present if present[kind]))
+        name = next(kind for kind in present if present[kind])
     try:
         device = torch.device(name)
     except (RuntimeError, TypeError):
@@ -32,7 +35,19 @@ def best_device(name: Device = None) -> torch.device:
         raise InputError(
             f"device is {str(name)!r}, but torch finds none here. Leave it out to take the best."
         )
-    return device
+    if device.type != "cuda":
+        return device
+    count, worker = torch.cuda.device_count(), os.environ.get("RELIAUDIT_WORKER", "")
+    if device.index is not None and device.index >= count:
+        raise InputError(f"device is {str(name)!r}, but torch finds {count} GPU(s) here, numbered from 0.")
+    return (
+        torch.device("cuda", int(worker) % count) if device.index is None and worker.isdecimal() else device
+    )
+
+
+def needs_contiguous(device: torch.device) -> bool:
+    """Tell whether channels last is unsafe: on MPS, batch norm has given wrong gradients for it."""
+    return device.type == "mps"
 
 
 def has_fast_bfloat16(device: torch.device) -> bool:
@@ -56,6 +71,29 @@ def autocast(device: torch.device) -> AbstractContextManager[object]:
 def precision(device: torch.device, *, mixed: bool) -> AbstractContextManager[object]:
     """Compute as `autocast` does, or else in the model's own precision, even within a caller's autocast."""
     return autocast(device) if mixed else torch.autocast(device.type, enabled=False)
+
+
+@contextmanager
+def true_float32() -> Iterator[None]:
+    """Keep torch from rounding float32 operands to TF32, as it does by default in CUDA's convolutions."""
+    backends: Any = torch.backends
+    operations = []
+    if hasattr(backends, "fp32_precision"):  # newer versions have a switch for each operation
+        cudnn, mkldnn = backends.cudnn, backends.mkldnn
+        operations = [backends.cuda.matmul, cudnn.conv, cudnn.rnn, mkldnn.matmul, mkldnn.conv, mkldnn.rnn]
+    with ExitStack() as undo:
+        for operation in operations:
+            undo.callback(setattr, operation, "fp32_precision", operation.fp32_precision)
+        # The older switches must agree with those, but cannot be read once a caller has made them differ.
+        with suppress(RuntimeError):
+            undo.callback(setattr, backends.cudnn, "allow_tf32", backends.cudnn.allow_tf32)
+            backends.cudnn.allow_tf32 = False
+        with suppress(RuntimeError):
+            undo.callback(torch.set_float32_matmul_precision, torch.get_float32_matmul_precision())
+            torch.set_float32_matmul_precision("highest")
+        for operation in operations:
+            operation.fp32_precision = "ieee"
+        yield
 
 
 @contextmanager

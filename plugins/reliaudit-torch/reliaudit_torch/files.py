@@ -7,9 +7,11 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import NoReturn
 
-from reliaudit import InputError, limits
+from reliaudit import InputError
+from reliaudit_torch.checks import enforce_limit
 from reliaudit_torch.images import SUFFIXES
 
+_DEEPEST_FOLDER = 32
 _CLUTTER = frozenset({"thumbs.db", "desktop.ini", "@eadir"})
 
 
@@ -21,8 +23,8 @@ def image_files(root: Path) -> tuple[list[str], list[str]]:
     for parent, children, names in os.walk(root, onerror=_refuse, followlinks=True):
         children[:] = filter(_is_shown, children)
         inner = Path(parent).relative_to(root)
-        limits.enforce(
-            f"Depth of folders in {root}", len(inner.parts), limits.NESTING, "Look for a link loop."
+        enforce_limit(
+            f"Depth of folders in {root}", len(inner.parts), _DEEPEST_FOLDER, "Look for a link loop."
         )
         for name in filter(_is_shown, names):
             if (suffix := Path(name).suffix.lower()) in SUFFIXES:

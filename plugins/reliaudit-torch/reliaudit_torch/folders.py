@@ -1,5 +1,6 @@
 """A folder of images as a dataset."""
 
+import re
 from collections import Counter
 from dataclasses import dataclass
 from pathlib import Path, PurePosixPath, PureWindowsPath
@@ -9,9 +10,11 @@ import pandas as pd
 from reliaudit import Cases, InputError
 from reliaudit.io import read_table
 from reliaudit_torch.files import content_hash, image_files, subfolders
+from reliaudit_torch.names import folded
 
 _ROLES = {"label": "labels", "group": "groups", "domain": "domains", "partition": "partitions"}
 _MASK_ENDINGS = ("", "_mask", "_segmentation")
+_ANY_SUFFIX = re.compile(r"\.[a-z][a-z0-9]{1,4}$")
 
 
 @dataclass(kw_only=True)
@@ -27,9 +30,9 @@ class ImageFolder:
         The folder, relative to the protocol's data folder.
     table : str, optional
         A CSV or other table with a row for each image. Its column ``file`` has the path within the folder, or
-        just the name where no two images share one, with or without the suffix. The optional columns
+        just the name where no two images share one, with any suffix or none. The optional columns
         ``label``, ``group``, ``domain`` and ``partition`` mean what they do in `reliaudit.Cases`. All others
-        are attributes, and can be a model's metadata.
+        are attributes, and can be a model's metadata. A multi-label ``label`` reads ``A|B``.
     masks : str, optional
         A folder of masks, white where the evidence should lie. Each has its image's path or name, perhaps
         followed by ``_mask`` or ``_segmentation``, with any suffix.
@@ -73,19 +76,20 @@ class ImageFolder:
 def _read_table(path: Path, files: list[str]) -> pd.DataFrame:
     table = read_table(path, expect=["file"])
     table = table.rename(columns=lambda name: role if (role := name.strip().lower()) in _ROLES else name)
-    names, spellings = table.pop("file").map(str), _spellings(files)
-    matched = names.map(lambda name: spellings.get(PureWindowsPath(name).as_posix().casefold()))
+    names, spellings = table.pop("file").astype(object).fillna("").map(str), _spellings(files)
+    matched = names.map(lambda name: _image_named(PureWindowsPath(name).as_posix(), spellings))
     exact = names.isin(files)
     matched[exact] = names[exact]
+    placed = pd.Series([f"{name!r} ({names.index.name} {at})" for at, name in names.items()], names.index)
     faults = {
-        "name no image of the folder, or several": names[matched.isna()].tolist(),
-        "are listed twice": names[matched.duplicated()].tolist(),
-        "have no row": sorted(set(files) - set(matched)),
+        "name no image of the folder, or several": placed[matched.isna()].tolist(),
+        "are listed twice": placed[matched.duplicated()].tolist(),
+        "have no row": list(map(repr, sorted(set(files) - set(matched)))),
     }
     for fault, faulty in faults.items():
         if faulty:
             raise InputError(
-                f"{path}: {len(faulty):,} file(s) {fault}, such as {faulty[0]!r}. The table needs one row "
+                f"{path}: {len(faulty):,} file(s) {fault}, such as {faulty[0]}. The table needs one row "
                 "for each image, with its path within the folder."
             )
     return table.set_axis(matched).loc[files].reset_index(drop=True)
@@ -94,7 +98,7 @@ def _read_table(path: Path, files: list[str]) -> pd.DataFrame:
 def _find_masks(root: Path, files: list[str]) -> list[str | None]:
     spellings, found = _spellings(files), dict[str, str]()
     for mask in image_files(root)[0]:
-        stem = str(PurePosixPath(mask).with_suffix("")).casefold()
+        stem = folded(PurePosixPath(mask).with_suffix(""))
         names = (stem.removesuffix(ending) for ending in _MASK_ENDINGS)
         if file := next((spellings[name] for name in names if name in spellings), None):
             if file in found:
@@ -105,10 +109,15 @@ def _find_masks(root: Path, files: list[str]) -> list[str | None]:
     return [found.get(file) for file in files]
 
 
+def _image_named(name: str, spellings: dict[str, str]) -> str | None:
+    """Find an image, also by the name that it had before it was converted to another format."""
+    return spellings.get(folded(name)) or spellings.get(_ANY_SUFFIX.sub("", folded(name)))
+
+
 def _spellings(files: list[str]) -> dict[str, str]:
     """Map each way to name one image, by path or name, with or without its suffix, to that image."""
     ways = [
-        (way.casefold(), str(path))
+        (folded(way), str(path))
         for path in map(PurePosixPath, files)
         for way in {str(path), str(path.with_suffix("")), path.name, path.stem}
     ]

@@ -1,7 +1,7 @@
 """What the gradient-based explainers ask of a model."""
 
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 
 import torch
 from torch import Tensor
@@ -10,6 +10,7 @@ from reliaudit import InputError
 from reliaudit_torch.arrays import Array
 from reliaudit_torch.explained import Batch, TorchModel
 from reliaudit_torch.hubs import is_timm
+from reliaudit_torch.models import laid_out
 
 
 @contextmanager
@@ -21,18 +22,16 @@ def frozen_batches(model: object, images: Array, rows: Array) -> Iterator[Iterat
         )
     # On a CPU convolutions are faster with channels last, which timm's models support and others may not.
     channels_last = model.device.type == "cpu" and is_timm(model.module)
-    with model.batches(images, rows) as batches:
-        before = [(weights, weights.data, weights.requires_grad) for weights in model.module.parameters()]
+    layout = laid_out(model.module, torch.channels_last) if channels_last else nullcontext()
+    with model.batches(images, rows) as batches, layout:
+        learning = [weights for weights in model.module.parameters() if weights.requires_grad]
         try:
-            for weights, values, _ in before:
+            for weights in learning:
                 weights.requires_grad_(False)
-                if channels_last and values.ndim == 4:
-                    weights.data = values.contiguous(memory_format=torch.channels_last)
             yield batches
         finally:
-            for weights, values, learning in before:
-                weights.data = values
-                weights.requires_grad_(learning)
+            for weights in learning:
+                weights.requires_grad_(True)
 
 
 def check_gradient_reaches(source: Tensor, scores: Tensor, what: str) -> None:

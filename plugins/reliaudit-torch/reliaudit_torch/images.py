@@ -8,13 +8,15 @@ from pathlib import Path
 import numpy as np
 from PIL import Image, ImageOps
 
-from reliaudit import InputError, limits
+from reliaudit import InputError
 from reliaudit_torch.arrays import Array
+from reliaudit_torch.checks import enforce_limit
 
 SUFFIXES = frozenset(
     {".bmp", ".gif", ".jfif", ".jpeg", ".jpg", ".pgm", ".png", ".ppm", ".tif", ".tiff", ".webp"}
 )
 _FORMATS = ("BMP", "GIF", "JPEG", "PNG", "PPM", "TIFF", "WEBP")
+_MOST_PIXELS = 100_000_000
 # Resizing the shorter side of a thin strip would make an image of any size.
 _LONGEST_ASPECT = 1000
 
@@ -25,8 +27,8 @@ def read_image(path: str | os.PathLike[str]) -> Image.Image:
     Raises
     ------
     InputError
-        If the file is missing, corrupt, past ``reliaudit.limits.IMAGE_PIXELS``, or is grey with more than 8
-        bits, which Pillow would clip to white.
+        If the file is missing, corrupt, past 100 million pixels, or is grey with more than 8 bits, which
+        Pillow would clip to white.
 
     Examples
     --------
@@ -59,13 +61,13 @@ def read_mask(path: str | os.PathLike[str]) -> Array:
 def _opened(path: str | os.PathLike[str]) -> Iterator[Image.Image]:
     try:
         with Image.open(Path(path), formats=_FORMATS) as image:
-            limits.enforce(f"Pixels in {path}", image.width * image.height, limits.IMAGE_PIXELS, "Shrink it.")
+            enforce_limit(f"Pixels in {path}", image.width * image.height, _MOST_PIXELS, "Shrink it.")
             aspect = max(image.size) // min(image.size)
-            limits.enforce(f"Length over width of {path}", aspect, _LONGEST_ASPECT, "Crop it.")
+            enforce_limit(f"Length over width of {path}", aspect, _LONGEST_ASPECT, "Crop it.")
             yield ImageOps.exif_transpose(image)
     except InputError:
         raise
     except Image.DecompressionBombError:
-        raise InputError(f"Pixels in {path}: past the limit of {limits.IMAGE_PIXELS:,}. Shrink it.") from None
+        raise InputError(f"Pixels in {path}: past the limit of {_MOST_PIXELS:,}. Shrink it.") from None
     except (OSError, SyntaxError, ValueError) as error:
         raise InputError(f"Cannot read the image {path}: {error}. Replace or remove the file.") from None

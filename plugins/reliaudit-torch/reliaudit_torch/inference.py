@@ -4,7 +4,7 @@ import os
 import warnings
 from collections.abc import Iterable, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal, overload
 
 import numpy as np
 import torch
@@ -23,19 +23,29 @@ from reliaudit_torch.batches import Batches
 from reliaudit_torch.checks import checked_count
 from reliaudit_torch.devices import Device
 from reliaudit_torch.files import image_files, subfolders
-from reliaudit_torch.hubs import Transform, own_classes, own_transform
+from reliaudit_torch.hubs import Transform, check_task, own_classes, own_transform
 from reliaudit_torch.models import checked_module
+from reliaudit_torch.names import doubts_about_order, folded, with_other_class
 from reliaudit_torch.running import Progress, Runner
 
 _RANDOM_SAMPLERS = (RandomSampler, SubsetRandomSampler, WeightedRandomSampler)
 
 
+@overload
 def predict(
+    model: nn.Module, data: Any, *, multilabel: Literal[False] = False, **settings: Any
+) -> Predictions: ...
+@overload
+def predict(
+    model: nn.Module, data: Any, *, multilabel: Literal[True], **settings: Any
+) -> dict[str, Predictions]: ...
+def predict(  # type: ignore[misc]
     model: nn.Module,
     data: Any,
     *,
     classes: Sequence[str] | None = None,
     labelled: bool = True,
+    multilabel: bool = False,
     transform: Transform | None = None,
     kind: str = "logits",
     features: bool | str = True,
@@ -45,7 +55,7 @@ def predict(
     device: Device = None,
     mixed_precision: bool = False,
     progress: Progress | None = None,
-) -> Predictions:
+) -> Predictions | dict[str, Predictions]:
     """Run a classifier over data, and gather its scores, features and dropout passes for an audit.
 
     The model's modes, hooks, gradients and device, and torch's random generators, are left as they were
@@ -55,7 +65,7 @@ def predict(
     ----------
     model : torch.nn.Module
         Returns scores of shape (rows, classes): alone, as ``logits``, or first in a tuple. One output is the
-        second of two classes.
+        second of two classes, or the class that it is named for.
     data : DataLoader, iterable of batches, Dataset, tensor, or path of an image folder
         A batch is ``inputs``, ``(inputs, labels)``, ``(inputs, metadata, ..., labels)``, or a dict of the
         model's keyword arguments and ``labels``. A folder has a subfolder for each class.
@@ -64,6 +74,10 @@ def predict(
         else the data's. Where the data names its classes, labels are matched to outputs by name.
     labelled : bool
         False where the last item of a batch is one more input of the model.
+    multilabel : bool
+        Whether each output is a yes-or-no question of its own, answered by its sigmoid. A row's labels are
+        then a 0, 1 or NaN for each output, or text such as "A|B", and the result is that of
+        `reliaudit.by_label`: a dict of binary predictions.
     transform : callable, optional
         Turns a folder's PIL image into a tensor. timm and Hugging Face models bring their own.
     kind : {"logits", "probabilities"}
@@ -95,8 +109,14 @@ def predict(
     """
     checked_module(model)
     checked_count("batch_size", batch_size)
+    check_task(model, kind=kind, multilabel=multilabel)
     runner = Runner(
-        kind=kind, features=features, passes=passes, device=device, mixed_precision=mixed_precision
+        kind=kind,
+        features=features,
+        passes=passes,
+        device=device,
+        mixed_precision=mixed_precision,
+        multilabel=multilabel,
     )
     labels: list[Any]
     if isinstance(data, str | os.PathLike):
@@ -114,8 +134,15 @@ def predict(
         )
         ids, data_classes = None, _dataset_classes(data)
         labels = outputs.labels
-    names = own_classes(model) if classes is None else list(classes)
-    names = _agreed_classes(names, data_classes, outputs.width)
+    of_model = own_classes(model) if classes is None else list(classes)
+    if multilabel:
+        names = _agreed_classes(of_model, None if ids else data_classes, outputs.width)
+        return outputs.by_label(classes=names, labels=_in_order(labels, data_classes, names) or None, ids=ids)
+    if outputs.width == 2:
+        of_model = with_other_class(of_model, data_classes)
+    names = _agreed_classes(of_model, data_classes, outputs.width)
+    if of_model is None and names is not None and names == sorted(names):
+        outputs.warn(doubts_about_order(names))
     return outputs.predictions(classes=names, labels=_named(labels, data_classes or names) or None, ids=ids)
 
 
@@ -162,6 +189,15 @@ def _named(labels: list[Any], names: list[str] | None) -> list[Any]:
     return [by_number.get(label, label) for label in labels]
 
 
+def _in_order(labels: list[Any], of_data: list[str] | None, names: list[str] | None) -> list[Any]:
+    """Where a dataset names its columns of 0 and 1, put them in the order of the model's outputs."""
+    if not (labels and isinstance(labels[0], list) and of_data and names) or len(labels[0]) != len(of_data):
+        return labels
+    position = {folded(name): index for index, name in enumerate(of_data)}
+    columns = [position.get(folded(name)) for name in names]
+    return [[np.nan if column is None else row[column] for column in columns] for row in labels]
+
+
 def _agreed_classes(of_model: list[str] | None, of_data: list[str] | None, width: int) -> list[str] | None:
     names = of_data if of_model is None else of_model
     if names is not None and len(names) != width:
@@ -169,11 +205,7 @@ def _agreed_classes(of_model: list[str] | None, of_data: list[str] | None, width
             f"The model scores {width} classes, but {'the data has' if of_model is None else 'it is given'} "
             f"{len(names)} names, starting {names[:5]}. Give classes=, the name of each output in order."
         )
-    if (
-        of_model
-        and of_data
-        and {str(name).casefold() for name in of_model}.isdisjoint(map(str.casefold, of_data))
-    ):
+    if of_model and of_data and set(map(folded, of_model)).isdisjoint(map(folded, of_data)):
         raise InputError(
             f"No class of the data, which start {of_data[:5]}, is among the model's, which start "
             f"{of_model[:5]}. Classes are matched by name: give classes=, the data's name for each output."

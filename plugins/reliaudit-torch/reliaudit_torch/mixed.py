@@ -21,8 +21,8 @@ class MixedPrecision:
         tap = FeatureTap(model, True)
         with tap.attached():
             exact = forward()
-        tap.take(exact.shape[1])
-        self._head, self._device = tap.head, device
+        tap.take(exact)
+        self._heads, self._device = tap.heads, device
         self.note = (
             "The model ran in bfloat16. On the first batch, that moved its scores by up to "
             f"{(self.run(forward) - exact).abs().max():.2g}."
@@ -31,8 +31,8 @@ class MixedPrecision:
     def run(self, forward: Callable[[], Tensor]) -> Tensor:
         """Call the model."""
         with ExitStack() as hooks, precision(self._device, mixed=True):
-            if self._head is not None:
-                hooks.enter_context(self._head.register_forward_hook(self._redo, prepend=True))
+            for head in self._heads:
+                hooks.enter_context(head.register_forward_hook(self._redo, prepend=True))
             return forward()
 
     def _redo(self, head: Any, inputs: Any, output: Tensor) -> Any:

@@ -2,34 +2,52 @@
 
 import itertools
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from typing import Any
 
 import torch
 from torch import Tensor, nn
 
 from reliaudit import InputError, unknown_name
-from reliaudit_torch.devices import precision
+from reliaudit_torch.devices import needs_contiguous, precision, true_float32
 
 
 @contextmanager
 def borrowed(model: nn.Module, device: torch.device) -> Iterator[None]:
     """Hold the model in eval mode on ``device``; then give it back its place and each layer's mode.
 
-    A caller's own autocast or inference mode, which would round the scores or stop gradients, is suspended.
+    TF32, autocast and inference mode, which would round the scores or stop gradients, are suspended.
     """
     modes = [(module, module.training) for module in model.modules()]
     homes = {tensor.device for tensor in itertools.chain(model.parameters(), model.buffers())}
     if len(homes) > 1:
         raise InputError(f"The model is spread over {sorted(map(str, homes))}. Move it to one device first.")
     try:
-        with torch.inference_mode(False), precision(device, mixed=False):
+        with torch.inference_mode(False), precision(device, mixed=False), true_float32():
             model.to(device).eval()
-            yield
+            with (
+                torch.cuda.device(device) if device.type == "cuda" else nullcontext(),
+                laid_out(model, torch.contiguous_format) if needs_contiguous(device) else nullcontext(),
+            ):
+                yield
     finally:
         model.to(next(iter(homes), device)).train(modes[0][1])
         for module, training in modes:
             module.training = training
+
+
+@contextmanager
+def laid_out(model: nn.Module, layout: torch.memory_format) -> Iterator[None]:
+    """Hold the model's convolution weights, and so the maps that they give, in a memory format."""
+    tensors = itertools.chain(model.parameters(), model.buffers())
+    before = [(weights, weights.data) for weights in tensors if weights.ndim == 4]
+    try:
+        for weights, values in before:
+            weights.data = values.clone(memory_format=layout)
+        yield
+    finally:
+        for weights, values in before:
+            weights.data = values
 
 
 def checked_module(model: object) -> nn.Module:
@@ -61,7 +79,8 @@ def fitted_to(model: nn.Module, value: Any, device: torch.device) -> Any:
     if not isinstance(value, Tensor):
         return value
     dtype = next((weights.dtype for weights in model.parameters() if weights.is_floating_point()), None)
-    return value.to(device, dtype if value.is_floating_point() else None, copy=True)
+    layout = torch.contiguous_format if needs_contiguous(device) else torch.preserve_format
+    return value.to(device, dtype if value.is_floating_point() else None, copy=True, memory_format=layout)
 
 
 def first_tensor(output: Any, key: str) -> Tensor:

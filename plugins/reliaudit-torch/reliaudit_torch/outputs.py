@@ -1,14 +1,19 @@
 """What a model gave, checked and turned into `reliaudit.Predictions`."""
 
+import warnings
 from dataclasses import dataclass, field
 from typing import Any
 
 import torch
 from torch import Tensor, nn
 
-from reliaudit import InputError, Predictions
+from reliaudit import InputError, Predictions, by_label
 
 _ROWS_TO_SUSPECT_A_SIGMOID = 20
+_ROWS_TO_SUSPECT_A_SOFTMAX = 4
+_SUM_SLACK = 5e-3
+# A sigmoid rounds to 0 or 1 long before this, which keeps its logit finite.
+_LEAST_PROBABILITY = 1e-15
 
 
 @dataclass(kw_only=True)
@@ -16,17 +21,24 @@ class Outputs:
     """A model's outputs, batch by batch. ``kind`` is what the scores are said to be."""
 
     kind: str
+    multilabel: bool = False
     scores: list[Tensor] = field(default_factory=list)
     features: list[Tensor] = field(default_factory=list)
     passes: list[Tensor] = field(default_factory=list)
     labels: list[Any] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
-    head: nn.Module | None = None
+    heads: list[nn.Module] = field(default_factory=list)
 
     @property
     def width(self) -> int:
         """The number of classes that the model scores."""
         return self.scores[0].shape[1]
+
+    def warn(self, doubts: list[str]) -> None:
+        """Tell the caller now, and the report's reader later."""
+        for doubt in doubts:
+            warnings.warn(doubt, stacklevel=4)
+        self.notes += doubts
 
     def doubts(self) -> list[str]:
         """Refuse scores that cannot be what they are said to be, and word what else looks wrong with them."""
@@ -38,31 +50,70 @@ class Outputs:
                 f"The model gave NaN for {len(broken):,} of {len(scores):,} rows. Look for missing values in "
                 "its inputs or metadata, and fill them as they were filled in training."
             )
-        if self.kind != "logits" or scores.min() < 0 or scores.max() > 1:
+        self._refuse_wrong_kind(scores)
+        if (
+            self.kind != "logits"
+            or not _lie_within_0_and_1(scores)
+            or len(scores) < _ROWS_TO_SUSPECT_A_SIGMOID
+        ):
             return []
-        if (scores.sum(dim=1) - 1).abs().max() < 5e-3:
+        return [
+            "The model's outputs always lie between 0 and 1, but were read as logits. If it ends in a "
+            "sigmoid, remove that or, for a single output or with multilabel, set kind to 'probabilities'."
+        ]
+
+    def predictions(self, columns: list[int] | None = None, **known: Any) -> Predictions:
+        """Join the batches, keeping the score ``columns`` given. A label's score is its own logit."""
+        return Predictions(**self._joined(columns), **known)
+
+    def by_label(self, **known: Any) -> dict[str, Predictions]:
+        """Join the batches as one yes-or-no question for each output."""
+        return by_label(**self._joined(None), **known)
+
+    def _refuse_wrong_kind(self, scores: Tensor) -> None:
+        bounded = _lie_within_0_and_1(scores)
+        softmax = bounded and _sum_to_one(scores)
+        if self.multilabel:
+            telling = self.width > 1 and len(scores) >= _ROWS_TO_SUSPECT_A_SOFTMAX
+            if telling and (softmax or _sum_to_one(scores.exp())):
+                raise InputError(
+                    "The model seems to end in a softmax or log-softmax, so it chooses one class. "
+                    "For a sigmoid on each output, remove that layer. Otherwise drop multilabel."
+                )
+            if self.kind == "probabilities" and not bounded:
+                raise InputError("The model's outputs do not lie between 0 and 1. Set kind to 'logits'.")
+        elif self.kind == "logits" and softmax:
             raise InputError(
                 "The model's outputs are not negative and sum to 1, so it seems to end in a softmax. "
                 "Remove that layer, or set kind to 'probabilities'."
             )
-        if len(scores) < _ROWS_TO_SUSPECT_A_SIGMOID:
-            return []
-        return [
-            "The model's outputs always lie between 0 and 1, but were read as logits. If it ends in a "
-            "sigmoid, remove that or, for a single output, set kind to 'probabilities'."
-        ]
+        elif self.kind == "probabilities" and bounded and not _sum_to_one(scores, slack=0.05):
+            raise InputError(
+                "The model's probabilities do not sum to 1. If each is a sigmoid, for a label that a case "
+                "can have beside others, set multilabel to true."
+            )
 
-    def predictions(self, columns: list[int] | None = None, **known: Any) -> Predictions:
-        """Join the batches, keeping the score ``columns`` given."""
-        known[self.kind] = self._selected(self.scores, columns)
-        passes = self._selected(self.passes, columns) if self.passes else None
-        features = torch.cat(self.features) if self.features else None
-        return Predictions(features=features, passes=passes, notes=self.notes, **known)
+    def _joined(self, columns: list[int] | None) -> dict[str, Any]:
+        return {
+            "logits" if self.multilabel else self.kind: self._selected(self.scores, columns),
+            "passes": self._selected(self.passes, columns) if self.passes else None,
+            "features": torch.cat(self.features) if self.features else None,
+            "notes": self.notes,
+        }
 
     def _selected(self, batches: list[Tensor], columns: list[int] | None) -> Tensor:
         scores = torch.cat(batches)
-        if columns is None:
-            return scores
-        kept = scores[..., columns]
-        narrowed = self.kind == "probabilities" and len(columns) < scores.shape[-1]
-        return kept / kept.sum(dim=-1, keepdim=True) if narrowed else kept
+        kept = scores if columns is None else scores[..., columns]
+        if self.kind == "logits":
+            return kept
+        if self.multilabel:
+            return kept.double().logit(_LEAST_PROBABILITY)
+        return kept / kept.sum(dim=-1, keepdim=True) if kept.shape != scores.shape else kept
+
+
+def _lie_within_0_and_1(scores: Tensor) -> bool:
+    return bool(scores.min() >= 0 and scores.max() <= 1)
+
+
+def _sum_to_one(scores: Tensor, slack: float = _SUM_SLACK) -> bool:
+    return bool((scores.sum(dim=1) - 1).abs().max() < slack)

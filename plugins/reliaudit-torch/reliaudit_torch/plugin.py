@@ -1,6 +1,6 @@
 """What this distribution offers to reliaudit. Nothing here imports torch."""
 
-from reliaudit.plugins import Register, hookimpl
+from reliaudit.plugins.hookspecs import Register, hookimpl
 
 
 @hookimpl

@@ -10,6 +10,7 @@ from torch import nn
 from reliaudit import InputError, unknown_name
 from reliaudit_torch.classifier import TorchClassifier
 from reliaudit_torch.files import content_hash
+from reliaudit_torch.hubs import as_sides
 
 
 @dataclass(kw_only=True, eq=False)
@@ -31,6 +32,7 @@ class TimmClassifier(TorchClassifier):
         published = getattr(module, "pretrained_cfg", {}).get("num_classes")
         if options["pretrained"] and (published == 0 or published != module.num_classes):
             _refuse_untrained(self, "its head")
+        _record_input_size(module, options)
         return module
 
     def fingerprint(self) -> str:
@@ -68,6 +70,13 @@ def _refuse_untrained(classifier: TorchClassifier, what: str) -> None:
             f"{classifier.model} has no trained weights for {what}, so its scores would be random. "
             "Set head: fit, or give weights."
         )
+
+
+def _record_input_size(module: Any, options: Mapping[str, Any]) -> None:
+    """Not every architecture remembers these options, and the preprocessing must follow them."""
+    channels, *size = module.pretrained_cfg.get("input_size") or (3, 224, 224)
+    given = (options.get("in_chans") or channels, *as_sides(options.get("img_size") or size))
+    module.pretrained_cfg = {**module.pretrained_cfg, "input_size": given}
 
 
 def _folder_hash(folder: str) -> str:

@@ -1,6 +1,5 @@
 """Running a model over batches."""
 
-import warnings
 from collections.abc import Callable, Iterable, Mapping, Sized
 from dataclasses import dataclass
 from functools import partial
@@ -44,6 +43,7 @@ class Runner:
     passes: int = 0
     device: Device = None
     mixed_precision: bool = False
+    multilabel: bool = False
 
     def __post_init__(self) -> None:
         checked_choice("kind", self.kind, "logits", "probabilities")
@@ -62,11 +62,11 @@ class Runner:
         progress: Progress | None,
     ) -> Outputs:
         """Score every batch."""
-        device, outputs = best_device(self.device), Outputs(kind=self.kind)
+        device, outputs = best_device(self.device), Outputs(kind=self.kind, multilabel=self.multilabel)
         tap, mixed = FeatureTap(model, self.features), None
         with borrowed(model, device), seeded(seed, device), torch.no_grad():
             for done, batch in enumerate(batches, start=1):
-                inputs, labels = inputs_and_labels(batch, labelled)
+                inputs, labels = inputs_and_labels(batch, labelled, self.multilabel)
                 outputs.labels += labels
                 forward = partial(self._scores, model, inputs, device)
                 if done == 1 and self.mixed_precision and has_fast_bfloat16(device):
@@ -75,10 +75,8 @@ class Runner:
                 self._score_batch(model, partial(mixed.run, forward) if mixed else forward, tap, outputs)
                 if progress and isinstance(batches, Sized):
                     progress("Predicting", done, len(batches))
-        outputs.head = tap.head
-        for doubt in [*outputs.doubts(), *self._lacking(outputs)]:
-            warnings.warn(doubt, stacklevel=3)
-            outputs.notes.append(doubt)
+        outputs.heads = tap.heads
+        outputs.warn([*outputs.doubts(), *self._lacking(outputs)])
         return outputs
 
     def _scores(self, model: nn.Module, inputs: Any, device: torch.device) -> Tensor:
@@ -94,12 +92,15 @@ class Runner:
             scores = sampler.first() if self.passes else forward()
         if scores.element_size() == 2 and not outputs.scores:
             outputs.notes.append(_ROUNDED.format(str(scores.dtype).removeprefix("torch.")))
-        outputs.scores.append(with_both_classes(_kept(scores), self.kind))
-        if (features := tap.take(scores.shape[1])) is not None:
+        outputs.scores.append(self._widened(_kept(scores)))
+        if (features := tap.take(scores)) is not None:
             outputs.features.append(_kept(features))
         if sampler.found_dropout:
             passes = torch.stack([_kept(sampler.again()) for _ in range(self.passes)], dim=1)
-            outputs.passes.append(with_both_classes(passes, self.kind))
+            outputs.passes.append(self._widened(passes))
+
+    def _widened(self, scores: Tensor) -> Tensor:
+        return scores if self.multilabel else with_both_classes(scores, self.kind)
 
     def _lacking(self, outputs: Outputs) -> list[str]:
         lacks = {

@@ -4,6 +4,9 @@ import torch
 from PIL import Image
 from torch import nn
 
+import reliaudit_torch as rt
+from reliaudit import Context
+
 
 @pytest.fixture(autouse=True)
 def _seeded():
@@ -48,6 +51,40 @@ def colours(tmp_path):
             pixels[..., channel] += 100
             Image.fromarray(pixels).save(tmp_path / "colours" / name / f"{number:02}.png")
     return tmp_path / "colours"
+
+
+@pytest.fixture
+def cases(colours):
+    return rt.ImageFolder(path=colours.name).load(colours.parent)
+
+
+@pytest.fixture
+def fitted(cases, tmp_path):
+    def fit(classifier, classes=("blue", "green", "red"), on=cases, **context):
+        context = Context(classes=classes, seed=0, folder=tmp_path, shared_folder=tmp_path, **context)
+        classifier.check()
+        return classifier.fit(on.subset(slice(0, None, 4)), on.subset(slice(1, None, 4)), context)
+
+    return fit
+
+
+@pytest.fixture
+def saved_hub_model(tmp_path):
+    """Save a tiny Hugging Face model, and give its folder, itself and its processor."""
+    from transformers import ConvNextImageProcessor, ResNetConfig, ResNetForImageClassification
+
+    def save(names, channels=3, **settings):
+        body = {"embedding_size": 8, "hidden_sizes": [8], "depths": [1], "layer_type": "basic"}
+        config = ResNetConfig(id2label=dict(enumerate(names)), num_channels=channels, **body, **settings)
+        half = [0.5] * channels
+        processor = ConvNextImageProcessor(size={"shortest_edge": 16}, image_mean=half, image_std=half)
+        model = ResNetForImageClassification(config)
+        model.classifier[1].bias.data -= 2  # or its logits might look like a sigmoid's
+        for part in model, processor:
+            part.save_pretrained(tmp_path / "hub")
+        return tmp_path / "hub", model.eval(), processor
+
+    return save
 
 
 @pytest.fixture

@@ -9,40 +9,15 @@ from torch import nn
 from torchvision import transforms
 
 import reliaudit_torch as rt
-from reliaudit import Cases, Context, InputError
+from reliaudit import Cases, InputError
 
 PLAIN = {"size": 16, "mean": [0.4, 0.5, 0.6], "std": [0.2, 0.3, 0.4]}
 SORTED = ("blue", "green", "red")
 
 
 @pytest.fixture
-def cases(colours):
-    return rt.ImageFolder(path=colours.name).load(colours.parent)
-
-
-@pytest.fixture
-def fitted(cases, tmp_path):
-    def fit(classifier, classes=SORTED):
-        context = Context(classes=classes, seed=0, folder=tmp_path, shared_folder=tmp_path)
-        classifier.check()
-        return classifier.fit(cases.subset(slice(0, None, 4)), cases.subset(slice(1, None, 4)), context)
-
-    return fit
-
-
-@pytest.fixture
-def hub_folder(tmp_path):
-    from transformers import ConvNextImageProcessor, ResNetConfig, ResNetForImageClassification
-
-    names = dict(enumerate(["red", "crane", "Green", "crane", "blue"]))
-    config = ResNetConfig(embedding_size=8, hidden_sizes=[8], depths=[1], layer_type="basic", id2label=names)
-    model, processor = (
-        ResNetForImageClassification(config),
-        ConvNextImageProcessor(size={"shortest_edge": 16}),
-    )
-    for part in model, processor:
-        part.save_pretrained(tmp_path / "hub")
-    return tmp_path / "hub", model.eval(), processor
+def hub_folder(saved_hub_model):
+    return saved_hub_model(["red", "crane", "Green", "crane", "blue"])
 
 
 def assert_explains_what_it_predicts(classifier, cases):

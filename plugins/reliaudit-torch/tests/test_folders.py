@@ -1,5 +1,6 @@
 import shutil
 from pathlib import Path
+from unicodedata import normalize
 
 import numpy as np
 import pandas as pd
@@ -7,7 +8,7 @@ import pytest
 from PIL import Image
 
 import reliaudit_torch as rt
-from reliaudit import InputError, limits
+from reliaudit import InputError
 from reliaudit_torch.images import read_mask
 
 
@@ -48,6 +49,7 @@ def test_a_table_is_joined_by_file(colours):
         "1 file.* no row": table[1:],
         "1 file.* twice": pd.concat([table, table[:1]]),
         "1 file.* no image": pd.concat([table, table[:1].assign(file="x.png")]),
+        r"such as '' \(line 62\)": pd.concat([table, table[:1].assign(file=None)]),
         "Unknown column 'file'": table.drop(columns="file"),
     }
     for message, faulty in faults.items():
@@ -69,6 +71,30 @@ def test_a_table_as_a_spreadsheet_saves_it(colours):
     (colours.parent / "table.csv").write_text(text.replace("RED\\01", "01"))
     with pytest.raises(InputError, match=r"or several, such as '01.PNG'"):
         load(colours, table="table.csv")
+
+
+@pytest.mark.parametrize("suffix", [".jpg", ".JPEG", ".dcm", ""])
+def test_a_table_may_give_the_suffix_of_another_format(colours, suffix):
+    files = load(colours).ids
+    table = pd.DataFrame({"file": [file.replace(".png", suffix) for file in files], "age": range(60)})
+    table[::-1].to_csv(colours.parent / "table.csv", index=False)
+    assert load(colours, table="table.csv").attributes["age"].tolist() == list(range(60))
+    shutil.copy(colours / "red/00.png", colours / "red/00.bmp")
+    with pytest.raises(InputError, match="or several"):
+        load(colours, table="table.csv")
+
+
+@pytest.mark.parametrize(("on_disk", "typed"), [("NFD", "NFC"), ("NFC", "NFD")])
+def test_tables_and_masks_name_images_in_either_unicode_form(colours, on_disk, typed):
+    (colours / "red").rename(colours / normalize(on_disk, "rosé"))
+    files = [normalize(typed, file) for file in load(colours).ids]
+    pd.DataFrame({"file": files, "age": range(60)})[::-1].to_csv(colours.parent / "table.csv", index=False)
+    mask = colours.with_name("masks") / files[-1]
+    mask.parent.mkdir(parents=True)
+    Image.new("L", (4, 4)).save(mask)
+    cases = load(colours, table="table.csv", masks="masks")
+    assert cases.attributes["age"].tolist() == list(range(60))
+    assert np.flatnonzero(cases.inputs["mask_path"].notna()).tolist() == [59]
 
 
 def test_masks_are_found_by_path_or_by_a_name_of_their_own(colours):
@@ -136,7 +162,7 @@ def test_a_corrupt_image_is_named(tmp_path, images, suffix, kept):
 @pytest.mark.parametrize("side", [10_001, 60_000])
 def test_an_oversize_image_is_refused_from_its_header(tmp_path, side):
     Path(tmp_path / "huge.pgm").write_bytes(f"P5 {side} {side} 255 ".encode())
-    with pytest.raises(InputError, match=f"huge.pgm.*limit of {limits.IMAGE_PIXELS:,}"):
+    with pytest.raises(InputError, match=r"huge.pgm.*limit of 100,000,000"):
         rt.read_image(tmp_path / "huge.pgm")
 
 

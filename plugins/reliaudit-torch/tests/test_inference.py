@@ -260,11 +260,3 @@ def test_no_batches_and_no_module(cnn):
         rt.predict(cnn, iter([]))
     with pytest.raises(InputError, match="state dict"):
         rt.predict(cnn.state_dict(), [])
-
-
-def test_the_best_device_is_taken_and_an_absent_one_refused(monkeypatch):
-    monkeypatch.setattr(torch.cuda, "is_available", lambda: True)
-    assert rt.best_device().type == "cuda"
-    monkeypatch.setattr(torch.cuda, "is_available", lambda: False)
-    with pytest.raises(InputError, match="finds none"):
-        rt.best_device("cuda")
