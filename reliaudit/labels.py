@@ -15,11 +15,11 @@ UNLABELLED = -1
 OUTSIDE = -2
 # Up to this many rows plain Python is quicker than pandas, which matters when serving one case at a time.
 FEW_ROWS = 32
-_IGNORE_INDEX = "-100"  # torch's mark for a row without a label
+IGNORE_INDEX = "-100"  # torch's mark for a row without a label
 
 
 def as_text(value: Any) -> str:
-    """Spell a name the same way whether it came as 2, 2.0, b"2" or " 2", and however its accents are stored."""
+    """Spell a name alike whether it came as 2, 2.0, b"2" or " 2", and however its accents are stored."""
     if type(value) is str:
         return unicodedata.normalize("NFC", value).strip()
     if isinstance(value, bytes):
@@ -74,7 +74,7 @@ def match_labels(column: Array, classes: Sequence[str]) -> tuple[Array, Array]:
         _refuse_counting_from_one(seen, len(classes))
         truth = {"false": 0, "true": 1} if len(classes) == 2 else {}
         index = truth | {number: int(number) for number in numbered} | index
-    index = {_IGNORE_INDEX: UNLABELLED} | index | {"": UNLABELLED}
+    index = {IGNORE_INDEX: UNLABELLED} | index | {"": UNLABELLED}
     matched = np.array([index.get(name, index.get(name.casefold(), OUTSIDE)) for name in seen], dtype=np.intp)
     spelled = (*classes, "")  # UNLABELLED picks the last
     names = [name if code == OUTSIDE else spelled[code] for code, name in zip(matched, seen, strict=True)]
@@ -86,7 +86,7 @@ def _is_whole_number(text: str) -> bool:
 
 
 def _refuse_counting_from_one(seen: list[str], classes: int) -> None:
-    numbers = {int(name) for name in seen if _is_whole_number(name) and name != _IGNORE_INDEX}
+    numbers = {int(name) for name in seen if _is_whole_number(name) and name != IGNORE_INDEX}
     if len(numbers) > 1 and min(numbers) >= 1 and max(numbers) == classes:
         raise InputError(
             f"The labels run from {min(numbers)} to {classes}, but the {classes} classes count from 0. "

@@ -62,8 +62,8 @@ def by_label(
     scores, columns = arrays.as_floats(given, kind, ndim=2, empty=True), frames.column_names(given)
     names = class_names(frames.bare(columns) if classes is None and columns else classes, scores.shape[1])
     order = frames.column_order(columns, names) or list(range(len(names)))
-    truth, notes = _flags(labels, names, len(scores), "labels")
-    answers = None if predicted is None else _flags(predicted, names, len(scores), "predicted")[0]
+    truth, notes = label_flags(labels, names, len(scores), "labels")
+    answers = None if predicted is None else label_flags(predicted, names, len(scores), "predicted")[0]
     repeats = None if passes is None else arrays.as_floats(passes, "passes", ndim=3)
     if repeats is not None and repeats.shape[::2] != scores.shape:
         raise InputError(f"passes must have the shape (rows, passes, labels); got {repeats.shape}.")
@@ -81,7 +81,7 @@ def by_label(
     return tasks
 
 
-def _flags(values: Any, names: Sequence[str], rows: int, what: str) -> tuple[Array, list[str]]:
+def label_flags(values: Any, names: Sequence[str], rows: int, what: str) -> tuple[Array, list[str]]:
     """Give 1, 0 or NaN for each row and label, and any caveats."""
     if values is None:
         return np.full((rows, len(names)), np.nan), []

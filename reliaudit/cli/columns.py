@@ -13,6 +13,7 @@ from reliaudit.errors import InputError
 
 if TYPE_CHECKING:
     from reliaudit.io import Reading, ReadOptions
+    from reliaudit.io.options import Like
 
 _NO_FILE = "-"
 
@@ -27,12 +28,15 @@ class Columns:
 
     label: Annotated[str | None, _flag("The true class, or one-hot columns (names or a glob).")] = None
     scores: Annotated[str | None, _flag("The scores: comma-separated names, or a glob.", "COLUMNS")] = None
-    kind: Annotated[str | None, _flag("Logits, probabilities or percentages.", "KIND")] = None
+    kind: Annotated[
+        str | None, _flag("logits, probabilities, percentages, confidence, or score (only ranks).", "KIND")
+    ] = None
     classes: Annotated[str | None, _flag("Comma-separated classes, in the scores' order.", "NAMES")] = None
     id: Annotated[str | None, _flag("What names each row.")] = None
     group: Annotated[str | None, _flag("The patient, or other unit whose rows belong together.")] = None
     domain: Annotated[str | None, _flag("The site or device.")] = None
     partition: Annotated[str | None, _flag("Calibration, conformal, threshold or test.")] = None
+    weight: Annotated[str | None, _flag("How many cases each row stands for.")] = None
     by: Annotated[list[str] | None, _flag("An attribute to audit subgroups on. Repeatable.")] = None
     labels_file: Annotated[
         list[str] | None,
@@ -42,12 +46,15 @@ class Columns:
         ),
     ] = None
     first_label: Annotated[int | None, _flag("The number that labels the first class.", "0|1")] = None
-    predicted: Annotated[str | None, _flag("The predicted class, where the score is its confidence.")] = None
+    predicted: Annotated[str | None, _flag("The model's own answers, to judge them as they are.")] = None
     sheet: Annotated[list[str] | None, _flag("A workbook's sheet: one for all, or one a file.", "NAME")] = (
         None
     )
     drop_unscored: Annotated[
         bool, typer.Option("--drop-unscored", help="Leave out, and count, the rows that have no score.")
+    ] = False
+    multilabel: Annotated[
+        bool, typer.Option("--multilabel", help="Each score is a yes-or-no question of its own.")
     ] = False
 
     def options(self, position: int = 0) -> "ReadOptions":
@@ -67,19 +74,26 @@ class Columns:
         )
 
     def read(
-        self, paths: Sequence[Path], *, like: Sequence[str] | None = None, show: bool = True
+        self, paths: Sequence[Path], *, like: "Like | None" = None, show: bool = True, **how: Any
     ) -> "list[Reading]":
-        """Read each file and print how. Their classes are matched to ``like``, or to the first file's."""
+        """Read each file and print how. Their classes are matched to ``like``, or to the first file's.
+
+        ``how`` goes to `reliaudit.io.read`.
+        """
         from reliaudit import io
+        from reliaudit.io.options import Expected
 
         if len(self.labels_file or []) > len(paths):
             raise InputError("--labels-file is given more often than there are files of predictions.")
         readings: list[Reading] = []
         for position, path in enumerate(paths):
-            readings.append(io.read(path, self.options(position), like=like))
-            like = like or readings[0].predictions.classes
+            reading = io.read(path, self.options(position), like=like, may_lack=("domain", "weight"), **how)
+            readings.append(reading)
+            if like is None:
+                first = Expected.of(reading.predictions, None)
+                like = dataclasses.replace(first, classes=tuple(reading.by_label) or first.classes)
             if show:
-                show_reading(path, readings[-1])
+                show_reading(path, reading)
         io.check_attributes(self.options(), readings)
         return readings
 

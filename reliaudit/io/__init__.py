@@ -1,7 +1,8 @@
 """Reading predictions and other tables as people save them, and writing tables."""
 
 from reliaudit.io.options import ReadOptions
-from reliaudit.io.reading import Reading, check_attributes, read, read_predictions
+from reliaudit.io.reader import Reading
+from reliaudit.io.reading import check_attributes, read, read_batches, read_multilabel, read_predictions
 from reliaudit.io.tables import read_table
 from reliaudit.io.writing import write_csv
 
@@ -10,6 +11,8 @@ __all__ = [
     "Reading",
     "check_attributes",
     "read",
+    "read_batches",
+    "read_multilabel",
     "read_predictions",
     "read_table",
     "write_csv",

@@ -11,8 +11,8 @@ from reliaudit.errors import listing
 from reliaudit.io import roles
 from reliaudit.io.options import Account, ReadOptions
 from reliaudit.io.score_columns import is_fractional
-from reliaudit.io.sheet import UNNAMED, Sheet
-from reliaudit.io.spelling import NO_VALUE, fold, is_whole, usual_spellings, words
+from reliaudit.io.sheet import ENOUGH_ROWS, UNNAMED, Sheet
+from reliaudit.io.spelling import NO_NAME, NO_VALUE, fold, is_whole, usual_spellings, words
 from reliaudit.predictions import Predictions
 
 _OUTPUT_WORDS = {
@@ -24,16 +24,13 @@ _NAMES_OF_OTHER_THINGS = {
     **dict.fromkeys(("partition", "partitions", "split", "fold"), "see --partition"),
     **dict.fromkeys(("note", "notes", "comment", "comments", "remark", "remarks", "text"), "free text"),
 }
-_NO_NAME = NO_VALUE - {"none"}  # which is often an answer, as for a treatment
-# Below this many rows, a column can follow the label or never repeat by mere chance.
-_ENOUGH_ROWS = 30
 
 
 def shared_names(sheet: Sheet, column: str, account: Account, *, merge_spellings: bool = True) -> Array:
     """Read names that many rows share, with "" for none. Those that differ in case or spacing become one."""
     codes, values = sheet.levels(column)
     # Beside empty cells, NA is a name.
-    if "" not in values and (blanks := {value for value in values if value.casefold() in _NO_NAME}):
+    if "" not in values and (blanks := {value for value in values if value.casefold() in NO_NAME}):
         account.say(f"In column {column!r}, {listing(sorted(blanks))} counts as missing.")
         values = ["" if value in blanks else value for value in values]
     names: Array = np.array(usual_spellings(codes, values) if merge_spellings else values, dtype=object)
@@ -80,8 +77,10 @@ def _attribute(sheet: Sheet, name: str, account: Account) -> Array:
 
 
 def _ruled_out_by_name(sheet: Sheet, name: str) -> str | None:
-    if name.startswith(UNNAMED) or is_whole(name) or name in sheet.repeated:
+    if name.startswith(UNNAMED) or is_whole(name):
         return "no name of its own"
+    if name in sheet.unusable:
+        return "a repeated name, or not text"
     if roles.is_id_name(name):
         return "an id"
     if _OUTPUT_WORDS.intersection(words(name)):
@@ -97,13 +96,13 @@ def _ruled_out_by_values(sheet: Sheet, name: str, cases: Predictions) -> str | N
     codes, levels = sheet.levels(name)
     if len(levels) == 1:
         return "empty" if levels[0].casefold() in NO_VALUE else "one value"
-    if len(levels) > max(0.9 * len(codes), _ENOUGH_ROWS) or _names_groups(name, len(levels)):
+    if len(levels) > max(0.9 * len(codes), ENOUGH_ROWS) or _names_groups(name, len(levels)):
         return "like an id"
     if numbers is None and len(set(map(fold, levels))) > min(
         limits.LEVELS_PER_ATTRIBUTE, max(len(codes) / 2, 5)
     ):
         return f"{len(levels):,} different values"
-    return _copied(codes, cases) if len(codes) >= _ENOUGH_ROWS else None
+    return _copied(codes, cases) if len(codes) >= ENOUGH_ROWS else None
 
 
 def _copied(codes: Array, cases: Predictions) -> str | None:

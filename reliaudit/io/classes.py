@@ -1,15 +1,14 @@
 """Naming the classes of the score columns, and matching the labels to them."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 
 from reliaudit.arrays import Array
 from reliaudit.errors import InputError, listing
 from reliaudit.io.options import Account
-from reliaudit.io.plausibility import swapped_classes
 from reliaudit.io.score_columns import classes_in_names
-from reliaudit.io.spelling import NO_VALUE, fold, is_whole, numbered, respell
+from reliaudit.io.spelling import NO_LABEL, fold, is_whole, numbered, quoted, respell
 from reliaudit.io.truth import Labels
 
 # Pairs of classes whose second is, by any convention, the one that a single score is of.
@@ -17,6 +16,14 @@ _OPPOSITES = (
     *(("0", "1"), ("false", "true"), ("-1", "1"), ("1", "2")),
     *(("no", "yes"), ("n", "y"), ("negative", "positive"), ("neg", "pos")),
 )
+_ROWS_A_CLASS = 5
+_MOST_TO_ORDER = 2000
+
+
+def as_flag(names: Sequence[str]) -> str:
+    """Write the option that gives these classes, as a shell takes it."""
+    spelled = ",".join(f'"{name}"' if "," in name else name for name in names)
+    return f"--classes{'=' if spelled[0] == '-' else ' '}{quoted(spelled)}"
 
 
 def as_asked(own: Sequence[str] | None, count: int, asked: Sequence[str]) -> list[str]:
@@ -36,7 +43,9 @@ def as_asked(own: Sequence[str] | None, count: int, asked: Sequence[str]) -> lis
     return list(asked)
 
 
-def of_columns(own: Sequence[str] | None, count: int, like: Sequence[str], labels: Labels) -> list[str]:
+def of_columns(
+    own: Sequence[str] | None, count: int, like: Sequence[str], labels: Labels, top: Array
+) -> list[str]:
     """Name the classes of ``count`` columns, which the file calls by their ``own`` names, if by any."""
     classes = numbered(count) if own is None else list(own)
     seen = set(map(fold, labels.seen))
@@ -50,19 +59,78 @@ def of_columns(own: Sequence[str] | None, count: int, like: Sequence[str], label
     if len(like) == count and set(like) != set(classes):
         raise InputError(
             f"Its score columns have no class names, so they cannot be matched to {listing(like)}. If they "
-            f"are in that order, say so with --classes '{','.join(like)}'."
+            f"are in that order, say so with {as_flag(like)}."
         )
     if seen and not like and not are_numbers(labels, count):
+        names = labels.seen if len(labels.seen) >= count else labels.written
+        fit = (
+            f" They fit best as {as_flag(best_order(labels, names, top, count)[0])}."
+            if count <= len(names) <= _MOST_TO_ORDER
+            else ""
+        )
         raise InputError(
-            f"The labels are names ({listing(labels.seen)}), but the {count} score columns have none. "
-            "Give the class names, in the order of the scores, with --classes."
+            f"The labels are names ({listing(names)}), but the {count} score columns have none. "
+            f"Give the class names, in the order of the scores, with --classes.{fit}"
         )
     return classes
 
 
-def of_one_column(name: str, asked: Sequence[str], like: Sequence[str], labels: Labels) -> list[str]:
-    """Name the two classes of a single score column, the one that it scores last."""
+def best_order(labels: Labels, names: Sequence[str], top: Array, count: int) -> tuple[list[str], Array]:
+    """Give each of ``count`` columns the name that best fits ``top``, and tell which rows then agree.
+
+    Most tools sort their classes, so that order stands unless another is clearly better.
+    """
+    from scipy.optimize import linear_sum_assignment
+
+    names = sorted(names, key=int) if all(map(is_whole, names)) else sorted(names)
+    position = {name: at for at, name in enumerate(names)}
+    codes = np.array([position.get(name, len(names)) for name in labels.usual])[labels.codes]
+    pairs = np.bincount(top * (len(names) + 1) + codes, minlength=count * (len(names) + 1)).reshape(count, -1)
+    best = linear_sum_assignment(pairs[:, :-1], maximize=True)[1]
+    if len(names) == count and not _clearly_more(best[top] == codes, top == codes):
+        best = np.arange(count)
+    return [names[at] for at in best], best[top] == codes
+
+
+def stand_for_positions(names: Sequence[str], own: Sequence[str] | None) -> bool:
+    """Tell whether these names of the columns only count them, or only reorder the numbers that they have."""
+    countings = (numbered(len(names)), numbered(len(names), 1), ["-1", "1"], ["false", "true"])
+    return [*map(fold, names)] in countings or (own is not None and sorted(names) == sorted(own))
+
+
+def refuse_codes(labels: Labels, own: Sequence[str] | None, top: Array, count: int) -> None:
+    """Refuse to take labels such as 0, 90 and 180 for positions, where they fit better as names."""
+    seen = set(labels.seen)
+    if own is not None and list(own) not in (numbered(count), numbered(count, 1)) and seen & set(own):
+        return
+    counting = seen == {"-1", "1"} or any(seen >= set(numbered(count, first)) for first in (0, 1))
+    if counting or not (all(map(is_whole, seen)) and count <= len(seen) <= _MOST_TO_ORDER):
+        return
+    names, right = best_order(labels, labels.seen, top, count)
+    numbers = np.array([int(value) if is_whole(value) else -1 for value in labels.values])[labels.codes]
+    if all(_clearly_more(right, numbers == top + first) for first in (0, 1)):
+        raise InputError(
+            f"The labels ({listing(sorted(seen, key=int))}) seem to be codes, not positions among the "
+            f"{count} score columns. If so, give {as_flag(names)}. If they are positions, say from where "
+            "they count with --first-label."
+        )
+
+
+def is_first(name: str, known: Sequence[str]) -> bool:
+    """Tell whether a name is that of a binary task's first class."""
+    return fold(name) in {*map(fold, known[:1]), *(first for first, _ in _OPPOSITES if first != "1")}
+
+
+def of_one_column(
+    name: str, asked: Sequence[str], like: Sequence[str], labels: Labels, high: str | None
+) -> list[str]:
+    """Name the two classes of a single score column, the one that it scores last.
+
+    ``high`` is the class that the file's own answers give where the score is high, if they show it.
+    """
     pair = list(asked or like or labels.seen)
+    if len(pair) == 1 and not asked and not any(fold(pair[0]) in names for names in _OPPOSITES):
+        pair += [value for value in labels.written if value.casefold() == "none"]
     if len(pair) > 2 or len(asked) == 1:
         raise InputError(
             f"One score column, {name!r}, is for two classes, but these are {listing(pair)}. Name the two "
@@ -73,13 +141,15 @@ def of_one_column(name: str, asked: Sequence[str], like: Sequence[str], labels: 
     if usual and not (asked or like):
         pair = usual = ["0", "1"] if fold(usual[1]) == "true" else usual
     scored = respell(classes_in_names([name], pair), pair)[0]
+    if high is not None and len(pair) == 2 and (shown := respell([high], pair)[0]) in pair:
+        return sorted(pair, key=shown.__eq__)
     if len(pair) == 2 and scored in pair and not is_whole(name):
         return sorted(pair, key=scored.__eq__)
     if not asked and pair != usual:
         first, second = [*pair, "OTHER"][:2]
         raise InputError(
             f"It is not clear whether {name!r} scores {first!r} or {second!r}. Give both classes, the one "
-            f"that it scores last: --classes '{second},{first}' or --classes '{first},{second}'."
+            f"that it scores last: {as_flag([second, first])} or {as_flag([first, second])}."
         )
     return pair
 
@@ -88,24 +158,22 @@ def of_top_class(predicted: Labels, labels: Labels, known: Sequence[str]) -> lis
     """List the classes where only the top one's confidence is given: the ``known``, or all that occur."""
     if known:
         return list(known)
-    if labels.seen and not set(map(fold, labels.seen)).intersection(map(fold, predicted.seen)):
+    if labels.seen and not set(map(fold, labels.seen)).intersection(map(fold, predicted.written)):
         raise InputError(
             f"No label ({listing(labels.seen)}) is among the predicted classes ({listing(predicted.seen)}). "
             "Spell them alike or, if one side has numbers from 0, name the classes in order with --classes."
         )
-    names = list({fold(value): value for value in (*predicted.seen, *labels.seen)}.values())
-    # A model cannot predict a missing value, so a predicted NA or None is a class.
-    names += [value for value in set(predicted.usual) if value.casefold() in NO_VALUE - {"", "nan"}]
+    names = list({fold(value): value for value in (*predicted.written, *labels.seen)}.values())
     if len(names) < 2:
         raise InputError(f"Fewer than two classes occur ({listing(names)}). Name them all with --classes.")
     return sorted(names, key=int) if all(map(is_whole, names)) else sorted(names)
 
 
-def spelled(labels: Labels, classes: Sequence[str]) -> Labels:
-    """Spell each label as its class, with "" for none."""
-    known = set(classes)
+def spelled(labels: Labels, meaning: Mapping[str, str], classes: Sequence[str]) -> Labels:
+    """Spell each label as its class, with "" for none. Those in ``meaning`` stand for another name."""
+    known, stand_for = set(classes), {fold(name): meant for name, meant in meaning.items()}
     values = [
-        name if name in known else "" if name.casefold() in NO_VALUE else usual
+        stand_for.get(fold(name)) or (name if name in known else "" if name.casefold() in NO_LABEL else usual)
         for name, usual in zip(respell(labels.values, classes), labels.usual, strict=True)
     ]
     return Labels(labels.codes, values)
@@ -142,8 +210,8 @@ def refuse_unclear_order(labels: Labels, classes: list[str], like: Sequence[str]
 
 def counted_along(
     labels: Labels, classes: Sequence[str], top: Array, first: int | None, account: Account
-) -> Labels:
-    """Turn numbered labels into the classes at those positions. ``top`` is each row's highest-scored one."""
+) -> dict[str, str]:
+    """Tell which class each numbered label stands for. ``top`` is each row's highest-scored one."""
     first = _first_number(labels, classes, top, account) if first is None else first
     meaning = dict(zip(numbered(len(classes), first), classes, strict=True))
     if len(classes) == 2 and _are_booleans(labels):
@@ -151,7 +219,26 @@ def counted_along(
     if labels.seen and any(number != name for number, name in meaning.items()):
         pairs = listing(f"{number} is class {name}" for number, name in meaning.items())
         account.say(f"The labels stand for positions: {pairs}.")
-    return Labels(labels.codes, [meaning.get(fold(value), value) for value in labels.values])
+    return meaning
+
+
+def swapped_classes(labels: Array, predicted: Array) -> dict[int, int]:
+    """Find classes that trade places: over two thirds of each are predicted as another of them."""
+    if not len(labels):
+        return {}
+    count = max(labels.max(), predicted.max()) + 1
+    pairs, rows = np.unique(labels * count + predicted, return_counts=True)
+    true, taken_for = np.divmod(pairs, count)
+    mostly = (true != taken_for) & (rows >= _ROWS_A_CLASS) & (3 * rows > 2 * np.bincount(labels)[true])
+    swaps = dict(zip(true[mostly].tolist(), taken_for[mostly].tolist(), strict=True))
+    while unpaired := swaps.keys() - swaps.values():
+        swaps = {label: other for label, other in swaps.items() if label not in unpaired}
+    return swaps
+
+
+def _clearly_more(right: Array, other: Array) -> bool:
+    gained, lost = int((right & ~other).sum()), int((other & ~right).sum())
+    return bool(gained - lost > 3 * (gained + lost) ** 0.5)
 
 
 def _are_booleans(labels: Labels) -> bool:

@@ -13,56 +13,84 @@ from reliaudit.errors import InputError, RowError, listing
 from reliaudit.io import roles, truth
 from reliaudit.io.options import Account, ReadOptions
 from reliaudit.io.sheet import UNNAMED, Sheet
-from reliaudit.io.spelling import counted, respell
+from reliaudit.io.spelling import counted, fold
 from reliaudit.io.tables import open_sheet
-from reliaudit.io.truth import Labels
+from reliaudit.weights import as_weights
 
 _INDEX = f"{UNNAMED}0"
+_WORKLIST_EXTRAS = ("group", "note", "notes", "comment", "comments", "remark", "remarks")
 
 
-def join_labels(
-    sheet: Sheet, key: str | None, options: ReadOptions, known: Sequence[str], account: Account
-) -> tuple[Sheet, Labels]:
-    """Take each row's label from the second file, along with any columns that the first lacks."""
-    other = open_sheet(Path(str(options.labels_file)), [*options.label, *filter(None, [key])])
-    with other.blamed():
-        other_key = (key and other.find(key)) or roles.find_id(other, set(other.select(options.label)))
-        taken = {other_key} if other_key else set()
-        names = truth.label_columns(other, options.label, taken, required=True) or _only_labels(
-            other, taken, known
+class LabelsFile:
+    """The second file. Its ``sheet`` has the labels among the columns that are not ``taken``."""
+
+    def __init__(self, key: str | None, options: ReadOptions) -> None:
+        self.options, self.own_key = options, key
+        self.sheet = other = open_sheet(
+            Path(str(options.labels_file)), [*options.label, *filter(None, [key])]
         )
-        labels = truth.read_labels(other, names, known)
-        if key and other_key:
-            rows = _rows_by_id(sheet, key, other, other_key)
-            how = f"joined on {key!r}" + ("" if other_key == key else f" and {other_key!r}")
-        else:
-            rows, how = _rows_in_order(sheet, key, other, names), "row by row, as they share no id column"
-    account.say(f"Labels: {truth.describe(names)} of {other.path.name}, {how}.")
-    if absent := int((rows < 0).sum()):
-        account.warn(
-            f"{other.path.name} lacks {absent:,} of the {len(rows):,} ids, such as "
-            f"{sheet.names(str(key))[rows.argmin()]!r}. Their rows are unlabelled."
-        )
-    if spare := len(other) - int((rows >= 0).sum()):
-        account.say(f"{other.path.name} also has {counted(spare, 'row')} with no prediction.")
-    spent = {*names, other_key, *other.repeated}
-    extra = {
-        name: column.take(pa.array(rows, mask=rows < 0))
-        for name, column in other.columns.items()
-        if name not in spent and not isinstance(column, np.ndarray) and sheet.find(name) is None
-    }
-    joined = Labels(np.where(rows < 0, len(labels.values), labels.codes[rows]), [*labels.values, ""])
-    return dataclasses.replace(sheet, columns=sheet.columns | extra), joined
+        with other.blamed():
+            self.key = (key and other.find(key)) or roles.find_id(other, set(other.select(options.label)))
+            self.weight = other.find(options.weight or "weight")
+            self.taken = set(
+                filter(None, [self.key, self.weight, options.group and other.find(options.group)])
+            )
 
+    def join(self, sheet: Sheet, labels: Sequence[str], account: Account) -> tuple[Sheet, Array, str | None]:
+        """Give ``sheet`` with the columns that it lacked, each row's row here or -1, and the weights' name."""
+        other, key = self.sheet, self.own_key
+        with other.blamed():
+            if key and self.key:
+                rows = _rows_by_id(sheet, key, other, self.key)
+                how = f"joined on {key!r}" + ("" if self.key == key else f" and {self.key!r}")
+            else:
+                rows, how = (
+                    _rows_in_order(sheet, key, other, list(labels)),
+                    "row by row, as they share no id column",
+                )
+            weight = self._weight_column(labels, account)
+        account.say(f"Labels: {truth.describe(labels)} of {other.path.name}, {how}.")
+        if absent := int((rows < 0).sum()):
+            (account.say if weight else account.warn)(
+                f"{other.path.name} lacks {absent:,} of the {len(rows):,} ids, such as "
+                f"{sheet.names(str(key))[rows.argmin()]!r}. Their rows are unlabelled."
+            )
+        if spare := len(other) - int((rows >= 0).sum()):
+            account.say(f"{other.path.name} also has {counted(spare, 'row')} with no prediction.")
+        spent = {*labels, self.key, weight, *other.unusable}
+        columns = {
+            name: column.take(pa.array(rows, mask=rows < 0))
+            for name, column in other.columns.items()
+            if name not in spent and not isinstance(column, np.ndarray) and sheet.find(name) is None
+        }
+        if weight:
+            weights, weight = np.append(other.numbers(weight), np.nan), f"{weight} of {other.path.name}"
+            columns[weight] = pa.array(weights[rows])
+        return dataclasses.replace(sheet, columns=sheet.columns | columns), rows, weight
 
-def _only_labels(other: Sheet, taken: set[str], classes: Sequence[str]) -> list[str]:
-    """Find one-hot columns named after the ``classes``, with any others of their form, or the one column."""
-    left = [name for name in other.columns if name not in taken and not name.startswith(UNNAMED)]
-    if len(classes) > 1 and (named := set(respell(classes, left))) <= set(left):
-        return [name for name in left if name in named or truth.is_flag(other, name)]
-    if len(left) != 1 and not truth.are_one_hot(other, left):
-        raise InputError(f"It is not clear which of {listing(other.columns)} has the labels. Give --label.")
-    return left
+    def _weight_column(self, labels: Sequence[str], account: Account) -> str | None:
+        """Take the weights that were asked for, or those of a worklist: ids, weights and labels alone."""
+        other, name = self.sheet, self.weight
+        if (
+            name is None
+            or name in labels
+            or (not self.options.weight and "weight" in map(fold, self.options.by))
+        ):
+            return None
+        beside = [each for each in other.columns if each not in (*self.taken, *labels)]
+        if not self.options.weight:
+            if not all(fold(each) in _WORKLIST_EXTRAS or each.startswith(UNNAMED) for each in beside):
+                account.warn(
+                    f"Column {name!r} of {other.path.name} was not taken for sampling weights, so the "
+                    f"figures are unweighted. If it holds them, give --weight {name}; if not, --by {name}."
+                )
+                return None
+            account.warn(
+                f"Column {name!r} of {other.path.name} was taken for sampling weights. If it is an "
+                f"attribute, give --by {name}."
+            )
+        as_weights(other.numbers(name), len(other), needed=False)  # here, where the lines are this file's
+        return name
 
 
 def _rows_by_id(sheet: Sheet, key: str, other: Sheet, other_key: str) -> Array:

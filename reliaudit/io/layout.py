@@ -11,7 +11,6 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from reliaudit.arrays import Array
-from reliaudit.errors import InputError
 from reliaudit.io import cells
 from reliaudit.io.sheet import UNNAMED, Sheet, enforce_size
 from reliaudit.io.spelling import NO_VALUE, counted, fold, is_whole, numbered, words
@@ -27,6 +26,11 @@ _TOTALS = frozenset({"total", "totals", "grandtotal", "sum", "mean", "average"})
 
 def find_header(head: Rows, expect: Sequence[str]) -> tuple[int, bool]:
     """Find where the table starts among the first non-empty rows, and whether that row is a header."""
+    if skipped := _wider_rows(head):
+        start, has_header = find_header(head[skipped:], expect)
+        # One wide row above rows with no other header is likelier a header with too many names.
+        if has_header or any(map(is_whole, expect)) or len(set(map(len, head[:skipped]))) > 1:
+            return skipped + start, has_header
     width = max(map(len, head))
     rows = [[cell.strip() for cell in row] + [""] * (width - len(row)) for row in head]
     full = [row for row in rows if 2 * _filled(row) > _filled(rows[-1])]
@@ -65,9 +69,20 @@ def as_columns(rows: Rows, width: int) -> list[pa.Array]:
 
 
 def as_sheet(
-    path: Path, header: Sequence[str] | None, columns: list[pa.Array], places: Array, place: str, form: str
+    path: Path,
+    header: Sequence[str] | None,
+    columns: list[pa.Array],
+    places: Array,
+    place: str,
+    form: str,
+    *,
+    commas: bool = False,
+    last: bool = True,
 ) -> Sheet:
-    """Name the columns under a header, and leave out what is no data."""
+    """Name the columns under a header, and leave out what is no data.
+
+    Of a file in batches, ``commas`` says that earlier rows had decimal commas, and ``last`` that none follow.
+    """
     names = (
         numbered(len(columns))
         if header is None
@@ -82,14 +97,14 @@ def as_sheet(
         if column.null_count < len(column) or (sheet.has_header and not name.startswith(UNNAMED))
     }
     if not (sheet.columns and len(sheet)):
-        raise InputError("It has no rows of data.")
+        return sheet
     filled = functools.reduce(pc.or_, (column.is_valid() for column in sheet.columns.values()))
     if not pc.all(filled).as_py():
         sheet = sheet.take(np.flatnonzero(filled.to_numpy(zero_copy_only=False)))
-    while len(sheet) > 2 and _ends_in_totals(sheet):
+    while last and len(sheet) > 2 and _ends_in_totals(sheet):
         sheet.remarks.append(f"{sheet.where(-1)} left out as a row of totals")
         sheet = sheet.take(np.arange(len(sheet) - 1))
-    sheet.decimal_comma = _has_decimal_commas(sheet, semicolons="semicolon" in form)
+    sheet.decimal_comma = commas or _has_decimal_commas(sheet, semicolons="semicolon" in form)
     if sheet.decimal_comma:
         sheet.remarks.append("decimal commas")
     return sheet
@@ -101,6 +116,16 @@ def describe_header(header: Sequence[str] | None, above: int, where: str) -> str
     if header is None:
         return f", no header (so the columns are called 0, 1, ...), data from {where}{skipped}"
     return f", header on {where}{skipped}" if above or any(map(is_whole, header)) else ""
+
+
+def _wider_rows(head: Rows) -> int:
+    """Count the rows of a preamble, down to the last that has more cells than the table's rows have."""
+    width = len(head[-1])
+    wider = [at for at, row in enumerate(head) if any(map(str.strip, row[width:]))]
+    if wider[:1] != [0] or len(head) < wider[-1] + 4 or not any(map(_is_numeric, head[-1])):
+        return 0
+    worded = 2 * sum(not _is_numeric(cell.strip()) for cell in head[0]) > len(head[0])
+    return wider[-1] + 1 if worded and all(len(row) == width for row in head[-3:]) else 0
 
 
 def _has_value(cell: str) -> bool:

@@ -71,7 +71,7 @@ def parse_npz(path: Path, expect: Sequence[str]) -> Sheet:
     sheet.outside_rows = total - rows
     if classes:
         names = cells.tidy(_as_column("classes", classes[0].ravel()))
-        sheet.classes = tuple(cells.as_names(names).to_pylist())
+        sheet.classes = dict.fromkeys(sheet.columns, tuple(cells.as_names(names).to_pylist()))
     return sheet
 
 

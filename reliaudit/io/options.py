@@ -2,10 +2,12 @@
 
 import csv
 import dataclasses
-from typing import Annotated, Any, Literal
+from collections.abc import Sequence
+from typing import Annotated, Any, Literal, Protocol, Self
 
 from pydantic import BeforeValidator
 
+from reliaudit.merging import Merges
 from reliaudit.settings import Settings
 
 
@@ -32,8 +34,8 @@ class ReadOptions(Settings):
     """The column of true classes, or several one-hot columns (names or a glob)."""
     scores: Names = ()
     """The score columns (names or a glob): one a class, one that holds lists, or one for a binary task."""
-    kind: Literal["logits", "probabilities", "percentages"] | None = None
-    """What the scores are. Log-probabilities are logits."""
+    kind: Literal["confidence", "score", "logits", "probabilities", "percentages"] | None = None
+    """Log-probabilities are logits. A confidence is in the predicted class. A score only ranks the cases."""
     classes: Names = ()
     """The class names, in the order of the scores. One score column is the second class's."""
     id: str | None = None
@@ -44,6 +46,8 @@ class ReadOptions(Settings):
     """The column of the site or device."""
     partition: str | None = None
     """The column that assigns each row to calibration, conformal, threshold or test."""
+    weight: str | None = None
+    """The column that says how many cases each row stands for."""
     by: Names = ()
     """The columns to audit subgroups on. By default, the leftover columns that look like attributes."""
     labels_file: Annotated[str | None, BeforeValidator(_as_text)] = None
@@ -51,11 +55,40 @@ class ReadOptions(Settings):
     first_label: Literal[0, 1] | None = None
     """The number that stands for the first class, where the labels are numbers."""
     predicted: str | None = None
-    """The column of the predicted class, where the only score is that class's confidence."""
+    """The column of the model's own answers. A single score beside it may be the confidence in them."""
     sheet: str | None = None
     """The sheet of a workbook."""
     drop_unscored: bool = False
     """Leave out, and count, the rows that have no score at all."""
+    multilabel: bool = False
+    """Each score column is a yes-or-no question of its own, so a case may have several labels."""
+
+
+class Model(Protocol):
+    """Predictions or a policy."""
+
+    @property
+    def classes(self) -> Sequence[str]: ...
+    @property
+    def kind(self) -> str | None: ...
+
+
+Like = Sequence[str] | Model
+
+
+@dataclasses.dataclass(frozen=True)
+class Expected:
+    """What is known of a file beforehand, from the source or the policy that it goes with."""
+
+    classes: tuple[str, ...]
+    kind: str | None
+    merges: Merges
+
+    @classmethod
+    def of(cls, like: Any, merges: Merges | None) -> Self:
+        """Take the classes of a `Like`, and its kind if it has one."""
+        kind = "score" if getattr(like, "ranks_only", False) else getattr(like, "kind", None)
+        return cls(() if like is None else tuple(getattr(like, "classes", like)), kind, merges or {})
 
 
 @dataclasses.dataclass

@@ -1,21 +1,58 @@
-"""Putting the scores, their classes and the labels together, for each form that scores come in."""
+"""Settling what a file's score columns mean, and matching its labels to their classes."""
 
 import dataclasses
 from collections.abc import Sequence
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 
 from reliaudit.arrays import Array
 from reliaudit.errors import InputError, listing
-from reliaudit.io import classes, roles, scores
-from reliaudit.io.options import Account, ReadOptions
-from reliaudit.io.score_columns import classes_in_names, is_fractional, stem_words
-from reliaudit.io.sheet import Sheet
-from reliaudit.io.spelling import is_whole, numbered, respell
+from reliaudit.io import answers, classes, roles, scores
+from reliaudit.io.options import Account, Expected, ReadOptions
+from reliaudit.io.score_columns import classes_in_names, stem_words
+from reliaudit.io.sheet import ENOUGH_ROWS, Sheet
+from reliaudit.io.spelling import counted, is_whole, numbered, respell
 from reliaudit.io.truth import Labels
 
-_OUTSIDE_LABEL = "ood"
+
+@dataclasses.dataclass(frozen=True)
+class Scoring:
+    """What the score columns mean. It is settled once, and then holds for every batch of the file."""
+
+    names: list[str]
+    kind: str
+    """Logits, probabilities, percentages, or a score that only ranks."""
+    classes: list[str]
+    """In the order of the columns. A single column scores the last."""
+    predicted: str | None = None
+    """The column of the model's own answers, if they are to be read."""
+    meaning: dict[str, str] = dataclasses.field(default_factory=dict)
+    """The classes that the values in that column stand for, where they do not name them."""
+    confidence: bool = False
+    """Whether the one score is the confidence in that answer."""
+    top_only: bool = False
+    """Whether the other classes' probabilities stay unknown. With two classes they need not."""
+
+    def arguments(self, sheet: Sheet, values: Array, account: Account) -> dict[str, Any]:
+        """Give the scores, of shape (n, k) or (n, 1), and their classes as arguments of `Predictions`."""
+        given: dict[str, Any] = {"classes": self.classes}
+        if self.predicted is not None:
+            given["predicted"] = classes.spelled(
+                Labels.of(sheet, self.predicted), self.meaning, self.classes
+            ).names()
+        if self.kind in ("logits", "score"):
+            return given | {"logits": values, "ranks_only": self.kind == "score"}
+        probs = scores.as_fractions(values, self.names, self.kind)
+        if self.top_only:
+            return given | {"confidence": probs}
+        if self.confidence:
+            second = given["predicted"][:, None] == self.classes[1]
+            if probs.min() >= 0.5 and np.isin(given["predicted"], self.classes).all():
+                del given["predicted"]  # they are the likelier classes
+            probs = np.where(second, np.where(probs == 0.5, np.nextafter(0.5, 1), probs), 1 - probs)
+        return given | {"probabilities": probs if probs.shape[1] == 1 else scores.rescaled(probs, account)}
 
 
 @dataclasses.dataclass(frozen=True)
@@ -27,110 +64,187 @@ class Outputs:
     values: Array
     labels: Labels
     options: ReadOptions
-    like: Sequence[str]
+    like: Expected
     account: Account
 
-    def arguments(self) -> dict[str, Any]:
-        """Give the scores, the classes and the labels as arguments of `Predictions`."""
-        if (predicted := self._predicted_column()) is not None:
-            return self._top_class_only(predicted)
-        kind = scores.kind_of(self.values, self.names, self.options.kind, self.account)
-        values, labels = self.values if kind == "logits" else self._fractions(), self.labels
-        if values.shape[1] == 1:
-            found = classes.of_one_column(self.names[0], self.options.classes, self.like, self.labels)
-            top = (values[:, 0] > (0 if kind == "logits" else 0.5)).astype(np.intp)
-            what = f"the {'log-odds' if kind == 'logits' else 'probability'} of class {found[1]!r}"
+    def settle(self) -> tuple[Scoring, Array]:
+        """Tell what the scores mean, and give each row's label by its class's name."""
+        if self._is_confidence():
+            return self._of_confidence()
+        kind = scores.kind_of(self.values, self.names, self.options.kind, self.like.kind, self.account)
+        if self.values.shape[1] == 1:
+            (found, top), renamed = self._one_column_classes(kind), dict[str, str]()
+            what = {"logits": "the log-odds of", "score": "a ranking by"}.get(kind, "the probability of")
+            what += f" class {found[1]!r}"
         else:
-            (found, labels), top, what = self._column_classes(), values.argmax(axis=1), kind
+            top = self.values.argmax(axis=1)
+            (found, renamed), what = self._column_classes(top), kind.replace("percentages", "probabilities")
         self.account.say(f"Scores: {what}, {self._where()}.")
-        found = respell(found, self.like)
-        return {kind: values, "classes": found, "labels": self._matched(labels, found, top)}
+        found = respell(found, self.like.classes)
+        meaning = self._meaning(self.labels, found, renamed, top, self.account)
+        scoring = self._with_answers(Scoring(self.names, kind, found), renamed, top)
+        return scoring, classes.spelled(self.labels, meaning, found).names()
+
+    @cached_property
+    def _column(self) -> str | None:
+        """The column of the model's own answers, if there is one."""
+        if self.options.predicted is not None:
+            required = self.values.shape[1] == 1 or not self.like.classes
+            return roles.asked(self.sheet, self.options.predicted, "--predicted", required=required)
+        return self.sheet.top_classes.get(self.names[0]) or answers.find_column(
+            self.sheet, self.account.used, self.labels, matters=self.values.shape[1] == 1
+        )
+
+    @cached_property
+    def _answers(self) -> Labels:
+        return Labels.none(len(self.values)) if self._column is None else Labels.of(self.sheet, self._column)
 
     def _where(self) -> str:
         return f"column {self.names[0]!r}" if len(self.names) == 1 else f"columns {listing(self.names)}"
 
-    def _fractions(self) -> Array:
-        return scores.as_fractions(self.values, self.names, self.options.kind, self.account)
+    def _is_confidence(self) -> bool:
+        """Tell whether the one score is the confidence in the predicted class, and no binary score."""
+        options, stem, name = self.options, stem_words(self.names), self.names[0]
+        told = options.kind == "confidence" or name in self.sheet.top_classes
+        if told and (self.values.shape[1] > 1 or self._column is None):
+            raise InputError(
+                "--kind confidence is for one score column, with --predicted naming its class's."
+            )
+        if self.values.shape[1] > 1 or options.kind in ("logits", "score") or stem & roles.LOGIT_WORDS:
+            return told
+        if self._column is None:
+            if stem & roles.CONFIDENCE_WORDS and not options.scores:
+                raise InputError(
+                    f"{name!r} could be the confidence in a predicted class (name that column with "
+                    f"--predicted), or the second class's probability (say --scores {name})."
+                )
+            return False
+        known, asked = options.classes or self.like.classes, options.predicted is not None
+        if told or self.like.kind == "top1" or max(len(self._answers.written), len(known)) > 2:
+            return True
+        named_so, many = bool(stem & {*roles.CONFIDENCE_WORDS, "max", "top"}), len(self.labels.seen) > 2
+        fits = answers.fits_confidence(self.values[:, 0], self._answers)
+        if fits is False:
+            return (named_so and many) or (asked and (named_so or (many and not known)))
+        if fits or named_so or (asked and not (self.like.classes or options.kind)):
+            return True
+        given = self._answers.written  # where all are the second class, the two readings are the same
+        if options.kind is None and (len(given) > 1 or classes.is_first(given[0], known)):
+            raise InputError(
+                f"{name!r} could be the confidence in the class in {self._column!r} (say --kind confidence), "
+                "or the second class's probability (say --kind probabilities)."
+            )
+        return False
 
-    def _column_classes(self) -> tuple[list[str], Labels]:
-        """Name each column's class. Where ``classes`` renames them, the labels are renamed too."""
-        own: Sequence[str] | None = self.sheet.classes
+    def _of_confidence(self) -> tuple[Scoring, Array]:
+        self.account.used.add(str(self._column))
+        known = self.options.classes or self.like.classes
+        if known and self.like.merges and not self.options.classes:
+            known = tuple(dict.fromkeys([*known, *respell(self._answers.written, known)]))
+        found = classes.of_top_class(self._answers, self.labels, known)
+        asked = "percentages" if self.options.kind == "percentages" else "probabilities"
+        kind = scores.kind_of(self.values, self.names, asked, None, self.account)
+        whole = (
+            len(found) == 2 and self.like.kind != "top1" and (bool(known) or len(self.values) >= ENOUGH_ROWS)
+        )
+        whole = whole and answers.fits_confidence(self.values[:, 0], self._answers, loosely=True) is True
+        what = "the confidence" if whole else "only the confidence"
+        self.account.say(f"Scores: {what}, {self._where()}, in the class in column {self._column!r}.")
+        scoring = Scoring(self.names, kind, found, self._column, confidence=True, top_only=not whole)
+        return scoring, classes.spelled(self.labels, {}, found).names()
+
+    def _one_column_classes(self, kind: str) -> tuple[list[str], Array]:
+        score, options = self.values[:, 0], self.options
+        high = None if options.classes else answers.class_of_high_scores(score, self._answers)
+        found = classes.of_one_column(self.names[0], options.classes, self.like.classes, self.labels, high)
+        named = classes_in_names(self.names, found) == found[1:]
+        if high is not None and not named and classes.is_first(found[1], self.like.classes):
+            self.account.warn(
+                f"{self.names[0]!r} was read as the score of class {found[1]!r}, which {self._column!r} "
+                "gives wherever it is high. --classes says otherwise."
+            )
+        middle = {"logits": 0, "probabilities": 0.5, "percentages": 50}.get(kind)
+        return found, (score > (np.median(score) if middle is None else middle)).astype(np.intp)
+
+    def _column_classes(self, top: Array) -> tuple[list[str], dict[str, str]]:
+        """Name each column's class, and give the new names where ``classes`` renames the file's own."""
+        asked, like, count = self.options.classes, self.like.classes, self.values.shape[1]
+        own: Sequence[str] | None = self.sheet.classes.get(self.names[0])
         if len(self.names) > 1 and self.sheet.has_header:
-            own = classes_in_names(self.names, [*(self.options.classes or self.like), *self.labels.seen])
+            own = classes_in_names(self.names, [*(asked or like), *self.labels.seen])
             if all(name.isupper() or name.istitle() for name in self.names):
                 own = respell(own, self.labels.seen)  # a header in capitals has lost the classes' spelling
-        count = self.values.shape[1]
         if own is not None and len(own) != count:
             raise InputError(f"There are {count} scores a row, but {len(own)} class names: {listing(own)}.")
-        if not self.options.classes:
-            return classes.of_columns(own, count, self.like, self.labels), self.labels
-        found = classes.as_asked(own, count, self.options.classes)
-        if own is None or respell(own, found) == found or list(own) in (numbered(count), numbered(count, 1)):
-            return found, self.labels
-        if self.like and len(self.options.scores) < count and not all(map(is_whole, own)):
+        unnamed = own is None or list(own) in (numbered(count), numbered(count, 1))
+        shown = answers.classes_of_columns(self._answers, top, count) if unnamed else None
+        if shown and classes.stand_for_positions(shown, own):
+            shown = None
+        if not asked:
+            if shown and (not self.labels.seen or set(respell(self.labels.seen, shown)) & set(shown)):
+                self.account.say(f"The columns' classes are those that {self._column!r} gives for them.")
+                return shown, {}
+            if not like and self.options.first_label is None:
+                classes.refuse_codes(self.labels, own, top, count)
+            return classes.of_columns(own, count, like, self.labels, top), {}
+        found = classes.as_asked(own, count, asked)
+        if shown and sorted(shown := respell(shown, found)) == sorted(found) and shown != found:
+            raise InputError(
+                f"--classes has another order than column {self._column!r} shows the scores to be in. Give "
+                f"{classes.as_flag(shown)}."
+            )
+        if own is None or unnamed or respell(own, found) == found:
+            return found, {}
+        if like and len(self.options.scores) < count and not all(map(is_whole, own)):
             raise InputError(
                 f"--classes would rename {listing(own)} by position, which may not be the source's order. "
                 "List the score columns one by one, in the order of --classes, with --scores."
             )
         renamed = dict(zip(own, found, strict=True))
         self.account.say(f"Renamed by --classes: {listing(f'{old} to {renamed[old]}' for old in own)}.")
-        values = [renamed.get(value, value) for value in respell(self.labels.values, own)]
-        return found, Labels(self.labels.codes, values)
+        return found, renamed
 
-    def _matched(self, labels: Labels, found: list[str], top: Array) -> Array:
+    def _meaning(
+        self, labels: Labels, found: list[str], renamed: dict[str, str], top: Array, account: Account
+    ) -> dict[str, str]:
         """Numbered labels count along ``classes`` where that option is given, and else along the columns."""
-        order = respell(self.options.classes, found) or found
-        labels, count = classes.spelled(labels, order), len(order)
+        order, count = respell(self.options.classes, found) or found, len(found)
+        labels = classes.spelled(labels, renamed, order)
         positions = classes.are_positions(labels, order)
         if sorted(found) == sorted(numbered(count)):
             order = numbered(count)
         position = {name: at for at, name in enumerate(order)}
         top = np.array([position[name] for name in found])[top]
-        if positions or order in (numbered(count), numbered(count, 1)):
-            labels = classes.counted_along(labels, order, top, self.options.first_label, self.account)
+        if not (positions or order in (numbered(count), numbered(count, 1))):
+            return renamed
+        meaning = classes.counted_along(labels, order, top, self.options.first_label, account)
         if positions and not self.options.classes and self.values.shape[1] > 1:
-            classes.refuse_unclear_order(labels, order, self.like, top)
-        names = labels.names()
-        names[len(names) - self.sheet.outside_rows :] = _OUTSIDE_LABEL
-        return names
-
-    def _top_class_only(self, column: str) -> dict[str, Any]:
-        self.account.used.add(column)
-        self.account.say(f"Scores: only the confidence, {self._where()}, in the class in column {column!r}.")
-        predicted = Labels.of(self.sheet, column)
-        found = classes.of_top_class(predicted, self.labels, self.options.classes or self.like)
-        return {
-            "confidence": self._fractions(),
-            "predicted": classes.spelled(predicted, found).names(),
-            "labels": classes.spelled(self.labels, found).names(),
-            "classes": found,
-        }
-
-    def _predicted_column(self) -> str | None:
-        """Find the predicted class, where the one score is the confidence in it and no binary score."""
-        options, stem = self.options, stem_words(self.names)
-        if self.values.shape[1] > 1:
-            return None
-        if options.predicted is not None:
-            return roles.asked(self.sheet, options.predicted, "--predicted", required=True)
-        if options.kind == "logits" or stem & roles.LOGIT_WORDS:
-            return None
-        column = roles.named(self.sheet, roles.PREDICTED, self.account.used, "--predicted")
-        if column is not None:
-            return column if self._is_confidence_in(column) else None
-        if stem & roles.CONFIDENCE_WORDS and not options.scores:
-            raise InputError(
-                f"{self.names[0]!r} could be the confidence in a predicted class (name that column with "
-                f"--predicted), or the second class's probability (say --scores {self.names[0]})."
+            classes.refuse_unclear_order(
+                classes.spelled(labels, meaning, order), order, self.like.classes, top
             )
-        return None
+        return meaning | {old: meaning.get(new, new) for old, new in renamed.items()}
 
-    def _is_confidence_in(self, column: str) -> bool:
-        """With two classes a confidence is never under a half, and a binary score then has one prediction."""
-        predicted, named = Labels.of(self.sheet, column), stem_words(self.names)
-        if max(len(predicted.seen), len(self.options.classes or self.like)) > 2:
-            return not is_fractional(self.sheet.mostly_numbers(column))
-        named_so = bool(named & (roles.CONFIDENCE_WORDS | {"max", "top"}))
-        if self.values.min() < (50 if self.values.max() > 1 else 0.5):
-            return named_so and len(self.labels.seen) > 2
-        return named_so or len(predicted.seen) > 1
+    def _with_answers(self, scoring: Scoring, renamed: dict[str, str], top: Array) -> Scoring:
+        """Take the file's own answers if asked to, and else say where they are not the likeliest classes."""
+        if self._column is None:
+            return scoring
+        asked = self.options.predicted is not None
+        try:
+            meaning = self._meaning(self._answers, scoring.classes, renamed, top, Account())
+        except InputError:
+            if asked:
+                raise
+            return scoring
+        if asked:
+            self.account.say(f"Answers: the file's own, column {self._column!r}.")
+            return dataclasses.replace(scoring, predicted=self._column, meaning=meaning)
+        given = classes.spelled(self._answers, meaning, scoring.classes).names()
+        named = np.isin(given.astype(str), scoring.classes)
+        differ = named & (given != np.array(scoring.classes, dtype=object)[top])
+        if differ.any() and scoring.kind != "score":
+            self.account.warn(
+                f"Column {self._column!r} differs from the likeliest class (the argmax) in "
+                f"{counted(int(differ.sum()), 'row')} of {len(top):,}, and was not used. To judge the file's "
+                f"own decisions, give --predicted '{self._column}'."
+            )
+        return scoring

@@ -1,43 +1,119 @@
 """Signs that a file, though sound in form, does not mean what it was read as."""
 
-from collections.abc import Iterator
+import difflib
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from reliaudit.arrays import Array
-from reliaudit.errors import listing
+from reliaudit.errors import InputError, listing
+from reliaudit.io import roles
+from reliaudit.io.classes import swapped_classes
+from reliaudit.io.outputs import Outputs, Scoring
+from reliaudit.io.score_columns import classes_in_names, is_fractional, sum_to_one
+from reliaudit.io.sheet import ENOUGH_ROWS
+from reliaudit.io.spelling import counted, fold, respell
+from reliaudit.io.truth import Labels
 from reliaudit.predictions import Predictions
 
-_ROWS_A_CLASS = 5
-_ROWS = 30
+
+def check(cases: Predictions, read: Outputs, scoring: Scoring, label_names: Sequence[str]) -> None:
+    """Say what became of the labels. Refuse a reading that the file contradicts, and note a doubtful one."""
+    account, labels = read.account, read.labels
+    if outside := cases.outside_labels:
+        _refuse_class_left_out(list(outside), read)
+        counts = listing(f"{name} ({rows:,})" for name, rows in outside.items())
+        account.say(f"Labels outside the classes, taken as out of distribution: {counts}.")
+    if (unlabelled := ~(cases.known | cases.outside)).any() and labels.values != [""]:
+        written = sorted({labels.values[code] for code in np.unique(labels.codes[unlabelled])} - {""})
+        marks = f" ({listing(written)} counts as no label)" if written else ""
+        account.say(f"Unlabelled: {counted(int(unlabelled.sum()), 'row')}{marks}.")
+    one_column = read.values.shape[1] == 1 and not scoring.confidence and scoring.kind != "score"
+    like_confidence = one_column and cases.probabilities[:, 1].min() >= 0.5
+    like_answers = np.array_equal(cases.labels[cases.known], cases.predicted[cases.known])
+    if len(label_names) == 1 and not read.options.label:
+        _weigh_rival_truth(label_names[0], read, doubtful=like_confidence or like_answers)
+    for doubt in _doubts(cases, read, like_answers=like_answers, like_confidence=like_confidence):
+        account.warn(doubt)
 
 
-def doubts(cases: Predictions, *, one_column: bool) -> Iterator[str]:
-    """Word what makes a reading doubtful. A poor or perfect model can cause each, so none is an error."""
+def _doubts(cases: Predictions, read: Outputs, *, like_answers: bool, like_confidence: bool) -> Iterator[str]:
+    """A poor or perfect model, or an unusual study, can cause each of these, so none is an error."""
     labels, predicted = cases.labels[cases.known], cases.predicted[cases.known]
-    if cases.outside.any() and not len(labels):
+    merged = {fold(name) for members in read.like.merges.values() for name in members}
+    outside = [name for name in cases.outside_labels if fold(name) not in merged]
+    if several := [name for name in outside[:100] if _lists_classes(name, cases.classes)]:
+        yield (
+            f"Labels such as {several[0]!r} name several classes, and count as out of distribution. If a "
+            "case can have several labels, give --multilabel."
+        )
+    elif outside and not len(labels):
         yield "No label is one of the classes. If they are spelled another way, rename them or see --classes."
-    if len(labels) >= _ROWS and np.array_equal(labels, predicted):
+    if len(labels) >= ENOUGH_ROWS and like_answers and len(np.unique(labels)) > 1:
         yield "Every label equals the predicted class. If that column is no ground truth, see --label."
-    if swaps := swapped_classes(labels, predicted):
+    if not cases.ranks_only and (swaps := swapped_classes(labels, predicted)):
         pairs = listing(f"{cases.classes[a]} as {cases.classes[b]}" for a, b in swaps.items())
         yield (
             f"Whole classes are predicted as each other ({pairs}), as if the scores were in another order. "
             "--classes gives their order."
         )
-    if one_column and cases.kind != "top1" and len(cases) >= _ROWS and cases.probabilities[:, 1].min() >= 0.5:
+    if like_confidence and len(cases) >= ENOUGH_ROWS:
         yield "No probability is under 0.5. If it is the confidence in a predicted class, see --predicted."
+    for name in () if several else outside[:12]:
+        for near in difflib.get_close_matches(name[:200], cases.classes[:2000], n=1, cutoff=0.85):
+            yield (
+                f"The label {name!r} counts as out of distribution. Is it a slip for {near!r}? "
+                f"--merge '{near}={name}' joins them."
+            )
+    if cases.weights is not None and (unfilled := ~np.isnan(cases.weights) & (cases.label_names == "")).any():
+        if len(labels):
+            yield (
+                f"{counted(int(unfilled.sum()), 'row')} with a weight but no label: the cases that they "
+                "stand for are missing from the figures."
+            )
+    elif cases.weights is None:
+        for name in read.sheet.columns:
+            if fold(name) in roles.WEIGHT and name not in read.account.used:
+                yield f"The figures are unweighted. If {name!r} holds weights, give --weight '{name}'."
 
 
-def swapped_classes(labels: Array, predicted: Array) -> dict[int, int]:
-    """Find classes that trade places: over two thirds of each are predicted as another of them."""
-    if not len(labels):
-        return {}
-    count = max(labels.max(), predicted.max()) + 1
-    pairs, rows = np.unique(labels * count + predicted, return_counts=True)
-    true, taken_for = np.divmod(pairs, count)
-    mostly = (true != taken_for) & (rows >= _ROWS_A_CLASS) & (3 * rows > 2 * np.bincount(labels)[true])
-    swaps = dict(zip(true[mostly].tolist(), taken_for[mostly].tolist(), strict=True))
-    while unpaired := swaps.keys() - swaps.values():
-        swaps = {label: other for label, other in swaps.items() if label not in unpaired}
-    return swaps
+def _lists_classes(label: str, classes: Sequence[str]) -> bool:
+    parts = respell(label.replace(";", "|").replace(",", "|").split("|"), classes)
+    return len(parts) > 1 and sum(part in classes for part in parts) >= (1 if "|" in label else 2)
+
+
+def _refuse_class_left_out(outside: list[str], read: Outputs) -> None:
+    """Refuse to leave out a column that looks like the score of a label, unless ``classes`` says so."""
+    sheet, names = read.sheet, read.names
+    if read.options.classes or len(names) < 2 or sum_to_one(list(read.values.T)):
+        return
+    wanted = set(map(fold, outside))
+    for name in sheet.columns:
+        if name not in read.account.used and any(label in fold(name) for label in wanted):
+            own = {name, classes_in_names([name], outside)[0], classes_in_names([*names, name], outside)[-1]}
+            if wanted & set(map(fold, own)) and is_fractional(sheet.mostly_numbers(name)):
+                raise InputError(
+                    f"Column {name!r} looks like the score of a class that occurs among the labels, but it "
+                    f"is not among the scores. Take it in with --scores '{','.join([*names, name])}' or, to "
+                    "leave it out, name the other classes with --classes."
+                )
+
+
+def _weigh_rival_truth(chosen: str, read: Outputs, *, doubtful: bool) -> None:
+    """Some tools call their answer ``label``, and put the truth beside it under another usual name."""
+    sheet, usual = read.sheet, " ".join(roles.LABEL).split()
+    for name in sheet.columns:
+        if name in read.account.used or fold(name) not in usual or not sheet.is_plain(name):
+            continue
+        rival = Labels.of(sheet, name)
+        spelled = Labels(rival.codes, respell(rival.values, read.labels.values)).names()
+        differ = (spelled != read.labels.names()) & (spelled != "")
+        if (
+            set(map(fold, read.labels.seen)) <= set(map(fold, rival.seen))
+            and read.labels.seen
+            and differ.any()
+        ):
+            rows = counted(int(differ.sum()), "row")
+            problem = f"{chosen!r} and {name!r} could both be the truth, and differ in {rows}."
+            if doubtful:
+                raise InputError(f"{problem} If {chosen!r} is the model's answer, give --label '{name}'.")
+            read.account.warn(f"{problem} {chosen!r} was taken; --label chooses.")

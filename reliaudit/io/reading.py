@@ -1,45 +1,26 @@
-"""From a file to `Predictions`, with an account of every choice made on the way."""
+"""Reading a file of predictions: whole, label by label, or in batches."""
 
 import dataclasses
-import difflib
 import os
-import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
 
-from reliaudit.arrays import Array
-from reliaudit.errors import InputError, RowError, listing, unknown_name
-from reliaudit.io import plausibility, roles, scores, truth
-from reliaudit.io.attributes import read_attributes, shared_names
-from reliaudit.io.joining import join_labels
-from reliaudit.io.options import Account, ReadOptions
-from reliaudit.io.outputs import Outputs
-from reliaudit.io.score_columns import classes_in_names, find_scores
-from reliaudit.io.sheet import Sheet
-from reliaudit.io.spelling import counted, fits_glob, fold, numbered, respell
-from reliaudit.io.tables import open_sheet
-from reliaudit.io.truth import Labels
+from reliaudit.errors import InputError, unknown_name
+from reliaudit.io import roles
+from reliaudit.io.multilabel import MultilabelReader
+from reliaudit.io.options import Expected, Like, ReadOptions
+from reliaudit.io.reader import Reader, Reading
+from reliaudit.io.sheet import NoRows
+from reliaudit.io.spelling import fits_glob, fold
+from reliaudit.io.tables import open_sheet, open_sheets
+from reliaudit.labelsets import by_label
+from reliaudit.merging import Merges
 from reliaudit.predictions import Predictions
 from reliaudit.settings import validated
-
-_ROUNDED_NUMBER = re.compile(r"\d[.,]\d+[eE]\+[1-9]\d")  # as a spreadsheet saves 123456789012345678
-
-
-@dataclasses.dataclass(frozen=True)
-class Reading:
-    """A file's predictions, and how they were read."""
-
-    predictions: Predictions
-    lines: tuple[str, ...]
-    """Plain sentences on the format, each column's role, and anything converted or left out."""
-    columns: tuple[str, ...]
-    """The names of all the file's columns."""
-    places: Array
-    """Each row's line in the file; in a format without lines, its row number or index."""
 
 
 def read_predictions(path: str | os.PathLike[str], **options: Any) -> Predictions:
@@ -72,12 +53,37 @@ def read_predictions(path: str | os.PathLike[str], **options: Any) -> Prediction
     return reading.predictions
 
 
+def read_multilabel(path: str | os.PathLike[str], **options: Any) -> dict[str, Predictions]:
+    """Read a file in which a case may have several labels, as one yes-or-no task for each.
+
+    It takes the options of `read_predictions`. The truth is a column of 1, 0 or nothing (unknown) for each
+    label, or one column of cells such as ``A|B``.
+
+    Examples
+    --------
+    >>> import pathlib, tempfile
+    >>> with tempfile.TemporaryDirectory() as folder:
+    ...     path = pathlib.Path(folder, "scans.csv")
+    ...     _ = path.write_text("label,prob_mass,prob_edema\\nmass|edema,0.9,0.8\\nnone,0.1,0.3\\n")
+    ...     read_multilabel(path)["edema"].label_names.tolist()
+    ['yes', 'no']
+    """
+    settings = validated(ReadOptions, options | {"multilabel": True})
+    reading = read(path, settings, multilabel_ok=True)
+    check_attributes(settings, [reading])
+    return dict(reading.by_label)
+
+
 def read(
     path: str | os.PathLike[str],
     options: ReadOptions | None = None,
     *,
-    like: Sequence[str] | None = None,
+    like: Like | None = None,
+    merge: Merges | None = None,
     scores_only: bool = False,
+    keep: Sequence[str] = (),
+    may_lack: Sequence[str] = (),
+    multilabel_ok: bool = False,
 ) -> Reading:
     """Read predictions, with an account of how.
 
@@ -85,191 +91,98 @@ def read(
     ----------
     path : path
     options : ReadOptions, optional
-    like : sequence of class names, optional
-        The source's or the policy's classes, where this file is a target or holds new cases. Its scores are
-        then matched to them by name and put in their order, and it may lack any column but the scores.
+    like : Predictions, Policy or sequence of class names, optional
+        The source or the policy, where this file is a target or holds new cases. Its scores are then matched
+        to those classes by name and put in their order, and it may lack any column but the scores. Scores of
+        no clear kind are taken to be of that kind.
+    merge : mapping, optional
+        What will be given to `Predictions.merged`. The classes then need only be ``like`` those once merged.
     scores_only : bool
-        Read only the ids and the model's outputs, which is all that a policy decides on.
+        Read only the ids, the groups and the model's outputs, which is all that a policy decides on.
+    keep : sequence of column names
+        Columns to give as text in `Reading.kept`, such as a time.
+    may_lack : sequence of str
+        The options, such as "domain", whose column may be in another file only. See `check_attributes`.
+    multilabel_ok : bool
+        Whether the caller looks at `Reading.by_label`. If not, the option ``multilabel`` is refused.
     """
     options = options or ReadOptions()
-    expect = [*options.scores, *(() if options.labels_file else options.label), *_role_columns(options)]
-    reading = _Reader(
-        open_sheet(Path(path), expect, options.sheet), options, tuple(like or ()), scores_only
-    ).read()
+    if options.multilabel and not multilabel_ok:
+        raise InputError("This takes one label a case, not --multilabel. In Python, see io.read_multilabel.")
+    reader = _reader(options, Expected.of(like, merge), scores_only, keep, may_lack)
+    reading = reader.read(open_sheet(Path(path), reader.expected_names(), options.sheet))
+    if reading is None:
+        raise InputError(f"{path}: No row has a score.")
+    del reader
     pa.default_memory_pool().release_unused()  # the parsed columns, which are as large as the scores
     return reading
 
 
+def read_batches(
+    path: str | os.PathLike[str],
+    options: ReadOptions | None = None,
+    *,
+    like: Like,
+    merge: Merges | None = None,
+) -> Iterator[Reading]:
+    """Read new cases' ids and scores a few megabytes at a time, as `read` does with ``scores_only``.
+
+    The first batch settles the layout. Ids are checked for repeats within a batch only. A file with no rows
+    gives one empty batch. The ``path`` "-" is standard input; NPZ, NPY, xlsx and a JSON array are one batch.
+
+    Examples
+    --------
+    >>> import pathlib, tempfile
+    >>> with tempfile.TemporaryDirectory() as folder:
+    ...     path = pathlib.Path(folder, "new.csv")
+    ...     _ = path.write_text("id,prob_dog,prob_cat\\na,0.9,0.1\\n")
+    ...     [batch.predictions for batch in read_batches(path, like=["cat", "dog"])]
+    [<Predictions: 1 rows of probabilities, classes cat, dog>]
+    """
+    options, expected = options or ReadOptions(), Expected.of(like, merge)
+    reader, columns, empty = _reader(options, expected, True, (), ()), tuple[str, ...](), True
+    skipped: tuple[str, ...] = ()
+    try:
+        for sheet in open_sheets(Path(path), reader.expected_names(), options.sheet, batches=True):
+            if (reading := reader.read(sheet)) is None:
+                columns, skipped = tuple(sheet.columns), (*skipped, reader.account.lines[-1])
+                continue
+            yield dataclasses.replace(reading, lines=(*skipped, *reading.lines))
+            empty, skipped = False, ()
+    except NoRows as error:
+        columns = error.columns
+    if empty or skipped:
+        has_ids = "ids" in reader.columns or bool(options.id) or any(map(roles.is_id_name, columns))
+        yield _empty(expected, options, skipped or ("It has no rows.",), columns, has_ids=has_ids)
+
+
 def check_attributes(options: ReadOptions, readings: Sequence[Reading]) -> None:
-    """Refuse a ``by`` column that none of the files has."""
+    """Refuse a ``by``, ``domain`` or ``weight`` column that none of the files has."""
     columns = dict.fromkeys(name for reading in readings for name in reading.columns)
     for wanted in options.by:
         if not any(fold(name) == fold(wanted) or fits_glob(name, wanted) for name in columns):
             raise unknown_name("--by column", wanted, columns)
+    for role in ("domain", "weight"):
+        if getattr(options, role) and all(getattr(each.predictions, f"{role}s") is None for each in readings):
+            raise unknown_name(f"--{role} column", getattr(options, role), columns)
 
 
-def _role_columns(options: ReadOptions) -> list[str]:
-    named = (options.id, options.group, options.domain, options.partition, options.predicted)
-    return [*filter(None, named), *options.by]
+def _reader(options: ReadOptions, *settings: Any) -> Reader:
+    return (MultilabelReader if options.multilabel else Reader)(options, *settings)
 
 
-@dataclasses.dataclass
-class _Reader:
-    sheet: Sheet
-    options: ReadOptions
-    like: tuple[str, ...]
-    scores_only: bool
-    account: Account = dataclasses.field(default_factory=Account)
-
-    def read(self) -> Reading:
-        options, account = self.options, self.account
-        account.say(f"Format: {'; '.join(self.sheet.remarks)}; {counted(len(self.sheet), 'row')}.")
-        with self.sheet.blamed():
-            account.used.update(filter(None, map(self.sheet.find, _role_columns(options))))
-            label_names, arrays = self._label_columns(), self._array_columns()
-            score_names = self._score_columns()
-            values = self._drop_unscored(scores.score_matrix(self.sheet, score_names))
-        with self.sheet.blamed():  # anew, since it may have fewer rows now
-            scores.refuse_gaps(values, score_names)
-            key = self._id_column()
-            labels = (
-                Labels.none(len(values)) if self.scores_only else self._labels(label_names, key, score_names)
-            )
-            outputs = Outputs(self.sheet, score_names, values, labels, options, self.like, account)
-            cases = Predictions(**outputs.arguments(), **self._roles(key, labels, arrays))
-            cases = cases.in_class_order(self._class_order(cases))
-            self._describe_classes(cases)
-            if not self.scores_only:
-                self._describe_labels(cases, labels)
-                for doubt in plausibility.doubts(cases, one_column=values.shape[1] == 1):
-                    account.warn(doubt)
-                cases.attributes = read_attributes(self.sheet, options, cases, account)
-        cases.notes = tuple(f"{self.sheet.path.name}: {note}" for note in account.notes)
-        return Reading(cases, tuple(account.lines), tuple(self.sheet.columns), self.sheet.places)
-
-    def _label_columns(self) -> list[str]:
-        if self.options.labels_file:
-            return []
-        taken = self.account.used.union(filter(None, map(self.sheet.find, self.options.scores)))
-        names = truth.label_columns(self.sheet, self.options.label, taken, required=not self.like)
-        self.account.used.update(names)
-        return names
-
-    def _array_columns(self) -> dict[str, str]:
-        """Find the features and the repeated passes, which go by their names alone."""
-        lists = [
-            name for name in self.sheet.columns if fold(name) in roles.ARRAYS and self.sheet.is_list(name)
-        ]
-        found = {roles.ARRAYS[fold(name)]: name for name in lists if name not in self.options.scores}
-        self.account.used.update(found.values())
-        return found
-
-    def _score_columns(self) -> list[str]:
-        names = find_scores(self.sheet, self.options, self.options.classes or self.like, self.account)
-        if clash := [name for name in names if name in self.account.used and name not in self.options.by]:
-            raise InputError(f"{listing(clash)} cannot hold scores and have another role too.")
-        self.account.used.update(names)
-        return names
-
-    def _drop_unscored(self, values: Array) -> Array:
-        if not self.options.drop_unscored or (scored := ~np.isnan(values).all(axis=1)).all():
-            return values
-        if not scored.any():
-            raise InputError("No row has a score.")
-        self.account.warn(
-            f"Left out for having no score: {len(values) - scored.sum():,} of {len(values):,} rows, the "
-            f"first at {self.sheet.where(int(scored.argmin()))}. The figures say nothing of such cases."
+def _empty(
+    like: Expected, options: ReadOptions, lines: tuple[str, ...], columns: tuple[str, ...], *, has_ids: bool
+) -> Reading:
+    given: dict[str, Any] = {"classes": like.classes, "ids": [] if has_ids else None}
+    given["groups"] = [] if options.group else None
+    if like.kind == "top1":
+        given |= {"confidence": [], "predicted": []}
+    else:
+        given["probabilities" if like.kind == "probabilities" else "logits"] = np.empty(
+            (0, len(like.classes))
         )
-        self.sheet = self.sheet.take(np.flatnonzero(scored))
-        kept: Array = values[scored]
-        return kept
-
-    def _id_column(self) -> str | None:
-        if self.options.id is not None:
-            return roles.asked(self.sheet, self.options.id, "--id", required=not self.like)
-        key = roles.find_id(self.sheet, self.account.used)
-        self.account.used.update([key] if key else [])
-        return key
-
-    def _labels(self, names: list[str], key: str | None, score_names: list[str]) -> Labels:
-        options, account = self.options, self.account
-        known = options.classes or self.like or classes_in_names(score_names, ())
-        if options.labels_file:
-            self.sheet, labels = join_labels(self.sheet, key, options, known, account)
-            return labels
-        if not (names or options.label):
-            names = truth.unnamed_label_column(self.sheet, account)
-        if names:
-            account.say(f"Labels: {truth.describe(names)}.")
-        elif options.label:
-            account.say(f"Labels: no column {listing(options.label)}, so the rows are unlabelled.")
-        else:
-            account.say("Labels: none found, so the rows are unlabelled. --label names their column.")
-        return truth.read_labels(self.sheet, names, known)
-
-    def _roles(self, key: str | None, labels: Labels, arrays: dict[str, str]) -> dict[str, Any]:
-        arguments = {} if key is None else {"ids": self.sheet.names(key)}
-        said = [] if key is None else [f"id {key!r}"]
-        absent = [self.options.id] if key is None and self.options.id else []
-        for role in () if self.scores_only else ("group", "domain", "partition"):
-            wanted = getattr(self.options, role)
-            if (name := roles.asked(self.sheet, wanted, f"--{role}", required=not self.like)) is not None:
-                self.account.used.add(name)
-                arguments[f"{role}s"] = shared_names(
-                    self.sheet, name, self.account, merge_spellings=role != "group"
-                )
-                said.append(f"{role} {name!r}")
-            elif wanted and role == "group" and labels.seen:
-                self.account.warn(
-                    f"There is no group column {wanted!r}, so the rows were taken as independent. If some "
-                    "share a patient or case, the intervals are too narrow."
-                )
-            elif wanted:
-                absent.append(wanted)
-        if "groups" in arguments:
-            self._check_groups(arguments["groups"])
-        arguments |= {role: self.sheet.numbers(name) for role, name in arrays.items()}
-        if said := [*said, *(f"{role} {name!r}" for role, name in arrays.items())]:
-            self.account.say(f"Other roles: {', '.join(said)}.")
-        if absent:
-            self.account.say(f"Not in this file: {listing(absent)}.")
-        return arguments
-
-    def _check_groups(self, groups: Array) -> None:
-        if cut := next(filter(_ROUNDED_NUMBER.fullmatch, dict.fromkeys(groups.tolist())), None):
-            raise RowError(
-                f"the group {cut!r} is a long number that has lost its last digits, so different groups may "
-                "have become one. Save the column as text.",
-                int((groups == cut).argmax()),
-            )
-        if (lacking := groups == "").any():
-            self.account.warn(
-                f"No group is given in {counted(int(lacking.sum()), 'row')}, the first at "
-                f"{self.sheet.where(int(lacking.argmax()))}. Each was taken as independent of all others."
-            )
-
-    def _class_order(self, cases: Predictions) -> Sequence[str]:
-        if self.like or self.options.classes:
-            return self.like or respell(self.options.classes, cases.classes)
-        return ("0", "1") if cases.classes == ("1", "0") else cases.classes
-
-    def _describe_classes(self, cases: Predictions) -> None:
-        count = len(cases.classes)
-        counting = count > 2 and list(cases.classes) == numbered(count)
-        self.account.say(
-            f"Classes ({count:,}): {f'0 to {count - 1}' if counting else listing(cases.classes)}."
-        )
-
-    def _describe_labels(self, cases: Predictions, labels: Labels) -> None:
-        if outside := cases.outside_labels:
-            counts = listing(f"{name} ({rows:,})" for name, rows in outside.items())
-            self.account.say(f"Labels outside the classes, taken as out of distribution: {counts}.")
-        for name in list(outside)[:12]:
-            for near in difflib.get_close_matches(name[:200], cases.classes[:2000], n=1, cutoff=0.85):
-                self.account.warn(
-                    f"The label {name!r} counts as out of distribution. Is it a slip for {near!r}?"
-                )
-        if (unlabelled := ~(cases.known | cases.outside)).any() and labels.values != [""]:
-            written = sorted({labels.values[code] for code in np.unique(labels.codes[unlabelled])} - {""})
-            marks = f" ({listing(written)} counts as no label)" if written else ""
-            self.account.say(f"Unlabelled: {counted(int(unlabelled.sum()), 'row')}{marks}.")
+        given["ranks_only"] = like.kind == "score"
+    tasks = by_label(**given) if options.multilabel else {}
+    cases = next(iter(tasks.values())) if tasks else Predictions(**given)
+    return Reading(cases, lines, columns, np.empty(0, np.intp), by_label=tasks)

@@ -2,9 +2,10 @@
 
 import json
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
-from typing import Any
+from typing import IO, Any
+from urllib.parse import unquote
 
 import numpy as np
 import pyarrow as pa
@@ -13,18 +14,100 @@ import pyarrow.parquet
 
 from reliaudit import limits
 from reliaudit.errors import InputError
-from reliaudit.io.sheet import FileError, Sheet, enforce_size
+from reliaudit.io.sheet import BATCH_BYTES, FileError, Sheet, enforce_names, enforce_size
+from reliaudit.io.spelling import counted, natural
+
+PARQUET = (".parquet", ".pq")
+JSON = (".jsonl", ".ndjson", ".json")
 
 
-def parse_json_lines(path: Path) -> Sheet:
+def parse_json_lines(path: Path, file: IO[str], *, batches: bool) -> Iterator[Sheet]:
     """Read one JSON object a line, or one array of objects. ``{"a": {"b": 1}}`` has the column ``a.b``."""
-    text = path.read_text(encoding="utf-8-sig")
-    if re.match(r"\s*\[\s*{", text):
-        records, place, form = dict(enumerate(_decoded(path, text, 1), 1)), "record", "a JSON array"
-    else:
-        lines = enumerate(text.split("\n"), 1)
-        records = {number: _decoded(path, line, number) for number, line in lines if line.strip()}
-        place, form = "line", "JSON lines"
+    lines, first = file.readlines(BATCH_BYTES if batches else limits.UNPACKED_BYTES), 1
+    limits.enforce("Bytes once unpacked", sum(map(len, lines)), limits.UNPACKED_BYTES)
+    if re.match(r"\s*\[\s*({|\]\s*$)", "".join(line[:100] for line in lines[:100])):
+        records = dict(enumerate(_decoded(path, "".join(lines) + file.read(), 1), 1))
+        yield _as_sheet(path, records, "record", "a JSON array")
+        return
+    while lines:
+        records = {
+            at: _decoded(path, line.rstrip(), at) for at, line in enumerate(lines, first) if line.strip()
+        }
+        yield _as_sheet(path, records, "line", "JSON lines")
+        first, lines = first + len(lines), file.readlines(BATCH_BYTES)
+
+
+def parse_parquet(path: Path, source: Path, *, batches: bool) -> Iterator[Sheet]:
+    """Read a Parquet file, or a folder of them, whose subfolders such as ``site=north`` give more columns."""
+    parts = parquet_parts(source) if source.is_dir() else [source]
+    form = f"Parquet, {counted(len(parts), 'file')}" if source.is_dir() else "Parquet"
+    tables: Iterable[pa.Table] = _parquet_tables(source, parts, batches=batches)
+    if not batches:
+        whole = list(tables)
+        tables = [pa.concat_tables(whole, promote_options="permissive")] if whole[1:] else whole
+    first = 1
+    for table in tables:
+        columns = zip(table.column_names, table.columns, strict=True)
+        yield Sheet.of(path, columns, np.arange(len(table)) + first, "row", [form])
+        first += len(table)
+
+
+def parquet_parts(folder: Path) -> list[Path]:
+    """List a folder's Parquet files in order, without the hidden ones that writers keep for themselves."""
+    parts = [
+        part
+        for part in folder.rglob("*")
+        if part.suffix.casefold() in PARQUET
+        and part.is_file()
+        and not any(step.startswith((".", "_")) for step in part.relative_to(folder).parts)
+    ]
+    return sorted(parts, key=lambda part: natural(part.as_posix()))
+
+
+def _parquet_tables(source: Path, parts: list[Path], *, batches: bool) -> Iterator[pa.Table]:
+    """Read each file or batch, once the file's own description of itself is within the limits."""
+    unpacked, names = 0, None
+    for part in parts:
+        about = pyarrow.parquet.read_metadata(part)
+        paths = [column.path for column in about.schema]
+        enforce_names(paths)
+        if set(paths) != (names := names or set(paths)):
+            raise InputError(
+                f"{part.name} has other columns than {parts[0].name}, so they are not one table."
+            )
+        groups = [about.row_group(at) for at in range(about.num_row_groups)]
+        chunks = [group.column(at) for group in groups for at in range(group.num_columns)]
+        size = sum(max(chunk.total_uncompressed_size, 8 * chunk.num_values) for chunk in chunks)
+        if not batches:
+            limits.enforce("Bytes once unpacked", unpacked := unpacked + size, limits.UNPACKED_BYTES)
+            enforce_size(about.num_rows, about.num_columns)
+        # A text that many rows share is stored once, so it is measured before it is spelled out.
+        flat = [column.path for column in about.schema if not column.max_repetition_level]
+        settings = {"read_dictionary": flat, "pre_buffer": False, "buffer_size": 2**16 * batches}
+        with pyarrow.parquet.ParquetFile(part, metadata=about, **settings) as file:
+            rows = 1 + about.num_rows * BATCH_BYTES // max(size, 1)
+            for read in file.iter_batches(rows) if batches and about.num_rows else [file.read()]:
+                table = pa.table(read).flatten()
+                table.validate(full=True)
+                unpacked = (0 if batches else unpacked) + _shared_bytes(table)
+                limits.enforce("Bytes once unpacked", unpacked, limits.UNPACKED_BYTES)
+                for key, equals, value in (
+                    step.partition("=") for step in part.relative_to(source).parent.parts
+                ):
+                    if equals and key not in paths:
+                        value = unquote(value).replace("__HIVE_DEFAULT_PARTITION__", "")
+                        table = table.append_column(key, pa.repeat(value, len(table)))
+                yield table
+
+
+def _shared_bytes(table: pa.Table) -> int:
+    shared = (part for column in table.columns for part in column.chunks if pa.types.is_dictionary(part.type))
+    return sum(
+        pc.sum(pc.binary_length(part.dictionary).take(part.indices), min_count=0).as_py() for part in shared
+    )
+
+
+def _as_sheet(path: Path, records: dict[int, Any], place: str, form: str) -> Sheet:
     columns: dict[str, list[Any]] = {}
     for row, record in enumerate(records.values()):
         for name, value in _flat(record if isinstance(record, dict) else {"0": record}):
@@ -34,27 +117,6 @@ def parse_json_lines(path: Path) -> Sheet:
             columns[name][row] = value
     arrays = ((name, _as_arrow(values)) for name, values in columns.items())
     return Sheet.of(path, arrays, np.array(list(records)), place, [form])
-
-
-def parse_parquet(path: Path) -> Sheet:
-    """Read a Parquet file, once its own description of itself is within the limits."""
-    about = pyarrow.parquet.read_metadata(path)
-    groups = [about.row_group(at) for at in range(about.num_row_groups)]
-    chunks = [group.column(at) for group in groups for at in range(group.num_columns)]
-    unpacked = sum(max(chunk.total_uncompressed_size, 8 * chunk.num_values) for chunk in chunks)
-    limits.enforce("Bytes once unpacked", unpacked, limits.UNPACKED_BYTES)
-    enforce_size(about.num_rows, about.num_columns)
-    # A text that many rows share is stored once, so it is measured before it is spelled out.
-    flat = [column.path for column in about.schema if not column.max_repetition_level]
-    with pyarrow.parquet.ParquetFile(path, metadata=about, read_dictionary=flat, pre_buffer=False) as file:
-        table = file.read().flatten()
-    table.validate(full=True)
-    for part in (part for column in table.columns for part in column.chunks):
-        if pa.types.is_dictionary(part.type):
-            unpacked += pc.sum(pc.binary_length(part.dictionary).take(part.indices), min_count=0).as_py()
-    limits.enforce("Bytes once unpacked", unpacked, limits.UNPACKED_BYTES)
-    columns = zip(table.column_names, table.columns, strict=True)
-    return Sheet.of(path, columns, np.arange(len(table)) + 1, "row", ["Parquet"])
 
 
 def _decoded(path: Path, text: str, line: int) -> Any:

@@ -1,10 +1,8 @@
 """What a column's name says about its role."""
 
-from collections.abc import Iterable
-
 import numpy as np
 
-from reliaudit.errors import InputError, listing, unknown_name
+from reliaudit.errors import unknown_name
 from reliaudit.io.sheet import Sheet
 from reliaudit.io.spelling import fold, words
 
@@ -14,9 +12,12 @@ LABEL = (
     "truelabel truelabels ytrue trueclass groundtruth truth gold goldlabel gt actual idlabels",
     "y target targets class",
 )
-PREDICTED = (
-    "predicted predlabel predictedlabel predclass predictedclass ypred pred preds prediction predictions",
+PREDICTED = frozenset(
+    words(
+        "predicted predlabel predictedlabel predclass predictedclass ypred pred preds prediction predictions"
+    )
 )
+WEIGHT = frozenset(words("weights sampleweight sampleweights samplingweight surveyweight caseweight ipw"))
 ARRAYS = {**dict.fromkeys(("features", "embedding", "embeddings"), "features"), "passes": "passes"}
 
 LOGIT_WORDS = frozenset({"logit", "logits", "logprob", "logprobs", "logp", "logodds"})
@@ -30,17 +31,6 @@ GROUP_WORDS = frozenset(
     words("patient case subject lesion person participant user speaker study group groups")
 )
 _ROW_WORDS = frozenset(words("image img file filename path sample example row guid uuid uid"))
-
-
-def named(sheet: Sheet, tiers: Iterable[str], taken: set[str], flag: str) -> str | None:
-    """Find the one unused column that has one of the usual names for a role."""
-    for tier in tiers:
-        found = [name for name in sheet.columns if fold(name) in tier.split() and name not in taken]
-        if len(found) > 1:
-            raise InputError(f"Any of the columns {listing(found)} could be meant. Choose one with {flag}.")
-        if found:
-            return found[0]
-    return None
 
 
 def asked(sheet: Sheet, name: str | None, flag: str, *, required: bool) -> str | None:
@@ -60,14 +50,16 @@ def is_id_name(name: str) -> bool:
 
 def find_id(sheet: Sheet, taken: set[str]) -> str | None:
     """Find the column that names the rows: ``id``, or else an identifier that never repeats."""
-    free = [
-        name for name in sheet.columns if name not in taken and is_id_name(name) and not sheet.is_list(name)
-    ]
+    free = [name for name in sheet.columns if name not in taken and is_id_name(name) and sheet.is_plain(name)]
+    for name in sheet.unusable.keys() & {"id", "ids"} - taken:
+        sheet.refuse_unusable(name)
     free.sort(key=lambda name: (fold(name) not in ("id", "ids"), not _ROW_WORDS & set(words(name))))
     for name in free:
-        if fold(name) in ("id", "ids"):
-            return name
         codes, values = sheet.levels(name)
+        if fold(name) in ("id", "ids") and (
+            len(values) > 10 or 5 * len(values) > len(codes) or "" in values
+        ):  # not folds
+            return name
         unique = len(values) == len(codes) and "" not in values
         numbers = sheet.quantities(name) if unique else None
         if unique and (numbers is None or np.array_equal(numbers, np.floor(numbers))):

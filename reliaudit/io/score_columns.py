@@ -1,13 +1,14 @@
 """Which columns hold the scores, and what their names say of the classes."""
 
-import itertools
 import re
-from collections.abc import Sequence
+from collections import Counter
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 
 from reliaudit.arrays import Array
 from reliaudit.errors import InputError, listing
+from reliaudit.frames import shared_start
 from reliaudit.io import roles
 from reliaudit.io.options import Account, ReadOptions
 from reliaudit.io.sheet import UNNAMED, Sheet
@@ -25,13 +26,15 @@ _NAME_PATTERNS = [
     )
 ]
 _VAGUE_WORDS = roles.SCORE_WORDS | roles.CONFIDENCE_WORDS | {"p"}
-_NO_CLASS = frozenset(words("label class set max margin entropy pred predicted"))  # as in logit_margin
+_SUMMARIES = frozenset(words("label class set max margin entropy pred predicted"))  # as in logit_margin
 
 
-def find_scores(sheet: Sheet, options: ReadOptions, known: Sequence[str], account: Account) -> list[str]:
+def find_scores(
+    sheet: Sheet, options: ReadOptions, known: Sequence[str], labels: Sequence[str], account: Account
+) -> list[str]:
     """Choose the score columns: those asked for, or the only ones that can be meant.
 
-    ``known`` are class names from elsewhere: from the options, the source or the policy.
+    ``known`` are class names from the options, the source or the policy, and ``labels`` are the file's own.
     """
     if options.scores:
         names = sheet.select(options.scores)
@@ -40,8 +43,8 @@ def find_scores(sheet: Sheet, options: ReadOptions, known: Sequence[str], accoun
         return names
     free = [name for name in sheet.columns if name not in account.used]
     choices = {name: [name] for name in free if sheet.is_list(name)}
-    scalars = [name for name in free if name not in choices and not name.startswith(UNNAMED)]
-    choices |= _families(scalars)
+    scalars = [name for name in free if not (sheet.is_list(name) or name.startswith(UNNAMED))]
+    choices |= _families(sheet, scalars, [*known, *labels], account)
     # Logits come first, as probabilities have lost something.
     for tier in (roles.LOGIT_WORDS, roles.PROBABILITY_WORDS):
         if best := [title for title in choices if tier & stem_words([title])]:
@@ -50,6 +53,7 @@ def find_scores(sheet: Sheet, options: ReadOptions, known: Sequence[str], accoun
         len(known) > 1
         and not all(map(is_whole, known))
         and (by_class := set(respell(known, scalars))) <= set(scalars)
+        and not (choices and not any(is_fractional(sheet.mostly_numbers(name)) for name in by_class))
     ):
         return _without_further_class(sheet, [name for name in scalars if name in by_class], scalars)
     for tier in (roles.LOGIT_WORDS, roles.PROBABILITY_WORDS):
@@ -74,10 +78,10 @@ def stem_words(names: Sequence[str]) -> set[str]:
 
 def classes_in_names(names: Sequence[str], known: Sequence[str]) -> list[str]:
     """Cut the names down to their classes, in the way that best fits the ``known`` ones."""
-    patterns, rests = zip(*map(_split, names), strict=True)
+    patterns, rests = zip(*_splits(names), strict=True)
     readings = [list(rests), list(names)] if len(set(patterns)) == 1 else [list(names)]
     if len(names) > 1:
-        start, end = _shared_start(names), _shared_start([name[::-1] for name in names])
+        start, end = shared_start(names), shared_start([name[::-1] for name in names])
         for first, last in ((start, 0), (0, end), (start, end)):
             readings.append([name[first : len(name) - last] for name in names])
         if len({name.rstrip("0123456789") for name in names}) == 1:
@@ -92,28 +96,43 @@ def classes_in_names(names: Sequence[str], known: Sequence[str]) -> list[str]:
     return [fold(name) if is_whole(fold(name)) else name for name in max(readings, key=fit)]
 
 
-def _split(name: str) -> tuple[str, str]:
-    """Split ``prob_cat``, ``P(cat)`` or ``cat_prob`` into a glob for its like, and its class."""
+def _splits(names: Sequence[str]) -> list[tuple[str, str]]:
+    """Split each name, such as ``prob_cat`` or ``P(cat)``, into a glob for its like, and its class.
+
+    A class's own name can mislead, as in ``score_logit`` or ``logit___rest__``, so the other names settle it.
+    """
+    ways = [[*_ways_to_split(name), ("", 0, 0)] for name in names]
+    counts = Counter(each[0][0] for each in ways)
+    chosen = [
+        next((way for way in each if way[0] and counts[way[0]] > (way is each[0])), each[0]) for each in ways
+    ]
+    margins = {glob: (before, after) for glob, before, after in sorted(chosen, reverse=True)}  # the least
+    return [
+        (glob, name[margins[glob][0] : len(name) - margins[glob][1]])
+        for name, (glob, _, _) in zip(names, chosen, strict=True)
+    ]
+
+
+def _ways_to_split(name: str) -> Iterator[tuple[str, int, int]]:
+    """Yield each glob that the name fits, with the number of letters before and after the class."""
     for pattern in _NAME_PATTERNS:
         if match := pattern.fullmatch(name):
-            glob = f"{name[: match.start('class')]}*{name[match.end('class') :]}"
-            return glob.casefold().replace(" ", "_"), match["class"]
-    return "", name
+            start, end = match.span("class")
+            glob = f"{name[:start]}*{name[end:]}".casefold().replace(" ", "_")
+            yield re.sub(r"(?<=[_.:])[_.:]+(?=\*)|(?<=\*)[_.]+(?=[_.])", "", glob), start, len(name) - end
 
 
-def _shared_start(names: Sequence[str]) -> int:
-    """Measure the whole words that all the names start with."""
-    shared = itertools.takewhile(lambda letters: len(set(letters)) == 1, zip(*names, strict=False))
-    return max((at for at, letters in enumerate(shared, 1) if letters[0] in "_.: "), default=0)
-
-
-def _families(names: Sequence[str]) -> dict[str, list[str]]:
-    families: dict[str, list[str]] = {}
-    for name in names:
-        glob, rest = _split(name)
-        if glob and fold(rest) not in _NO_CLASS:
+def _families(
+    sheet: Sheet, names: Sequence[str], classes: Sequence[str], account: Account
+) -> dict[str, list[str]]:
+    """Group the columns by their names' pattern. Each is a class, unless it sums the others up."""
+    summaries, families = _SUMMARIES - set(map(fold, classes)), dict[str, list[str]]()
+    for name, (glob, rest) in zip(names, _splits(names), strict=True):
+        if fold(rest) not in summaries:
             families.setdefault(glob, []).append(name)
-    return {glob: members for glob, members in families.items() if len(members) > 1}
+        elif "logit" in glob and is_fractional(sheet.mostly_numbers(name)):  # probabilities must sum to 1
+            account.warn(f"{name!r} was not taken for a class's score. If it is one, give --scores '{glob}'.")
+    return {glob: members for glob, members in families.items() if glob and len(members) > 1}
 
 
 def _only(best: list[str], choices: dict[str, list[str]], account: Account) -> list[str]:
@@ -137,7 +156,7 @@ def _by_values(sheet: Sheet, names: list[str]) -> list[str]:
     """Find scores whose names say little or nothing. A stray cell must not rule a column out."""
     numeric = {name: values for name in names if (values := sheet.mostly_numbers(name)) is not None}
     fractional = [name for name, values in numeric.items() if is_fractional(values)]
-    if _sum_to_one([numeric[name] for name in fractional]):
+    if sum_to_one([numeric[name] for name in fractional]):
         return fractional
     if len(hinted := [name for name in fractional if _VAGUE_WORDS & stem_words([name])]) == 1:
         return hinted
@@ -147,7 +166,7 @@ def _by_values(sheet: Sheet, names: list[str]) -> list[str]:
         return fractional
     fix = "Name them with --scores: one a class (a,b,c or a glob), or a single one for a binary task."
     for run in (fractional[1:], fractional[:-1], fractional[2:], fractional[:-2], fractional[1:-1]):
-        if _sum_to_one([numeric[name] for name in run]):
+        if sum_to_one([numeric[name] for name in run]):
             fix = f"These sum to 1 in each row: --scores '{','.join(run)}'."
     raise InputError(f"It is not clear which of {listing(fractional or sheet.columns)} are the scores. {fix}")
 
@@ -158,7 +177,7 @@ def _without_further_class(sheet: Sheet, chosen: list[str], names: list[str]) ->
     beside = set(names[max(positions[0] - 1, 0) : positions[-1] + 2]) - set(chosen)
     for name in sorted(beside) if len(chosen) > 1 else ():
         if (values := sheet.mostly_numbers(name)) is not None:
-            complete = _sum_to_one([sheet.numbers(name) for name in chosen])
+            complete = sum_to_one([sheet.numbers(name) for name in chosen])
             if (complete and not values.any()) or (not complete and is_fractional(values)):
                 raise InputError(
                     f"It is not clear whether {name!r} scores one more class beside {listing(chosen)}. "
@@ -172,7 +191,7 @@ def is_fractional(values: Array | None) -> bool:
     return values is not None and bool((values[np.isfinite(values)] % 1).any())
 
 
-def _sum_to_one(columns: list[Array]) -> bool:
+def sum_to_one(columns: list[Array]) -> bool:
     """Tell whether nearly every row sums to 1 or to 100, as nearly as two decimals allow."""
     if len(columns) < 2:
         return False

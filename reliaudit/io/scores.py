@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from reliaudit import arrays
-from reliaudit.arrays import Array
+from reliaudit.arrays import FLOAT_ERROR, Array
 from reliaudit.errors import InputError, RowError, listing
 from reliaudit.io import roles
 from reliaudit.io.options import Account
@@ -15,6 +15,7 @@ from reliaudit.io.spelling import counted
 
 _SAMPLE_CELLS = 200_000
 _BLOCK_CELLS = 2**22
+_MULTILABEL = " If a case can have several labels, give --multilabel."
 
 
 def score_matrix(sheet: Sheet, names: Sequence[str]) -> Array:
@@ -53,54 +54,73 @@ def refuse_gaps(scores: Array, names: Sequence[str]) -> None:
     raise RowError(f"{problem} Every score must be a finite number: correct or remove the row.", row)
 
 
-def kind_of(scores: Array, names: Sequence[str], asked: str | None, account: Account) -> str:
-    """Tell logits from probabilities: by the flag, else by the columns' names and values together."""
+def kind_of(
+    scores: Array, names: Sequence[str], asked: str | None, expected: str | None, account: Account
+) -> str:
+    """Tell the scores' kind: by the flag, else by their names and values, else by what is ``expected``."""
     stem, sample, several = stem_words(names), _sample(scores), scores.shape[1] > 1
-    unit = bool(scores.min() >= 0 and scores.max() <= 1 + 1e-6)
+    unit = bool(scores.min() >= -FLOAT_ERROR and scores.max() <= 1 + FLOAT_ERROR)
     summing = several and any(_usually_sum_to(sample, total) for total in (1, 100))
-    if asked == "logits" or (asked is None and stem & roles.LOGIT_WORDS):
-        if unit and summing and asked is None:
+    if asked == "score" or (asked is None and expected == "score" and not several):
+        if several:
             raise InputError(
-                "The scores are named as logits, but they lie between 0 and 1 and each row sums to 1. "
+                f"--kind score is for one score a case, but {listing(names)} give {scores.shape[1]}."
+            )
+        return "score"
+    # A few logits can look like anything.
+    by_chance = (
+        expected == "logits" and len(scores) < (5 if summing else 20) and not stem & roles.PROBABILITY_WORDS
+    )
+    if asked == "logits" or (asked is None and (stem & roles.LOGIT_WORDS or by_chance)):
+        if unit and summing and asked is None and not (by_chance and stem & roles.LOGIT_WORDS):
+            raise InputError(
+                "The scores should be logits, but they lie between 0 and 1 and each row sums to 1. "
                 "Say which they are with --kind probabilities or --kind logits."
             )
         if unit and (summing or len(scores) >= 20):
             account.warn("The scores were read as logits, though all lie between 0 and 1. See --kind.")
         return "logits"
     if asked or stem & roles.PROBABILITY_WORDS or summing or (unit and not several):
-        return "probabilities"
-    if np.mean(sample < 0) > 0.01:
-        account.say("The scores have negative values, so they are taken for logits.")
+        if asked != "percentages" and not _are_percentages(scores):
+            return "probabilities"
+        account.say("The scores are percentages, and were divided by 100.")
+        if not several and asked != "percentages":
+            account.warn(
+                "The scores were taken for percentages, as many are above 1. Give --kind percentages, or a "
+                "file in which all are under 1% will be read as fractions."
+            )
+        return "percentages"
+    ranks = "" if several else " If they only rank the cases, as a marker does, give --kind score."
+    if np.mean(sample < 0) > 0.01 or expected == "logits":
+        why = "like those that they go with" if expected == "logits" else "as some are negative"
+        account.say(f"The scores are taken for logits, {why}.{ranks}")
         return "logits"
     sums = f", and rows sum to about {np.median(arrays.row_sums(sample)):.3g}" if several else ""
     raise InputError(
         f"It is not clear what kind of scores {listing(names)} are: they run from {scores.min():g} to "
         f"{scores.max():g}{sums}. Give --kind logits, probabilities or percentages, or choose other columns "
-        "with --scores."
+        f"with --scores.{ranks or _MULTILABEL * unit}"
     )
 
 
-def as_fractions(scores: Array, names: Sequence[str], asked: str | None, account: Account) -> Array:
-    """Undo what saving did to probabilities (percent, rounding), and refuse any that are none."""
-    percent = asked == "percentages" or _are_percentages(scores)
-    top = 100 if percent else 1
-    if scores.min() < 0 or scores.max() > top * (1 + 1e-6):
-        row, column = np.argwhere((scores < 0) | (scores > top * (1 + 1e-6)))[0]
+def as_fractions(scores: Array, names: Sequence[str], kind: str) -> Array:
+    """Turn probabilities or percentages into fractions, and refuse any that are none."""
+    top = 100 if kind == "percentages" else 1
+    low, high = -top * FLOAT_ERROR, top * (1 + FLOAT_ERROR)
+    if scores.min() < low or scores.max() > high:
+        faulty = (scores < low) | (scores > high)
+        row, column = np.argwhere(faulty)[0]
+        kinds = "--kind logits (also for log-probabilities)" + (" or --kind score" * (scores.shape[1] == 1))
+        percent = ", or --kind percentages" * bool(top == 1 and scores.min() >= 0 and scores.max() <= 100)
+        lone = faulty.any(axis=1).mean() < 0.05  # another kind would be wrong for all the other rows
         raise RowError(
             f"column {names[min(column, len(names) - 1)]!r} has {scores[row, column]:g}, which is no "
-            f"{'percentage' if percent else 'probability'}. Correct it, or give --kind logits (also for "
-            f"log-probabilities){'' if percent else ' or --kind percentages'}.",
+            f"{'probability' if top == 1 else 'percentage'}. Correct it"
+            + (" or remove the row." if lone else f", or give {kinds}{percent}."),
             row,
         )
-    if percent:
-        account.say("The scores are percentages, and were divided by 100.")
-        if scores.shape[1] == 1 and asked != "percentages":
-            account.warn(
-                "The scores were taken for percentages, as many are above 1. Give --kind percentages, or a "
-                "file in which all are under 1% will be read as fractions."
-            )
-        scores = scores / 100
-    return scores if scores.shape[1] == 1 else _rescaled(scores, account)
+    scores = scores if top == 1 else scores / top
+    return np.maximum(scores, 0) if scores.min() < 0 else scores
 
 
 def _sample(scores: Array) -> Array:
@@ -110,10 +130,11 @@ def _sample(scores: Array) -> Array:
 def _are_percentages(scores: Array) -> bool:
     if scores.shape[1] > 1:
         return _usually_sum_to(_sample(scores), 100)
-    return bool(np.mean(scores > 1) > 0.05)
+    return bool(np.mean(scores > 1 + FLOAT_ERROR) > 0.05 and scores.min() >= 0)
 
 
-def _rescaled(probs: Array, account: Account) -> Array:
+def rescaled(probs: Array, account: Account) -> Array:
+    """Undo what rounding did to the rows' sums, and refuse a sum that it cannot explain."""
     sums = arrays.row_sums(probs)
     far = np.flatnonzero(np.abs(sums - 1) > arrays.SUM_TOLERANCE + 1e-6)
     if far.size:
@@ -123,9 +144,10 @@ def _rescaled(probs: Array, account: Account) -> Array:
         )
         if not explained.all():
             row = far[explained.argmin()]
+            fix = "Check that --scores has one column for each class and no other." + _MULTILABEL
             raise RowError(
-                f"the probabilities sum to {sums[row]:.4g}, not 1. Check that --scores has one column for "
-                "each class and no other; if they are logits, give --kind logits.",
+                f"the probabilities sum to {sums[row]:.4g}, not 1. "
+                + ("Correct or remove the row." if 20 * len(far) < len(probs) else fix),
                 row,
             )
         probs = probs.astype(np.float64)
@@ -150,5 +172,6 @@ def _rounding_error(probs: Array) -> float:
 def _usually_sum_to(sample: Array, total: int) -> bool:
     slack = min(0.5, max(arrays.SUM_TOLERANCE, sample.shape[1] * _rounding_error(sample / total)))
     return bool(
-        np.mean((np.abs(arrays.row_sums(sample) / total - 1) <= slack) & (sample.min(axis=1) >= 0)) > 0.5
+        np.mean((np.abs(arrays.row_sums(sample) / total - 1) <= slack) & (sample.min(axis=1) >= -FLOAT_ERROR))
+        > 0.5
     )

@@ -3,6 +3,7 @@
 import contextlib
 import dataclasses
 import re
+from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property
 from pathlib import Path
@@ -18,11 +19,30 @@ from reliaudit.io import cells
 from reliaudit.io.spelling import fits_glob, fold
 
 UNNAMED = "unnamed "
+BATCH_BYTES = 2**22
+# Below this many rows a pattern may be mere chance, as when a column follows the label or never repeats.
+ENOUGH_ROWS = 30
 _PANDAS_INDEX = re.compile(r"^(Unnamed: [\d.]+|__index_level_\d+__)$")
 
 
 class FileError(InputError):
     """An error that already names its file."""
+
+
+class NoRows(FileError):
+    """A file with nothing but a header, at most."""
+
+    def __init__(self, path: Path, columns: Iterable[str] = ()) -> None:
+        super().__init__(f"{path}: It has no rows of data.")
+        self.columns = tuple(columns)
+
+
+def enforce_names(names: Sequence[str]) -> None:
+    """Refuse more columns of one pattern than a task can have classes, before any row is read."""
+    enforce_size(1, len(names))
+    if len(names) > limits.CLASSES:
+        patterns = Counter(re.sub(r"(?<=_)[^_]*$|[-\d.]+", "", name) for name in names)
+        limits.enforce("Classes", max(patterns.values()), limits.CLASSES, "Are rows and columns swapped?")
 
 
 def enforce_size(rows: int, columns: int) -> None:
@@ -44,8 +64,12 @@ class Sheet:
     """The format, then whatever else a user should know of how the file was taken apart."""
     has_header: bool = True
     decimal_comma: bool = False
-    repeated: frozenset[str] = frozenset()
-    classes: tuple[str, ...] | None = None
+    unusable: dict[str, str] = dataclasses.field(default_factory=dict)
+    """What is wrong with a column, which matters only if it is used."""
+    classes: dict[str, tuple[str, ...]] = dataclasses.field(default_factory=dict)
+    """The classes of each column of lists, where the file names them."""
+    top_classes: dict[str, str] = dataclasses.field(default_factory=dict)
+    """For a column that is known to hold a confidence, the column of the class that it is in."""
     outside_rows: int = 0
     """How many of the last rows the file itself marks as out of distribution."""
 
@@ -63,13 +87,16 @@ class Sheet:
     ) -> Self:
         """Tidy the names and cells of what a parser found."""
         named: dict[str, pa.Array | Array] = {}
-        repeated = set()
+        unusable = {}
         for position, (name, column) in enumerate(columns):
             name = _PANDAS_INDEX.sub("", " ".join(name.split())) or f"{UNNAMED}{position}"
             if name in named:
-                repeated.add(name)
-            named[name] = column if isinstance(column, np.ndarray) else cells.tidy(column)
-        return cls(path, named, places, place_name, remarks, repeated=frozenset(repeated))
+                unusable[name] = f"Two columns are named {name!r}. Rename or remove one."
+            try:
+                named[name] = column if isinstance(column, np.ndarray) else cells.tidy(column)
+            except pa.ArrowInvalid:
+                named[name], unusable[name] = column, f"Column {name!r} holds bytes, not text or numbers."
+        return cls(path, named, places, place_name, remarks, unusable=unusable)
 
     def find(self, name: str) -> str | None:
         """Find the column of this name, in whatever letter case and spacing."""
@@ -101,9 +128,9 @@ class Sheet:
         return isinstance(column, np.ndarray) or cells.is_list(column)
 
     def is_plain(self, name: str) -> bool:
-        """Tell whether a column has one name or number a row, and a name of its own."""
+        """Tell whether a column has one name or number a row, and can be used."""
         column = self.columns[name]
-        return not isinstance(column, np.ndarray) and cells.is_plain(column) and name not in self.repeated
+        return not isinstance(column, np.ndarray) and cells.is_plain(column) and name not in self.unusable
 
     def numbers(self, name: str) -> Array:
         """Read a column as floats, with NaN for what is missing."""
@@ -139,10 +166,10 @@ class Sheet:
         names: Array = self._text(name).to_numpy(zero_copy_only=False)
         return names
 
-    def refuse_repeated(self, name: str) -> None:
-        """Refuse to use a name that two columns have."""
-        if name in self.repeated:
-            raise InputError(f"Two columns are named {name!r}. Rename or remove one.")
+    def refuse_unusable(self, name: str) -> None:
+        """Refuse to use a column that cannot be."""
+        if name in self.unusable:
+            raise InputError(self.unusable[name])
 
     def take(self, rows: Array) -> Self:
         """Keep the rows at these positions."""
@@ -184,7 +211,7 @@ class Sheet:
 
     @contextlib.contextmanager
     def _reading(self, name: str) -> Iterator[pa.Array | Array]:
-        self.refuse_repeated(name)
+        self.refuse_unusable(name)
         try:
             yield self.columns[name]
         except RowError as error:

@@ -2,15 +2,19 @@
 
 import fnmatch
 import re
+import shlex
 import unicodedata
 from collections.abc import Iterable, Sequence
 
 import numpy as np
 
 from reliaudit.arrays import Array
+from reliaudit.labels import IGNORE_INDEX
 
 # What R, pandas, databases and spreadsheets write in place of a value.
 NO_VALUE = frozenset({"", "na", "n/a", "#n/a", "<na>", "nan", "null", "none"})
+NO_NAME = NO_VALUE - {"none"}  # which is often an answer, as for a treatment or a grade
+NO_LABEL = NO_VALUE | {IGNORE_INDEX}
 
 
 def fold(name: str) -> str:
@@ -56,6 +60,18 @@ def is_whole(name: str) -> bool:
 def numbered(count: int, start: int = 0) -> list[str]:
     """Name ``count`` things by their positions."""
     return [str(position) for position in range(start, start + count)]
+
+
+def natural(name: str) -> list[str | int]:
+    """Give a key by which ``part-2`` sorts before ``part-10``."""
+    return [
+        int(part) if at % 2 else part for at, part in enumerate(re.split(r"([0-9]{1,18})", name.casefold()))
+    ]
+
+
+def quoted(text: str) -> str:
+    """Quote an option's value for a message, so that it can be pasted into a shell."""
+    return shlex.quote(text) if "'" in text else f"'{text}'"
 
 
 def counted(count: int, noun: str) -> str:

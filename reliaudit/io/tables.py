@@ -1,25 +1,41 @@
 """Opening a table of any format."""
 
+import bz2
+import codecs
+import gzip
+import io
+import lzma
 import os
+import re
+import shutil
+import sys
+import tempfile
 import zipfile
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
+from typing import IO, Any
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 import pyarrow.compute as pc
 
 from reliaudit import limits
 from reliaudit.arrays import Array
-from reliaudit.errors import InputError, unknown_name
+from reliaudit.errors import InputError, listing, unknown_name
 from reliaudit.io import cells
 from reliaudit.io.delimited import parse_delimited
 from reliaudit.io.numpy_files import parse_npy, parse_npz
-from reliaudit.io.records import parse_json_lines, parse_parquet
-from reliaudit.io.sheet import FileError, Sheet
+from reliaudit.io.records import JSON, PARQUET, parquet_parts, parse_json_lines, parse_parquet
+from reliaudit.io.sheet import FileError, NoRows, Sheet
 from reliaudit.io.workbook import parse_workbook
 
 _FORMATS = ".csv, .tsv, .parquet, .xlsx, .jsonl, .npz and .npy"
+_FROM_TORCH = (
+    "python -c \"import numpy, torch; d = torch.load({!r}, 'cpu', weights_only=True); d = d if hasattr(d, "
+    "'items') else dict(zip(['logits', 'labels'], [d] if torch.is_tensor(d) else d)); numpy.savez({!r}, "
+    '**{{k: v.detach().double().numpy() if torch.is_tensor(v) else v for k, v in d.items()}})"'
+)
 
 
 def read_table(
@@ -31,6 +47,7 @@ def read_table(
     ----------
     path : path
         Parquet, xlsx, JSON lines, NPZ or NPY, by its extension. Any other is UTF-8 text with separators.
+        Text may be compressed, and Parquet may be a folder.
     expect : sequence of str
         Columns that must be there. They are found in any case and spacing, and come back spelled as here.
     sheet : str, optional
@@ -58,22 +75,40 @@ def read_table(
         for name in expect:
             if (found := table.find(name)) is None:
                 raise unknown_name("column", name, table.columns)
-            table.refuse_repeated(found)
+            table.refuse_unusable(found)
             spelled[found] = name
-        kept = [name for name in table.columns if name not in table.repeated]
+        kept = [name for name in table.columns if name not in table.unusable]
         columns = {spelled.get(name, name): _typed(table, name) for name in kept}
     return pd.DataFrame(columns, index=pd.Index(table.places, name=table.place_name))
 
 
 def open_sheet(path: Path, expect: Sequence[str] = (), sheet: str | None = None) -> Sheet:
     """Parse a file into columns. The names to ``expect`` help to find the header, sheet or array."""
+    (table,) = open_sheets(path, expect, sheet, batches=False)
+    return table
+
+
+def open_sheets(path: Path, expect: Sequence[str], sheet: str | None, *, batches: bool) -> Iterator[Sheet]:
+    """Parse a file whole or, where its format allows, in ``batches``. These may come from standard input."""
+    rows, columns = 0, ()
     try:
-        if not path.is_file():
-            raise InputError("It is a folder or a pipe." if path.exists() else "There is no such file.")
-        limits.enforce("Bytes in the file", path.stat().st_size, limits.FILE_BYTES)
-        table = _parse(path, expect, sheet)
-        if not (len(table) and table.columns):
-            raise InputError("It has no rows of data.")
+        if batches and path == Path("-"):
+            tables = _parse_piped(path := Path("standard input"), expect)
+        elif not (path.is_file() or (path.is_dir() and parquet_parts(path))):
+            missing = (
+                "It is a pipe, or a folder with no Parquet files."
+                if path.exists()
+                else "There is no such file."
+            )
+            raise InputError(missing)
+        else:
+            limits.enforce("Bytes in the file", 0 if batches else path.stat().st_size, limits.FILE_BYTES)
+            tables = _parse(path, expect, sheet, batches=batches)
+        for table in tables:
+            columns = tuple(table.columns)
+            if len(table) and columns:
+                rows += len(table)
+                yield table
     except (FileError, MemoryError):
         raise
     except InputError as error:
@@ -87,24 +122,78 @@ def open_sheet(path: Path, expect: Sequence[str] = (), sheet: str | None = None)
         ) from None
     except Exception as error:  # the parsers of binary formats raise errors of every type for a damaged file
         raise FileError(f"{path} is damaged, or is not what its extension says: {error!s:.200}") from error
-    return table
+    if not rows:
+        raise NoRows(path, columns)
 
 
-def _parse(path: Path, expect: Sequence[str], sheet: str | None) -> Sheet:
-    match path.suffix.casefold():
-        case ".parquet" | ".pq":
-            return parse_parquet(path)
-        case ".jsonl" | ".ndjson" | ".json":
-            return parse_json_lines(path)
-        case ".npy":
-            return parse_npy(path, expect)
-        case ".npz":
-            _limit_archive(path, limits.UNPACKED_BYTES)
-            return parse_npz(path, expect)
-        case ".xlsx" | ".xlsm":
-            _limit_archive(path, limits.UNPACKED_BYTES // 16)  # its XML takes many times its size in memory
-            return parse_workbook(path, expect, sheet)
-    return parse_delimited(path, expect)
+def _parse(path: Path, expect: Sequence[str], sheet: str | None, *, batches: bool) -> Iterator[Sheet]:
+    suffix = path.suffix.casefold()
+    if suffix in PARQUET or path.is_dir():
+        yield from parse_parquet(path, path, batches=batches)
+    elif suffix == ".npy":
+        yield parse_npy(path, expect)
+    elif suffix == ".npz":
+        _limit_archive(path, limits.UNPACKED_BYTES)
+        yield parse_npz(path, expect)
+    elif suffix in (".xlsx", ".xlsm"):
+        _limit_archive(path, limits.UNPACKED_BYTES // 16)  # its XML takes many times its size in memory
+        yield parse_workbook(path, expect, sheet)
+    elif suffix in (".pt", ".pth", ".ckpt"):
+        raise InputError(
+            "This is a torch file, which is a pickle and could run code. Convert it, and give the .npz: "
+            + _FROM_TORCH.format(path.as_posix(), path.with_suffix(".npz").as_posix())
+        )
+    elif suffix in (".pkl", ".pickle", ".joblib"):
+        raise InputError(f"This is a pickle, which could run code. Save it as one of {_FORMATS}.")
+    else:
+        inner = Path(path.stem).suffix.casefold() if suffix in _UNPACKERS else suffix
+        with _UNPACKERS.get(suffix, _plain)(path) as file:
+            yield from _parse_text(path, file, expect, json=inner in JSON, batches=batches)
+
+
+def _parse_piped(path: Path, expect: Sequence[str]) -> Iterator[Sheet]:
+    """Read standard input, which has no extension to tell its format."""
+    file = io.BufferedReader(sys.stdin.buffer)  # type: ignore[type-var]
+    start = file.peek().removeprefix(codecs.BOM_UTF8).lstrip()
+    if not start.startswith(b"PAR1"):
+        yield from _parse_text(path, file, expect, json=start.startswith((b"{", b"[")), batches=True)
+        return
+    with tempfile.TemporaryDirectory() as folder:  # Parquet is read from its end
+        with (copy := Path(folder, "piped.parquet")).open("wb") as kept:
+            shutil.copyfileobj(file, kept)
+        yield from parse_parquet(path, copy, batches=True)
+
+
+def _parse_text(
+    path: Path, file: Any, expect: Sequence[str], *, json: bool, batches: bool
+) -> Iterator[Sheet]:
+    text = io.TextIOWrapper(file, encoding="utf-8-sig")
+    return (
+        parse_json_lines(path, text, batches=batches)
+        if json
+        else parse_delimited(path, text, expect, batches=batches)
+    )
+
+
+def _plain(path: Path) -> IO[bytes]:
+    return path.open("rb")
+
+
+def _only_member(path: Path) -> IO[bytes]:
+    with zipfile.ZipFile(path) as archive:
+        names = [name for name in archive.namelist() if not re.search(r"(^|/)[._]|/$", name)]
+        if len(names) != 1:
+            raise InputError(f"It holds {len(names)} files ({listing(names)}). Unpack it, and give one.")
+        return archive.open(names[0])
+
+
+_UNPACKERS: dict[str, Callable[[Path], Any]] = {
+    ".gz": gzip.open,
+    ".bz2": bz2.open,
+    ".xz": lzma.open,
+    ".zst": pa.input_stream,
+    ".zip": _only_member,
+}
 
 
 def _limit_archive(path: Path, limit: int) -> None:

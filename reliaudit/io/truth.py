@@ -9,12 +9,12 @@ from typing import Self
 import numpy as np
 
 from reliaudit.arrays import Array
-from reliaudit.errors import RowError, listing
+from reliaudit.errors import InputError, RowError, listing
 from reliaudit.io import roles
 from reliaudit.io.options import Account
 from reliaudit.io.score_columns import classes_in_names
-from reliaudit.io.sheet import Sheet
-from reliaudit.io.spelling import NO_VALUE, fold, is_whole, numbered, usual_spellings, words
+from reliaudit.io.sheet import UNNAMED, Sheet
+from reliaudit.io.spelling import NO_LABEL, fold, is_whole, numbered, respell, usual_spellings, words
 
 _ONE_HOT_PREFIXES = ("label", "true", "truth", "y", "target", "gt")
 
@@ -48,18 +48,29 @@ class Labels:
         return usual_spellings(self.codes, self.values)
 
     @cached_property
+    def written(self) -> list[str]:
+        """The different values that occur. Among a model's answers, None or NA can only be a class."""
+        present = {self.usual[code] for code in np.flatnonzero(np.bincount(self.codes))}
+        return sorted(value for value in present if value.casefold() not in ("", "nan"))
+
+    @cached_property
     def seen(self) -> list[str]:
         """The different labels that occur, leaving out any that may stand for a missing one."""
-        present = {self.usual[code] for code in np.flatnonzero(np.bincount(self.codes))}
-        return sorted(value for value in present if value.casefold() not in NO_VALUE)
+        return [value for value in self.written if value.casefold() not in NO_LABEL]
 
 
 def label_columns(sheet: Sheet, asked: Sequence[str], taken: set[str], *, required: bool) -> list[str]:
     """Find the label column, or the one-hot columns: those ``asked`` for, or else by their names."""
     if asked:
         return sheet.select(asked) if required or any(map(sheet.matching, asked)) else []
-    if (name := roles.named(sheet, roles.LABEL, taken, "--label")) is not None:
-        return [name]
+    for tier in roles.LABEL:
+        if (
+            len(found := [name for name in sheet.columns if fold(name) in tier.split() and name not in taken])
+            > 1
+        ):
+            raise InputError(f"Any of the columns {listing(found)} could be meant. Choose one with --label.")
+        if found:
+            return found
     for prefix in _ONE_HOT_PREFIXES:
         family = [name for name in sheet.columns if words(name)[:1] == [prefix] and name not in taken]
         if are_one_hot(sheet, family):
@@ -67,11 +78,21 @@ def label_columns(sheet: Sheet, asked: Sequence[str], taken: set[str], *, requir
     return []
 
 
+def only_labels(sheet: Sheet, taken: set[str], classes: Sequence[str]) -> list[str]:
+    """In a file of labels, find one-hot columns named after the ``classes``, or else the one column."""
+    left = [name for name in sheet.columns if name not in taken and not name.startswith(UNNAMED)]
+    if len(classes) > 1 and (named := set(respell(classes, left))) <= set(left):
+        return [name for name in left if name in named or is_flag(sheet, name)]
+    if len(left) != 1 and not are_one_hot(sheet, left):
+        raise InputError(f"It is not clear which of {listing(sheet.columns)} has the labels. Give --label.")
+    return left
+
+
 def unnamed_label_column(sheet: Sheet, account: Account) -> list[str]:
     """Take the one column that is left beside the scores, where the columns have only numbers for names."""
     left = [name for name in sheet.columns if name not in account.used and is_whole(name)]
     repeating = [
-        name for name in left if not sheet.is_list(name) and 1 < len(sheet.levels(name)[1]) < len(sheet)
+        name for name in left if sheet.is_plain(name) and 1 < len(sheet.levels(name)[1]) < len(sheet)
     ]
     if len(repeating) != 1:
         return []
@@ -87,11 +108,15 @@ def read_labels(sheet: Sheet, names: Sequence[str], known: Sequence[str]) -> Lab
         return Labels.of(sheet, names[0])
     hot = np.column_stack([_flags(sheet, name).reshape(len(sheet), -1) for name in names])
     hot = np.where(np.isnan(hot), 0, hot)  # people leave the zeros blank
-    if (odd := np.flatnonzero(((hot != 0) & (hot != 1)).any(axis=1) | ((hot == 1).sum(axis=1) > 1))).size:
+    if (odd := np.argwhere((hot != 0) & (hot != 1))).size:
+        row, column = odd[0]
+        name = names[min(column, len(names) - 1)]
+        raise RowError(f"{name!r} has {hot[row, column]:g}, but one-hot labels are 0 or 1. See --label.", row)
+    if (several := np.flatnonzero(hot.sum(axis=1) > 1)).size:
         raise RowError(
-            f"the labels in {listing(names)} are {listing(f'{value:g}' for value in hot[odd[0]])}, but "
-            "one-hot labels have a single 1 among zeros. Give each case one true class, or see --label.",
-            odd[0],
+            f"the labels give several classes ({len(several):,} of {len(hot):,} rows do). If a case can have "
+            "several labels, give --multilabel; otherwise give each case one true class, or see --label.",
+            several[0],
         )
     named = len(names) == hot.shape[1] > 1 and sheet.has_header
     values = classes_in_names(names, known) if named else numbered(hot.shape[1])
@@ -111,7 +136,7 @@ def is_flag(sheet: Sheet, name: str) -> bool:
 
 def describe(names: Sequence[str]) -> str:
     """Name the label columns for the account."""
-    return f"column {names[0]!r}" if len(names) == 1 else f"one-hot columns {listing(names)}"
+    return f"column {names[0]!r}" if len(names) == 1 else f"0/1 columns {listing(names)}"
 
 
 def _without_decimals(value: str) -> str:

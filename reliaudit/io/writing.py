@@ -1,6 +1,12 @@
-"""Writing a table that is safe to open in a spreadsheet."""
+"""Writing tables: CSV that is safe to open in a spreadsheet, and Parquet and JSON lines that are exact."""
 
+import contextlib
+import json
 import os
+import shutil
+import sys
+import tempfile
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import IO
 
@@ -9,11 +15,16 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
+import pyarrow.parquet
 
+from reliaudit.errors import InputError, unknown_name
 from reliaudit.io.cells import NUMBER
+from reliaudit.io.records import JSON, PARQUET
 from reliaudit.io.spelling import numbered
 from reliaudit.storage import atomic_path
 
+FORMS = ("csv", "parquet", "jsonl")
+_JSON = json.JSONEncoder(ensure_ascii=False, allow_nan=False)
 _BLOCK_CELLS = 2**19
 _FORMULA = r"^(\s*[-=+@\x{ff0d}\x{ff1d}\x{ff0b}\x{ff20}]|[\t\r])"
 
@@ -37,10 +48,72 @@ def write_csv(frame: pd.DataFrame, path: str | os.PathLike[str]) -> None:
         stream_csv(frame, file)
 
 
-def stream_csv(frame: pd.DataFrame, file: IO[bytes]) -> None:
+@contextlib.contextmanager
+def batch_writer(path: Path | None, form: str | None = None) -> Iterator[Callable[[pd.DataFrame], None]]:
+    """Yield a function that adds rows to one table, which appears only if the block succeeds.
+
+    The ``form`` is one of `FORMS`, by default that of the path's extension. With no path the table goes to
+    standard output, by way of a temporary file.
+    """
+    form = form or form_of(path)
+    with contextlib.ExitStack() as stack:
+        if path is None:
+            file = stack.enter_context(tempfile.TemporaryFile())
+        else:
+            file = stack.enter_context(stack.enter_context(atomic_path(path)).open("w+b"))
+        with contextlib.closing(_Batches(file, form)) as batches:
+            yield batches.add
+        if path is None:
+            file.seek(0)
+            shutil.copyfileobj(file, sys.stdout.buffer)
+            sys.stdout.buffer.flush()
+
+
+def form_of(path: Path | None) -> str:
+    """Tell which format a file's name asks for, refusing one that cannot be written."""
+    suffix = "" if path is None else path.suffix.casefold()
+    if suffix in (".xlsx", ".xls", ".json", ".npz", ".npy", ".tsv", ".gz", ".bz2", ".xz", ".zst", ".zip"):
+        raise InputError(f"{path} would be misnamed. End it in .csv, .parquet or .jsonl.")
+    return "parquet" if suffix in PARQUET else "jsonl" if suffix in JSON else "csv"
+
+
+class _Batches:
+    def __init__(self, file: IO[bytes], form: str) -> None:
+        if form not in FORMS:
+            raise unknown_name("format", form, FORMS)
+        self.file, self.form, self.first = file, form, True
+        self.parquet: pyarrow.parquet.ParquetWriter | None = None
+
+    def add(self, frame: pd.DataFrame) -> None:
+        if self.form == "csv":
+            stream_csv(frame, self.file, header=self.first)
+        elif self.form == "jsonl":
+            for rows in _as_arrow(frame).to_batches(1 + _BLOCK_CELLS // 8 // frame.shape[1]):
+                self.file.write("".join(_JSON.encode(row) + "\n" for row in rows.to_pylist()).encode())
+        else:
+            table = _as_arrow(frame)
+            self.parquet = self.parquet or pyarrow.parquet.ParquetWriter(self.file, table.schema)
+            self.parquet.write_table(table.cast(self.parquet.schema))
+        self.first = False
+
+    def close(self) -> None:
+        if self.parquet is not None:
+            self.parquet.close()
+
+
+def _as_arrow(frame: pd.DataFrame) -> pa.Table:
+    """Convert a table so that every batch has the same types, with null for NaN."""
+    columns = [pa.array(column, from_pandas=True) for _, column in frame.items()]
+    texts = (pa.types.is_null, pa.types.is_dictionary, pa.types.is_large_string)
+    columns = [each.cast(pa.string()) if any(test(each.type) for test in texts) else each for each in columns]
+    return pa.table(columns, names=list(map(str, frame.columns)))
+
+
+def stream_csv(frame: pd.DataFrame, file: IO[bytes], *, header: bool = True) -> None:
     """Write what `write_csv` would to an open file."""
     names = _cells(pd.Series(frame.columns, dtype=object)).to_pylist()
-    _write([pa.array([name]) for name in names], file)
+    if header:
+        _write([pa.array([name]) for name in names], file)
     step = max(1000, _BLOCK_CELLS // max(1, len(names)))
     for start in range(0, len(frame), step):
         _write([_cells(column) for _, column in frame.iloc[start : start + step].items()], file)

@@ -1,0 +1,255 @@
+"""From a file's columns to `Predictions`, with an account of every choice made on the way."""
+
+import dataclasses
+import re
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from reliaudit.arrays import Array
+from reliaudit.errors import InputError, RowError, listing
+from reliaudit.io import plausibility, roles, scores, truth
+from reliaudit.io.attributes import read_attributes, shared_names
+from reliaudit.io.joining import LabelsFile
+from reliaudit.io.named_lists import match_named_lists
+from reliaudit.io.options import Account, Expected, ReadOptions
+from reliaudit.io.outputs import Outputs, Scoring
+from reliaudit.io.score_columns import classes_in_names, find_scores
+from reliaudit.io.sheet import Sheet
+from reliaudit.io.spelling import counted, fold, numbered, respell
+from reliaudit.io.truth import Labels
+from reliaudit.merging import merged_classes
+from reliaudit.predictions import Predictions
+
+_ROUNDED_NUMBER = re.compile(r"\d[.,]\d+[eE]\+[1-9]\d")  # as a spreadsheet saves 123456789012345678
+_OUTSIDE_LABEL = "ood"
+
+
+@dataclasses.dataclass(frozen=True)
+class Reading:
+    """A file's predictions, and how they were read."""
+
+    predictions: Predictions
+    lines: tuple[str, ...]
+    """Plain sentences on the format, each column's role, and anything converted or left out."""
+    columns: tuple[str, ...]
+    """The names of all the file's columns."""
+    places: Array
+    """Each row's line in the file; in a format without lines, its row number or index."""
+    kept: Mapping[str, Array] = dataclasses.field(default_factory=dict)
+    """The text of each column that was asked for with ``keep``."""
+    by_label: Mapping[str, Predictions] = dataclasses.field(default_factory=dict)
+    """In a multi-label file, each label's binary task. ``predictions`` is then only the first."""
+
+
+@dataclasses.dataclass
+class Reader:
+    """Settles a file's layout on its first sheet, and reads any later batch in the same way."""
+
+    options: ReadOptions
+    like: Expected
+    scores_only: bool = False
+    keep: Sequence[str] = ()
+    may_lack: Sequence[str] = ()
+    """The roles that this file need have no column for, as another file may."""
+
+    def __post_init__(self) -> None:
+        self.account = Account()
+        self.score_names: list[str] = []
+        self.columns: dict[str, str] = {}  # by the argument of `Predictions` that each gives
+        self.scoring: Scoring
+
+    def expected_names(self) -> list[str]:
+        """List the columns that the options name, which help to find the header."""
+        options = self.options
+        return [*options.scores, *(() if options.labels_file else options.label), *self._named_columns()]
+
+    def read(self, sheet: Sheet) -> Reading | None:
+        """Read a file, or its next batch. None means that no row of a batch has a score."""
+        settled, self.sheet = bool(self.score_names), sheet
+        self.account = account = Account(used=self.account.used if settled else set())
+        with sheet.blamed():
+            match_named_lists(sheet)
+            if not settled:
+                account.say(f"Format: {'; '.join(sheet.remarks)}; {counted(len(sheet), 'row')}.")
+                self._find_columns()
+            sheet.select([*self.score_names, *self.columns.values()])
+            values = self._drop_unscored(scores.score_matrix(sheet, self.score_names))
+        if not len(values):
+            self.score_names = self.score_names if settled else []
+            return None
+        with self.sheet.blamed():  # anew, since it may have fewer rows now
+            scores.refuse_gaps(values, self.score_names)
+            tasks = self._later_tasks(values) if settled else self._first_tasks(values)
+            kept = {name: self.sheet.names(self.sheet.select([name])[0]) for name in self.keep}
+        cases = next(iter(tasks.values()))
+        for note in cases.notes:
+            account.warn(note)
+        for task in tasks.values():
+            task.notes = tuple(f"{sheet.path.name}: {note}" for note in account.notes)
+        by_label = tasks if self.options.multilabel else {}
+        return Reading(
+            cases, tuple(account.lines), tuple(self.sheet.columns), self.sheet.places, kept, by_label
+        )
+
+    def _first_tasks(self, values: Array) -> dict[str, Predictions]:
+        labels, account = self._labels(), self.account
+        outputs = Outputs(self.sheet, self.score_names, values, labels, self.options, self.like, account)
+        self.scoring, names = outputs.settle()
+        if not self.scores_only:
+            names[len(names) - self.sheet.outside_rows :] = _OUTSIDE_LABEL
+        self._find_roles(labelled=bool(labels.seen))
+        (cases,) = self._later_tasks(values, names).values()
+        count = len(cases.classes)
+        counting = count > 2 and list(cases.classes) == numbered(count)
+        account.say(f"Classes ({count:,}): {f'0 to {count - 1}' if counting else listing(cases.classes)}.")
+        if not self.scores_only:
+            plausibility.check(cases, outputs, self.scoring, self.label_names)
+            cases.attributes = read_attributes(self.sheet, self.options, cases, account)
+        return {"": cases}
+
+    def _later_tasks(self, values: Array, labels: Array | None = None) -> dict[str, Predictions]:
+        scoring, named = self.scoring, self.sheet.classes.get(self.score_names[0])
+        if labels is not None:
+            self.named = named
+        elif named != self.named:
+            raise RowError(f"the scores are no longer those of {listing(scoring.classes)}.", 0)
+        cases = Predictions(
+            **scoring.arguments(self.sheet, values, self.account), labels=labels, **self._facts()
+        )
+        return {"": cases.in_class_order(self._class_order(cases))}
+
+    def _named_columns(self) -> list[str]:
+        options = self.options
+        named = (options.id, options.group, options.domain, options.partition, options.weight)
+        return [*filter(None, (*named, options.predicted)), *options.by, *self.keep]
+
+    def _find_columns(self) -> None:
+        """Find the columns of the labels, the features and passes, the scores and the ids, in that order."""
+        sheet, options, used = self.sheet, self.options, self.account.used
+        used.update(filter(None, map(sheet.find, self._named_columns())))
+        self.label_names: list[str] = []
+        if not options.labels_file and (options.label or not options.multilabel):
+            taken = used.union(filter(None, map(sheet.find, options.scores)))
+            self.label_names = truth.label_columns(
+                sheet, options.label, taken, required=not self.like.classes
+            )
+        lists = [name for name in sheet.columns if fold(name) in roles.ARRAYS and sheet.is_list(name)]
+        self.columns = {roles.ARRAYS[fold(name)]: name for name in lists if name not in options.scores}
+        used.update(self.label_names, self.columns.values())
+        plain = [name for name in self.label_names if len(self.label_names) == 1 and sheet.is_plain(name)]
+        seen = [value for name in plain for value in sheet.levels(name)[1]]
+        names = find_scores(sheet, options, options.classes or self.like.classes, seen, self.account)
+        if clash := [name for name in names if name in used and name not in options.by]:
+            raise InputError(f"{listing(clash)} cannot hold scores and have another role too.")
+        used.update(names)
+        if options.id is not None:
+            key = roles.asked(sheet, options.id, "--id", required=not self.like.classes)
+        else:
+            key = roles.find_id(sheet, used)
+        self.score_names, self.columns = names, ({"ids": key} if key else {}) | self.columns
+        used.update(self.columns.values())
+
+    def _drop_unscored(self, values: Array) -> Array:
+        if not self.options.drop_unscored or (scored := ~np.isnan(values).all(axis=1)).all():
+            return values
+        self.account.warn(
+            f"Left out for having no score: {len(values) - scored.sum():,} of {len(values):,} rows, the "
+            f"first at {self.sheet.where(int(scored.argmin()))}. The figures say nothing of such cases."
+        )
+        self.sheet = self.sheet.take(np.flatnonzero(scored))
+        kept: Array = values[scored]
+        return kept
+
+    def _labels(self) -> Labels:
+        options, account, sheet = self.options, self.account, self.sheet
+        if self.scores_only:
+            return Labels.none(len(sheet))
+        known = options.classes or self.like.classes or classes_in_names(self.score_names, ())
+        if options.labels_file:
+            second = LabelsFile(self.columns.get("ids"), options)
+            with second.sheet.blamed():
+                names = truth.label_columns(second.sheet, options.label, second.taken, required=True)
+                names = names or truth.only_labels(second.sheet, second.taken, known)
+                labels = truth.read_labels(second.sheet, names, known)
+            rows = self._join(second, names)
+            return Labels(np.where(rows < 0, len(labels.values), labels.codes[rows]), [*labels.values, ""])
+        if not (self.label_names or options.label):
+            self.label_names = truth.unnamed_label_column(sheet, account)
+        self._describe_labels(self.label_names)
+        return truth.read_labels(sheet, self.label_names, known)
+
+    def _join(self, second: LabelsFile, names: Sequence[str]) -> Array:
+        self.sheet, rows, weight = second.join(self.sheet, names, self.account)
+        self.columns |= {"weights": weight} if weight else {}
+        return rows
+
+    def _describe_labels(self, names: Sequence[str]) -> None:
+        if names:
+            self.account.say(f"Labels: {truth.describe(names)}.")
+        elif self.options.label:
+            self.account.say(f"Labels: no column {listing(self.options.label)}, so the rows are unlabelled.")
+        else:
+            self.account.say("Labels: none found, so the rows are unlabelled. --label names their column.")
+
+    def _find_roles(self, *, labelled: bool) -> None:
+        """Find the columns of the groups, domains, partitions and weights, and say what each role has."""
+        absent = [self.options.id] if self.options.id and "ids" not in self.columns else []
+        for role in ("group",) if self.scores_only else ("group", "domain", "partition", "weight"):
+            if (wanted := getattr(self.options, role)) is None or f"{role}s" in self.columns:
+                continue
+            required = not (self.like.classes or role in self.may_lack or self.scores_only)
+            if (name := roles.asked(self.sheet, wanted, f"--{role}", required=required)) is not None:
+                self.columns[f"{role}s"] = name
+            elif role == "group" and labelled:
+                self.account.warn(
+                    f"There is no group column {wanted!r}, so the rows were taken as independent. If some "
+                    "share a patient or case, the intervals are too narrow."
+                )
+            elif role == "weight" and labelled:
+                self.account.warn(
+                    f"There is no weight column {wanted!r}, so this file's rows weigh the same."
+                )
+            else:
+                absent.append(wanted)
+        self.account.used.update(self.columns.values())
+        titles = {role: role if role in roles.ARRAYS else role[:-1] for role in self.columns}
+        if said := [f"{titles[role]} {name!r}" for role, name in self.columns.items()]:
+            self.account.say(f"Other roles: {', '.join(said)}.")
+        if absent:
+            self.account.say(f"Not in this file: {listing(absent)}.")
+
+    def _facts(self) -> dict[str, Any]:
+        """Read all that is known of the cases but their labels, as arguments of `Predictions`."""
+        facts = {}
+        for role, name in self.columns.items():
+            if role in ("groups", "domains", "partitions"):
+                facts[role] = shared_names(self.sheet, name, self.account, merge_spellings=role != "groups")
+            else:
+                facts[role] = self.sheet.names(name) if role == "ids" else self.sheet.numbers(name)
+        if "groups" in facts:
+            self._check_groups(facts["groups"])
+        return facts
+
+    def _check_groups(self, groups: Array) -> None:
+        if cut := next(filter(_ROUNDED_NUMBER.fullmatch, dict.fromkeys(groups.tolist())), None):
+            raise RowError(
+                f"the group {cut!r} is a long number that has lost its last digits, so different groups may "
+                "have become one. Save the column as text.",
+                int((groups == cut).argmax()),
+            )
+        if (lacking := groups == "").any():
+            self.account.warn(
+                f"No group is given in {counted(int(lacking.sum()), 'row')}, the first at "
+                f"{self.sheet.where(int(lacking.argmax()))}. Each was taken as independent of all others."
+            )
+
+    def _class_order(self, cases: Predictions) -> Sequence[str]:
+        like, merges = self.like.classes, self.like.merges
+        differ = like and merges and set(like) != set(cases.classes)
+        if differ and set(merged_classes(like, merges)) == set(merged_classes(cases.classes, merges)):
+            return cases.classes  # they will be alike once merged
+        if like or self.options.classes:
+            return like or respell(self.options.classes, cases.classes)
+        return ("0", "1") if cases.classes == ("1", "0") else cases.classes
