@@ -1,90 +1,55 @@
-"""Print the full tables as Markdown: ``python -m simulations [PART ...]``."""
+"""Run simulations, and replace their rows in one CSV file: ``python -m simulations [NAME ...]``."""
 
 import argparse
-from collections.abc import Callable, Iterator
+import importlib
+import pkgutil
+from collections.abc import Callable, Iterable
+from pathlib import Path
 
 import pandas as pd
 
-from simulations import compare, findings, gate, intervals, repair
-from simulations.worlds import SCENARIOS, World
+import simulations
+from reliaudit.storage import atomic_path
+from simulations import Measured
 
-Tables = Iterator[tuple[str, pd.DataFrame]]
-
-_GATES: dict[str, tuple[World, int]] = {
-    "a good model, 300 patients": (World(skill=2.5), 300),
-    "a good model, 1,000 patients": (World(skill=2.5), 1000),
-    "a fair model, 1,000 patients": (World(), 1000),
-    "a rare class, 1,000 patients": (SCENARIOS["rare"].world, 1000),
-    "a poor model, 1,000 patients": (World(prevalence=(0.25,) * 4, skill=0.8), 1000),
-    "a good model, 50 patients": (World(skill=2.5), 50),
-}
+TABLE = Path(__file__).parent.parent / "docs" / "simulations.csv"
 
 
-def _intervals(scale: float) -> Tables:
-    runs = {name: intervals.simulate(scenario, round(1000 * scale)) for name, scenario in SCENARIOS.items()}
-    titles = {
-        "covered": "95% intervals that hold the truth",
-        "false_pass": "PASS, with the limit just past the truth",
-        "false_fail": "Any FAIL, with every limit at the truth",
-        "passes": f"PASS, with the truth {intervals.MARGIN} inside the limit",
-        "fails": f"FAIL, with the truth {intervals.MARGIN} outside the limit",
-    }
-    for column, title in titles.items():
-        yield title, pd.DataFrame({name: run[column] for name, run in runs.items()}).dropna(how="all")
+def _simulations() -> dict[str, Callable[[float], Iterable[Measured]]]:
+    """Find the modules that have a function ``results(scale)``."""
+    names = (
+        module.name for module in pkgutil.iter_modules(simulations.__path__) if module.name != "__main__"
+    )
+    modules = {name: importlib.import_module(f"simulations.{name}") for name in names}
+    return {name: module.results for name, module in modules.items() if hasattr(module, "results")}
 
 
-def _findings(scale: float) -> Tables:
-    false = {name: findings.false_findings(each, round(300 * scale)) for name, each in SCENARIOS.items()}
-    yield "Any finding, where source and target are alike", pd.DataFrame(false)
-    found = {
-        f"{name}: {question}": share
-        for name, fault in findings.FAULTS.items()
-        for question, share in findings.detections(fault, round(100 * scale)).items()
-    }
-    yield "Planted faults that are found", pd.Series(found).to_frame("found")
-
-
-def _gate(scale: float) -> Tables:
-    runs = {name: gate.simulate(*case, repeats=round(500 * scale)) for name, case in _GATES.items()}
-    yield "The certified gate, at 5% errors and delta 0.05", pd.DataFrame(runs).T
-
-
-def _repair(scale: float) -> Tables:
-    table = repair.table(round(repair.REPEATS * scale))
-    yield "Repair", table.set_index(table["case"] + ": " + table["requirement"]).select_dtypes(float)
-
-
-def _compare(scale: float) -> Tables:
-    yield "Comparing two models", compare.table(round(compare.REPEATS * scale)).set_index("figure")
-
-
-_PARTS: dict[str, Callable[[float], Tables]] = {
-    "intervals": _intervals,
-    "findings": _findings,
-    "gate": _gate,
-    "repair": _repair,
-    "compare": _compare,
-}
-
-
-def _markdown(shares: pd.DataFrame) -> str:
-    cells = shares.map(lambda share: "" if pd.isna(share) else f"{100 * share:.1f}").reset_index(names="%")
-    lines = [list(cells.columns), ["---", *["--:"] * shares.shape[1]], *cells.to_numpy().tolist()]
-    return "\n".join(f"| {' | '.join(line)} |" for line in lines)
+def _replace(name: str, rows: pd.DataFrame, path: Path) -> None:
+    rows = rows.dropna(subset="value").assign(simulation=name, value=rows["value"].map("{:.4g}".format))
+    if path.exists():
+        others = pd.read_csv(path, dtype=str, keep_default_na=False).query("simulation != @name")
+        rows = pd.concat([others, rows]).sort_values("simulation", kind="stable")
+    with atomic_path(path) as temporary:
+        rows[["simulation", *Measured._fields]].to_csv(temporary, index=False)
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(prog="python -m simulations", description=__doc__)
-    parser.add_argument(
-        "parts", nargs="*", metavar="PART", help=f"any of {', '.join(_PARTS)}; by default all"
-    )
+    parser.add_argument("names", nargs="*", metavar="NAME", help="modules of simulations/; by default all")
     parser.add_argument("--scale", type=float, default=1.0, help="multiplies the number of repeats")
+    parser.add_argument(
+        "--into", type=Path, default=TABLE, help="the CSV file; by default docs/simulations.csv"
+    )
     arguments = parser.parse_args()
-    if unknown := set(arguments.parts) - set(_PARTS):
-        parser.error(f"no part {', '.join(sorted(unknown))}; there are {', '.join(_PARTS)}")
-    for part in arguments.parts or _PARTS:
-        for title, shares in _PARTS[part](arguments.scale):
-            print(f"### {title}\n\n{_markdown(shares)}\n", flush=True)
+    for name in arguments.names or _simulations():
+        try:
+            results = importlib.import_module(f"simulations.{name}").results
+        except (ModuleNotFoundError, AttributeError):
+            parser.error(f"no simulation {name}; there are {', '.join(_simulations())}")
+        rows = pd.DataFrame(results(arguments.scale), columns=list(Measured._fields))
+        print(rows.to_string(index=False, float_format="{:.4g}".format), flush=True)
+        if len(rows):
+            _replace(name, rows, arguments.into)
 
 
 if __name__ == "__main__":

@@ -1,17 +1,16 @@
-"""Exact bounds for a rate whose rows come in groups."""
+"""Exact bounds for a rate, carried over to rows that come in groups or have weights."""
 
-import dataclasses
 from typing import NamedTuple
 
 import numpy as np
 from scipy.special import betaincinv
 
 from reliaudit.arrays import Array
-from reliaudit.stats.estimate import Bounds, Estimate
+from reliaudit.stats.estimate import TAIL, Bounds, Estimate
 
 
 class GroupSums(NamedTuple):
-    """Sums over groups of each group's hits h and rows m: h, m, h*h, h*m, m*m and m > 0."""
+    """Sums over groups of each group's hits h and rows m, both weighted: h, m, h*h, h*m, m*m and m > 0."""
 
     hits: float
     rows: float
@@ -20,23 +19,42 @@ class GroupSums(NamedTuple):
     rows_squared: float
     groups: int
 
+    @property
+    def typical(self) -> float:
+        """The size of the group that a random row is in."""
+        return self.rows_squared / self.rows
 
-def effective_size(sums: GroupSums) -> float:
-    """Count the independent rows that would pin a rate down as well as these grouped rows do.
+    def scatter(self, rate: float) -> float:
+        """Sum the squares of each group's hits less those that ``rate`` expects of it."""
+        return self.hits_squared - 2 * rate * self.hits_by_rows + rate**2 * self.rows_squared
+
+    def of_misses(self) -> "GroupSums":
+        """Give the same sums with hits and misses exchanged."""
+        return self._replace(
+            hits=self.rows - self.hits,
+            hits_squared=self.scatter(1.0),
+            hits_by_rows=self.rows_squared - self.hits_by_rows,
+        )
+
+
+def effective_size(sums: GroupSums, *, weighted: bool = False, explained: float = 0.0) -> float:
+    """Count the independent rows that would pin a rate down as well as these rows do.
 
     It is the row count over the design effect: the variance between groups relative to that of independent
     rows. Two typical groups are imagined beside the real ones, one all hits and one all misses. With few hits
     or few misses, where the data cannot show how alike a group's rows are, these make each group count as one
-    row.
+    row. Well-chosen ``weighted`` rows can be worth more than their number.
     """
-    typical = sums.rows_squared / sums.rows
+    typical = sums.typical
     rate = (sums.hits + typical) / (sums.rows + 2 * typical)
-    scatter = sums.hits_squared - 2 * rate * sums.hits_by_rows + rate**2 * sums.rows_squared
+    scatter = max(sums.scatter(rate) - explained, 0)
 
     def design_effect(imagined_rows: float) -> float:
         imagined = imagined_rows**2 * (rate**2 + (1 - rate) ** 2)
         return (scatter + imagined) / (rate * (1 - rate) * (sums.rows + 2 * typical))
 
+    if weighted:
+        return sums.rows / design_effect(typical)
     # Where sizes vary, a sample often lacks the large group that goes wrong. So the imagined ones grow, but
     # only until the design effect is that of groups whose rows are copies.
     large = typical**2 * sums.groups / sums.rows
@@ -45,27 +63,59 @@ def effective_size(sums: GroupSums) -> float:
 
 def exact_bounds(rate: float, size: float) -> Bounds:
     """Give the Clopper-Pearson bounds of a rate seen on ``size`` independent rows."""
-    hits, misses = rate * size, (1 - rate) * size
+    hits = rate * size
+    return _bounds(GroupSums(hits, size, hits, hits, size, round(size)))
+
+
+def exact_rate(
+    sums: GroupSums, draws: Array | None = None, *, count: int | None = None, explained: float = 0.0
+) -> Estimate:
+    """Estimate a rate. Where the rows are weighted, ``count`` is their number.
+
+    ``explained`` is the part of the groups' scatter that the unlabelled rows account for.
+    """
+    bounds = _bounds(sums, explained)
+    return Estimate(
+        min(max(float(sums.hits / sums.rows), 0.0), 1.0),
+        *bounds(TAIL),
+        n=int(sums.rows if count is None else count),
+        groups=int(sums.groups),
+        bounds=bounds,
+        draws=draws,
+        effective_size=effective_size(sums, weighted=count is not None, explained=explained),
+        leverage=sums.typical / sums.rows,
+    )
+
+
+def grouped_rate(hits: Array, units: Array, weights: Array | None = None) -> Estimate:
+    """Estimate the share of rows that are hits, without resampling. ``units`` numbers each row's group."""
+    if not len(hits):
+        return Estimate(note="no rows")
+    h = np.bincount(units, hits if weights is None else hits * weights)
+    m = np.bincount(units, weights).astype(np.float64)
+    sums = GroupSums(h.sum(), m.sum(), float(h @ h), float(h @ m), float(m @ m), int(np.count_nonzero(m)))
+    return exact_rate(sums, count=None if weights is None else len(hits))
+
+
+def _bounds(sums: GroupSums, explained: float = 0.0) -> Bounds:
+    hits, misses = _pessimistic_beta(sums, explained), _pessimistic_beta(sums.of_misses(), explained)
 
     def bounds(tail: float) -> tuple[float, float]:
-        low = float(betaincinv(hits, misses + 1, tail)) if hits > 0 else 0.0
-        high = float(betaincinv(hits + 1, misses, 1 - tail)) if misses > 0 else 1.0
-        return low, high
+        low = float(betaincinv(*hits, tail)) if hits else 0.0
+        return low, 1 - float(betaincinv(*misses, tail)) if misses else 1.0
 
     return bounds
 
 
-def exact_rate(sums: GroupSums, draws: Array | None = None) -> Estimate:
-    """Estimate a rate, with exact binomial bounds at its effective size."""
-    rate, size = sums.hits / sums.rows, effective_size(sums)
-    estimate = Estimate.within(exact_bounds(rate, size), rate, int(sums.rows), sums.groups, draws)
-    return dataclasses.replace(estimate, effective_size=size, leverage=sums.rows_squared / sums.rows**2)
+def _pessimistic_beta(sums: GroupSums, explained: float) -> tuple[float, float] | None:
+    """Add a typical group that is all misses, and match a beta distribution to the rate and its variance.
 
-
-def grouped_rate(hits: Array, units: Array) -> Estimate:
-    """Estimate the share of rows that are hits, without resampling. ``units`` numbers each row's group."""
-    if not len(hits):
-        return Estimate(note="no rows")
-    h, m = np.bincount(units, hits), np.bincount(units).astype(np.float64)
-    squares = float(h @ h), float(h @ m), float(m @ m)
-    return exact_rate(GroupSums(h.sum(), m.sum(), *squares, int(np.count_nonzero(m))))
+    For independent rows its quantiles are Clopper and Pearson's lower bounds. Without hits there is none.
+    """
+    rows = sums.rows + sums.typical
+    rate = sums.hits / rows
+    if rate < 1e-12:
+        return None
+    scatter = max(sums.scatter(rate) - explained, 0) + (rate * sums.typical) ** 2
+    size = rate * (1 - rate) * rows**2 / scatter
+    return rate * size, (1 - rate) * size

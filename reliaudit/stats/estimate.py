@@ -9,7 +9,7 @@ from reliaudit.arrays import Array
 
 Bounds = Callable[[float], tuple[float, float]]
 
-_TAIL = 0.025
+TAIL = 0.025
 
 
 def _no_bounds(tail: float) -> tuple[float, float]:
@@ -54,7 +54,7 @@ class Estimate:
         cls, bounds: Bounds, value: float, n: int, groups: int, draws: Array | None = None, note: str = ""
     ) -> "Estimate":
         """Build an estimate whose interval comes from ``bounds``."""
-        return cls(float(value), *bounds(_TAIL), int(n), int(groups), note, bounds, draws)
+        return cls(float(value), *bounds(TAIL), int(n), int(groups), note, bounds, draws)
 
     @property
     def missing(self) -> bool:

@@ -12,6 +12,7 @@ from scipy.special import ndtri
 from reliaudit.arrays import Array
 from reliaudit.stats.binomial import GroupSums, exact_rate
 from reliaudit.stats.estimate import Estimate
+from reliaudit.stats.strata import Strata
 
 # Beyond this many groups, random pools of them are resampled instead: the variance is the same, at a fixed
 # cost.
@@ -32,15 +33,40 @@ class Resampler:
     ----------
     units : array of shape (n,)
         Each row's group, numbered from 0 without gaps.
+    weights : array of shape (n,), optional
+        How many cases each row stands for. Every total honours them.
+    strata : Strata, optional
+        What unlabelled rows tell of these ones. Its weights take the place of ``weights``.
+
+    Attributes
+    ----------
+    weights : array of shape (n,) or None
+        Scaled to add up to ``n``. None where all rows weigh the same.
+    plain : bool
+        Whether each row is a group of its own, and all weigh the same.
     """
 
-    def __init__(self, units: Array, resamples: int = 1000, seed: int = 0) -> None:
+    def __init__(
+        self,
+        units: Array,
+        resamples: int = 1000,
+        seed: int = 0,
+        weights: Array | None = None,
+        strata: Strata | None = None,
+    ) -> None:
         self.units = units
         self.n = len(units)
         self.groups = int(units.max()) + 1
         self.grouped = self.groups < self.n
         self.resamples = resamples
         self.seed = seed
+        self.strata = strata
+        if strata is not None:
+            weights = strata.weights
+        elif weights is not None and weights.min() == weights.max():
+            weights = None
+        self.weights: Array | None = None if weights is None else weights / weights.mean()
+        self.plain = not self.grouped and weights is None
         self._count = min(self.groups, _MOST_BUCKETS)
 
     @cached_property
@@ -50,18 +76,58 @@ class Resampler:
         return pools[self.units]
 
     @cached_property
-    def _weights(self) -> Array:
+    def _exponentials(self) -> Array:
         # The last column weighs the imagined group in `pull`.
         return np.random.default_rng([self.seed, 1]).standard_exponential((self.resamples, self._count + 1))
+
+    @cached_property
+    def _multipliers(self) -> Array:
+        """Each bucket's weight in each resample. Strata are held to their known sizes, within their error."""
+        free = self._exponentials[:, :-1]
+        if self.strata is None:
+            return free
+        by_stratum, solver = self._by_stratum
+        sizes = by_stratum.sum(axis=0)
+        noise = np.random.default_rng([self.seed, 3]).standard_normal((self.resamples, len(sizes)))
+        shortfalls = noise * self.strata.spreads - np.log(free @ by_stratum / sizes)
+        return np.asarray(free * np.exp((shortfalls * sizes) @ solver))
+
+    @cached_property
+    def _by_stratum(self) -> tuple[Array, Array]:
+        """Each bucket's rows in each stratum, and the matrix that regresses a bucket's total on them."""
+        assert self.strata is not None
+        totals = self.totals(None, self.strata.codes, len(self.strata.spreads))
+        return totals, np.linalg.pinv(totals)
+
+    def explained(self, influence: Array) -> Array:
+        """Give what the strata take off the sum of squares of each column of the buckets' ``influence``."""
+        if self.strata is None:
+            return np.zeros(influence.shape[1])
+        by_stratum, solver = self._by_stratum
+        slopes = solver @ influence
+        squares, fitted = (influence**2).sum(axis=0), ((by_stratum @ slopes) ** 2).sum(axis=0)
+        by_chance = (squares - fitted) * len(slopes) / (self._count - len(slopes))
+        uncertain = (self.strata.spreads * by_stratum.sum(axis=0)) ** 2 @ slopes**2
+        return np.asarray(fitted - by_chance - uncertain)
+
+    def weighted(self, values: Any = None, rows: Any = slice(None)) -> Any:
+        """Multiply the ``values`` of some rows by their weights. None stands for ones, in and out."""
+        if self.weights is None:
+            return values
+        return self.weights[rows] if values is None else values * self.weights[rows]
 
     def totals(self, values: Any = None, cells: Any = 0, count: int = 1, rows: Any = slice(None)) -> Array:
         """Sum ``values`` (or count rows) by bucket and cell. With ``rows``, both cover only those."""
         index = self.buckets[rows] * count + cells
-        return np.bincount(index, values, self._count * count).reshape(self._count, count).astype(np.float64)
+        totals = np.bincount(index, self.weighted(values, rows), self._count * count)
+        return totals.reshape(self._count, count).astype(np.float64, copy=False)
 
     def reweighted(self, totals: Array) -> Array:
         """Add up the buckets' totals: in row 0 as observed, and in each further row as resampled."""
-        return np.vstack([totals.sum(axis=0), self._weights[:, :-1] @ totals])
+        sums = np.empty((1 + self.resamples, totals.shape[1]))
+        totals.sum(axis=0, out=sums[0])
+        np.matmul(self._multipliers, totals, out=sums[1:])
+        return sums
 
     def sums(self, values: Any = None, cells: Any = 0, count: int = 1, rows: Any = slice(None)) -> Array:
         """Sum ``values`` by cell, as observed and then resampled, in the shape (1 + resamples, count)."""
@@ -70,7 +136,7 @@ class Resampler:
     def by_group(self, values: Any = 1.0, cells: Any = 0, count: int = 1, rows: Any = slice(None)) -> Any:
         """Sum ``values`` by group and cell, as a matrix that is sparse unless it is small."""
         units = self.units[rows]
-        entries = np.broadcast_to(values, units.shape).astype(np.float64)
+        entries = np.broadcast_to(self.weighted(values, rows), units.shape).astype(np.float64)
         if self.groups * count <= _MOST_DENSE_CELLS:
             return np.bincount(units * count + cells, entries, self.groups * count).reshape(-1, count)
         return sparse.csr_array((entries, (units, np.broadcast_to(cells, units.shape))), (self.groups, count))
@@ -80,12 +146,13 @@ class Resampler:
         if self.grouped:
             totals = self.by_group(values, cells, count)
             return np.asarray((totals * totals).sum(axis=0))
-        return np.bincount(np.broadcast_to(cells, self.n), np.broadcast_to(np.square(values), self.n), count)
+        squares = np.broadcast_to(np.square(self.weighted(values)), self.n)
+        return np.bincount(np.broadcast_to(cells, self.n), squares, count)
 
     def leverages(self, cells: Any = 0, count: int = 1) -> Array:
         """Give the share of each cell's rows that one typical group holds, or 0 where it has no rows."""
-        rows = np.bincount(np.broadcast_to(cells, self.n), minlength=count)
-        return np.asarray(self.squares(1.0, cells, count) / np.maximum(rows, 1) ** 2)
+        rows = np.bincount(np.broadcast_to(cells, self.n), self.weights, count)
+        return np.asarray(self.squares(1.0, cells, count) / np.where(rows > 0, rows, 1) ** 2)
 
     @cached_property
     def leverage(self) -> float:
@@ -99,14 +166,39 @@ class Resampler:
     def rates(
         self, hits: Array, cells: Any, count: int, among: Array | None = None, empty: str = "no rows"
     ) -> list[Estimate]:
-        """Estimate a rate in each cell, with exact binomial bounds at its effective size."""
+        """Estimate a rate in each cell, with bounds that are exact for independent rows."""
         rows = slice(None) if among is None else among
         hits, cells = hits[rows].astype(np.float64), np.broadcast_to(cells, self.n)[rows]
-        hit_sums, row_sums = self.sums(hits, cells, count, rows), self.sums(None, cells, count, rows)
-        if not self.grouped:
-            return rates_from(hit_sums, row_sums, None, empty)
-        h, m = self.by_group(hits, cells, count, rows), self.by_group(1.0, cells, count, rows)
-        return rates_from(hit_sums, row_sums, [part.sum(0) for part in (h * h, h * m, m * m, m > 0)], empty)
+        by_group = None
+        if not self.plain:
+            h, m = self.by_group(hits, cells, count, rows), self.by_group(1.0, cells, count, rows)
+            by_group = [part.sum(0) for part in (h * h, h * m, m * m, m > 0)]
+        totals = self.totals(hits, cells, count, rows), self.totals(None, cells, count, rows)
+        return self.rates_of(*totals, by_group, np.bincount(cells, minlength=count), empty)
+
+    def rates_of(
+        self, hits: Array, rows: Array, by_group: list[Array] | None, counts: Array, empty: str
+    ) -> list[Estimate]:
+        """Estimate a rate for each column of the buckets' totals of ``hits`` and ``rows``.
+
+        ``by_group`` has the last four of `GroupSums`, or is None where the rows are `plain`. ``counts`` has
+        the number of each column's rows.
+        """
+        hit_sums, row_sums = self.reweighted(hits), self.reweighted(rows)
+        shares = hit_sums / np.where(counts > 0, row_sums, 1)
+        explained = self.explained(hits - shares[0] * rows)
+        h, m = hit_sums[0], row_sums[0]
+        return [
+            exact_rate(
+                GroupSums(*sums),
+                shares[1:, cell],
+                count=None if self.weights is None else counts[cell],
+                explained=explained[cell],
+            )
+            if counts[cell]
+            else Estimate(note=empty)
+            for cell, sums in enumerate(np.column_stack([h, m, *(by_group or (h, h, m, m))]).tolist())
+        ]
 
     def mean(self, values: Array, span: tuple[float, float]) -> Estimate:
         """Estimate the mean of a value that lies within ``span`` in each row."""
@@ -130,7 +222,7 @@ class Resampler:
 
     def pull(self, leverage: float | None = None) -> Array:
         """Give, for each resample, the share of a figure that falls to one imagined group."""
-        imagined: Array = self._weights[:, -1] * (self.leverage if leverage is None else leverage)
+        imagined: Array = self._exponentials[:, -1] * (self.leverage if leverage is None else leverage)
         return np.asarray(imagined / (1 + imagined))
 
     def between(
