@@ -4,7 +4,7 @@ import warnings
 
 import numpy as np
 
-from reliaudit.arrays import Array, row_blocks, row_max
+from reliaudit.arrays import Array, per_row, row_blocks, row_max
 from reliaudit.calibration.likelihood import Likelihood
 from reliaudit.calibration.minimise import minimise
 from reliaudit.calibration.shared_scale import LEAST_SCALE, MOST_SCALE, fit_shared_scale, is_separable
@@ -30,7 +30,13 @@ def affine_softmax(logits: Array, scale: float | Array, bias: float | Array = 0.
 
 
 def fit_affine(
-    logits: Array, labels: Array, *, per_class: bool, scale_sd: float, bias_sd: float | None = None
+    logits: Array,
+    labels: Array,
+    weights: Array | None,
+    *,
+    per_class: bool,
+    scale_sd: float,
+    bias_sd: float | None = None,
 ) -> tuple[Array, Array]:
     """Return the scales (one, or one per class) and biases (none without ``bias_sd``) of least NLL.
 
@@ -38,7 +44,7 @@ def fit_affine(
     ``scale_sd`` in units of that scale (or of 1, if more). A class with no rows keeps the shared scale.
     """
     classes = logits.shape[1]
-    shared = fit_shared_scale(logits, labels)
+    shared = fit_shared_scale(logits, labels, weights)
     scales, biases = classes if per_class else 1, classes if bias_sd else 0
     centre = np.concatenate([np.full(scales, shared), np.zeros(biases)])
     spread = np.concatenate([np.full(scales, scale_sd * max(shared, 1)), np.full(biases, bias_sd or 1.0)])
@@ -47,7 +53,7 @@ def fit_affine(
     if per_class:
         absent = np.flatnonzero(np.bincount(labels, minlength=classes) == 0)
         low[absent] = high[absent] = shared
-    best = minimise(Likelihood(logits, labels, scales, centre, spread**-2), low, high)
+    best = minimise(Likelihood(logits, labels, scales, centre, spread**-2, weights), low, high)
     return best[:scales], best[scales:]
 
 
@@ -62,10 +68,19 @@ def warn_of_absent_classes(labels: Array, classes: int, outcome: str) -> None:
 def warn_if_separable(logits: Array, labels: Array) -> bool:
     """Warn where no row is wrong, and say whether that is so."""
     if separable := is_separable(logits, labels):
+        tied = int(per_row(logits, lambda block: (block == row_max(block)[:, None]).sum(axis=1) > 1).sum())
+        found = f"is right on all {len(labels):,} calibration rows"
+        if tied:
+            found = (
+                f"gives no answer on {tied:,} of the {len(labels):,} calibration rows, whose top scores tie"
+            )
+            found += ", and is right on the rest" * (tied < len(labels))
+        outcome = (
+            "One temperature, at most 1, was set as if there had been one error. More rows would settle it."
+        )
+        if tied == len(labels):
+            outcome = "Check that the scores are the model's own."
         warnings.warn(
-            f"The model is right on all {len(labels):,} calibration rows, so no temperature is best. "
-            "One temperature, at most 1, was set as if there had been one error. More rows would settle it.",
-            ThinDataWarning,
-            stacklevel=4,
+            f"The model {found}, so no temperature is best. {outcome}", ThinDataWarning, stacklevel=4
         )
     return separable

@@ -4,7 +4,7 @@ import numpy as np
 
 from reliaudit.arrays import Array
 from reliaudit.calibration.affine import affine_softmax, fit_affine, warn_if_separable, warn_of_absent_classes
-from reliaudit.calibration.interface import BaseCalibrator
+from reliaudit.calibration.interface import WeightedCalibrator
 from reliaudit.calibration.shared_scale import fit_shared_scale
 from reliaudit.calibration.temperature import warn_at_limits
 
@@ -12,7 +12,7 @@ from reliaudit.calibration.temperature import warn_at_limits
 _SCALE_SD = 100.0
 
 
-class ClassTemperatureScaling(BaseCalibrator):
+class ClassTemperatureScaling(WeightedCalibrator):
     """Divide each class's logit by a temperature of its own: ``softmax(z_c / T_c)``.
 
     The temperatures have the least negative log-likelihood between 0.01 and 100. They can change the
@@ -35,12 +35,12 @@ class ClassTemperatureScaling(BaseCalibrator):
     array([1.82, 4.72])
     """
 
-    def learn(self, logits: Array, labels: Array) -> None:
+    def learn(self, logits: Array, labels: Array, weights: Array | None = None) -> None:
         if warn_if_separable(logits, labels):
-            scales = np.full(self.n_classes_, fit_shared_scale(logits, labels))
+            scales = np.full(self.n_classes_, fit_shared_scale(logits, labels, weights))
         else:
             warn_of_absent_classes(labels, self.n_classes_, "the temperature of all rows together stands in")
-            scales, _ = fit_affine(logits, labels, per_class=True, scale_sd=_SCALE_SD)
+            scales, _ = fit_affine(logits, labels, weights, per_class=True, scale_sd=_SCALE_SD)
         self.temperatures_ = 1 / scales
         warn_at_limits(self.temperatures_)
 

@@ -4,10 +4,10 @@ import numpy as np
 
 from reliaudit.arrays import SMALLEST_PROBABILITY, Array
 from reliaudit.calibration.affine import affine_softmax, warn_of_absent_classes
-from reliaudit.calibration.interface import BaseCalibrator
+from reliaudit.calibration.interface import WeightedCalibrator
 
 
-class IsotonicCalibration(BaseCalibrator):
+class IsotonicCalibration(WeightedCalibrator):
     """Map each class's probability through the rising curve that best fits its labels, then rescale each row.
 
     It assumes only that a higher probability means a likelier class, and pays for that with data: it needs
@@ -28,13 +28,13 @@ class IsotonicCalibration(BaseCalibrator):
     array([[0.8, 0.2]])
     """
 
-    def learn(self, logits: Array, labels: Array) -> None:
+    def learn(self, logits: Array, labels: Array, weights: Array | None = None) -> None:
         warn_of_absent_classes(labels, self.n_classes_, "the model's own probability stands in")
         probs = affine_softmax(logits, 1.0)
-        curves = [_rising_curve(column, labels == index) for index, column in enumerate(probs.T)]
+        curves = [_rising_curve(column, labels == index, weights) for index, column in enumerate(probs.T)]
         self.knots_ = [knots for knots, _ in curves]
         self.values_ = [values for _, values in curves]
-        self.n_rows_ = len(labels)
+        self.n_rows_ = len(labels) if weights is None else round(weights.sum())
 
     def transform(self, logits: Array) -> Array:
         probs = affine_softmax(logits, 1.0)
@@ -44,15 +44,15 @@ class IsotonicCalibration(BaseCalibrator):
         return probs
 
 
-def _rising_curve(probs: Array, positive: Array) -> tuple[Array, Array]:
+def _rising_curve(probs: Array, positive: Array, weights: Array | None) -> tuple[Array, Array]:
     from scipy.optimize import isotonic_regression
 
     if not positive.any():
         return np.array([0.0, 1.0]), np.array([0.0, 1.0])
     # The floor keeps knots far enough apart for the slopes between them to be finite.
-    knots, knot_of, counts = np.unique(
-        np.maximum(probs, SMALLEST_PROBABILITY), return_inverse=True, return_counts=True
-    )
-    fitted = isotonic_regression(np.bincount(knot_of, positive) / counts, weights=counts)
+    knots, knot_of = np.unique(np.maximum(probs, SMALLEST_PROBABILITY), return_inverse=True)
+    counts = np.bincount(knot_of, weights)
+    hits = np.bincount(knot_of, positive if weights is None else positive * weights)
+    fitted = isotonic_regression(hits / counts, weights=counts)
     corners = np.union1d(fitted.blocks[:-1], fitted.blocks[1:] - 1)
     return knots[corners], fitted.x[corners]

@@ -21,6 +21,7 @@ class Likelihood:
     scales: int
     centre: Array
     precision: Array
+    weights: Array | None = None
 
     def __call__(self, parameters: Array, *, dense: bool) -> tuple[float, Array, Array]:
         """Return the value, the gradient, and the Hessian: all of it if ``dense``, else its diagonal."""
@@ -31,30 +32,32 @@ class Likelihood:
         # The Hessian is the covariance of what the parameters multiply: second moments, less means' products.
         hessian = np.zeros((len(parameters),) * (2 if dense else 1))
         observed, expected, first, second = np.zeros((4, classes))
-        for logits, labels in self._blocks():
+        for logits, labels, weights in self._blocks():
             at_labels = (labels, np.arange(len(labels)))
             probs = logits * parameters[:scales, None]
             if biases:
                 probs += parameters[scales:, None]
             probs -= probs.max(axis=0)
-            value -= float(probs[at_labels].sum())
+            value -= float(probs[at_labels] @ weights)
             np.exp(probs, out=probs)
             mass = probs.sum(axis=0)
-            value += float(np.log(mass).sum())
-            probs *= 1 / mass
+            value += float(np.log(mass) @ weights)
+            probs *= weights / mass  # from here on, each row's moments come times its weight
 
             weighted = probs * logits
-            observed += np.bincount(labels, logits[at_labels], classes)
+            observed += np.bincount(labels, logits[at_labels] * weights, classes)
             first += weighted.sum(axis=1)
             second += np.einsum("ij,ij->i", weighted, logits)
             means = weighted if scales > 1 else weighted.sum(axis=0, keepdims=True)
             if biases:
                 expected += probs.sum(axis=1)
                 means = np.concatenate([means, probs])
+            if self.weights is not None:
+                means = means / np.sqrt(weights)
             hessian -= means @ means.T if dense else np.einsum("ij,ij->i", means, means)
 
         scale_of = np.arange(classes) % scales
-        excess = expected - np.bincount(self.labels, minlength=classes)
+        excess = expected - np.bincount(self.labels, self.weights, minlength=classes)
         gradient += np.concatenate([np.bincount(scale_of, first - observed), excess[:biases]])
         diagonal = self.precision + np.concatenate([np.bincount(scale_of, second), expected[:biases]])
         hessian += np.diag(diagonal) if dense else diagonal
@@ -64,8 +67,8 @@ class Likelihood:
             hessian[bias_of, scale_of] += first
         return value, gradient, hessian
 
-    def _blocks(self) -> Iterator[tuple[Array, Array]]:
-        """Yield float64 logits as classes x rows, laid out along the longer axis, with their labels."""
+    def _blocks(self) -> Iterator[tuple[Array, Array, Array]]:
+        """Yield float64 logits as classes x rows, laid out along the longer axis, with labels and weights."""
         classes = self.logits.shape[1]
         step = max(1, _BLOCK_CELLS // classes)
         for start in range(0, len(self.logits), step):
@@ -74,4 +77,5 @@ class Likelihood:
             if self.scales == 1:  # A shared scale ignores each row's offset, which would only cost precision.
                 with np.errstate(over="ignore"):
                     logits -= logits.max(axis=0)
-            yield logits.clip(-_LARGEST_LOGIT, _LARGEST_LOGIT, out=logits), self.labels[rows]
+            weights = np.ones(logits.shape[1]) if self.weights is None else self.weights[rows]
+            yield logits.clip(-_LARGEST_LOGIT, _LARGEST_LOGIT, out=logits), self.labels[rows], weights

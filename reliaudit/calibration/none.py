@@ -2,10 +2,10 @@
 
 from reliaudit.arrays import Array
 from reliaudit.calibration.affine import affine_softmax
-from reliaudit.calibration.interface import BaseCalibrator
+from reliaudit.calibration.interface import WeightedCalibrator
 
 
-class NoCalibration(BaseCalibrator):
+class NoCalibration(WeightedCalibrator):
     """Apply softmax and nothing else.
 
     Examples
@@ -14,7 +14,7 @@ class NoCalibration(BaseCalibrator):
     array([[0.5, 0.5]])
     """
 
-    def learn(self, logits: Array, labels: Array) -> None:
+    def learn(self, logits: Array, labels: Array, weights: Array | None = None) -> None:
         """There is nothing to learn but the number of classes."""
 
     def transform(self, logits: Array) -> Array:

@@ -26,23 +26,29 @@ def is_separable(logits: Array, labels: Array) -> bool:
     )
 
 
-def fit_shared_scale(logits: Array, labels: Array) -> float:
+def fit_shared_scale(logits: Array, labels: Array, weights: Array | None = None) -> float:
     """Find the scale of least NLL, or on separable rows the one that expects a single error among them."""
     with np.errstate(over="ignore"):
         if is_separable(logits, labels):
             gaps = sum(float(_gaps(logits[rows]).sum(dtype=np.float64)) for rows in row_blocks(logits))
-            return max(1.0, _solve(logits, labels, 1.0, imagined_gap=gaps / (logits.size - len(logits))))
+            return max(
+                1.0, _solve(logits, labels, weights, 1.0, imagined_gap=gaps / (logits.size - len(logits)))
+            )
         stride = min(len(logits) // _WARM_START_ROWS, _WARM_START_STRIDE)
-        start = fit_shared_scale(logits[::stride], labels[::stride]) if stride >= 8 else 1.0
-        return _solve(logits, labels, start)
+        start = (
+            fit_shared_scale(logits[::stride], labels[::stride]) if stride >= 8 and weights is None else 1.0
+        )
+        return _solve(logits, labels, weights, start)
 
 
-def _solve(logits: Array, labels: Array, scale: float, imagined_gap: float = 0.0) -> float:
+def _solve(
+    logits: Array, labels: Array, weights: Array | None, scale: float, imagined_gap: float = 0.0
+) -> float:
     """Find where the NLL's slope is 0, to the logits' own precision, keeping inside a shrinking bracket."""
     low, high = LEAST_SCALE / 2, MOST_SCALE * 2
     tolerance = max(16 * float(np.finfo(logits.dtype).eps), 1e-10)
     for count in range(_MOST_STEPS):
-        slope, *higher = _derivatives(logits, labels, scale)
+        slope, *higher = _derivatives(logits, labels, weights, scale)
         slope -= imagined_gap * scale
         if slope == 0 or scale == (LEAST_SCALE if slope > 0 else MOST_SCALE):
             break
@@ -71,7 +77,7 @@ def _step_to_root(slope: float, curvature: float, third: float, fourth: float) -
     return step - square * step**2 + (2 * square**2 - cube) * step**3, abs(step) * reach**3
 
 
-def _derivatives(logits: Array, labels: Array, scale: float) -> list[float]:
+def _derivatives(logits: Array, labels: Array, weights: Array | None, scale: float) -> list[float]:
     """Return the total NLL's first four derivatives in a relative change of scale.
 
     They are the cumulants of the scaled logits under softmax. Blocks and slopes are totalled in float64.
@@ -80,7 +86,7 @@ def _derivatives(logits: Array, labels: Array, scale: float) -> list[float]:
     ones = np.ones(logits.shape[1], logits.dtype)
     for rows in row_blocks(logits):
         gaps = _gaps(logits[rows])
-        of_labels = scale * gaps[labels[rows], np.arange(gaps.shape[1])].sum(dtype=np.float64)
+        of_labels = gaps[labels[rows], np.arange(gaps.shape[1])]
         gaps *= scale
         if gaps.min() < _DEEPEST_GAP:
             np.maximum(gaps, _DEEPEST_GAP, out=gaps)
@@ -89,8 +95,12 @@ def _derivatives(logits: Array, labels: Array, scale: float) -> list[float]:
         m1, m2, m3, m4 = (ones @ np.multiply(terms, gaps, out=terms) / mass for _ in range(4))
         k2 = m2 - m1 * m1
         k3 = m3 - m1 * (m2 + 2 * k2)
-        k4_total = m4.sum() - m1 @ m3 - 3 * (k2 @ m2) - 3 * (k3 @ m1)
-        totals += m1.sum(dtype=np.float64) - of_labels, k2.sum(), k3.sum(), k4_total
+        if weights is not None:
+            k4 = m4 - m1 * m3 - 3 * (k2 * m2 + k3 * m1)
+            totals += np.array([m1 - scale * of_labels.astype(np.float64), k2, k3, k4]) @ weights[rows]
+            continue
+        slope = m1.sum(dtype=np.float64) - scale * of_labels.sum(dtype=np.float64)
+        totals += slope, k2.sum(), k3.sum(), m4.sum() - m1 @ m3 - 3 * (k2 @ m2) - 3 * (k3 @ m1)
     return [float(total) for total in totals]
 
 

@@ -6,12 +6,12 @@ import numpy as np
 
 from reliaudit.arrays import Array
 from reliaudit.calibration.affine import affine_softmax, warn_if_separable
-from reliaudit.calibration.interface import BaseCalibrator
+from reliaudit.calibration.interface import WeightedCalibrator
 from reliaudit.calibration.shared_scale import LEAST_SCALE, MOST_SCALE, fit_shared_scale
 from reliaudit.errors import ThinDataWarning
 
 
-class TemperatureScaling(BaseCalibrator):
+class TemperatureScaling(WeightedCalibrator):
     """Divide all logits by one temperature: ``softmax(z / T)``.
 
     T has the least negative log-likelihood between 0.01 and 100. It never changes the predicted class, and is
@@ -35,9 +35,9 @@ class TemperatureScaling(BaseCalibrator):
     array([[0.8, 0.2]])
     """
 
-    def learn(self, logits: Array, labels: Array) -> None:
+    def learn(self, logits: Array, labels: Array, weights: Array | None = None) -> None:
         warn_if_separable(logits, labels)
-        self.temperature_ = 1 / fit_shared_scale(logits, labels)
+        self.temperature_ = 1 / fit_shared_scale(logits, labels, weights)
         warn_at_limits(np.array([self.temperature_]))
 
     def transform(self, logits: Array) -> Array:

@@ -2,10 +2,10 @@
 
 from reliaudit.arrays import Array, checked_number
 from reliaudit.calibration.affine import affine_softmax, fit_affine
-from reliaudit.calibration.interface import BaseCalibrator
+from reliaudit.calibration.interface import WeightedCalibrator
 
 
-class TemperatureBiasScaling(BaseCalibrator):
+class TemperatureBiasScaling(WeightedCalibrator):
     """One temperature and a bias per class: ``softmax(z / T + b)``.
 
     The biases take up a change in class frequencies, so this is the first choice for a few labels from a new
@@ -35,8 +35,10 @@ class TemperatureBiasScaling(BaseCalibrator):
     def __init__(self, *, bias_sd: float = 2.0) -> None:
         self.bias_sd = checked_number("bias_sd", bias_sd, 0.001, 1000, inclusive=True)
 
-    def learn(self, logits: Array, labels: Array) -> None:
-        scale, self.biases_ = fit_affine(logits, labels, per_class=False, scale_sd=1.0, bias_sd=self.bias_sd)
+    def learn(self, logits: Array, labels: Array, weights: Array | None = None) -> None:
+        scale, self.biases_ = fit_affine(
+            logits, labels, weights, per_class=False, scale_sd=1.0, bias_sd=self.bias_sd
+        )
         self.temperature_ = 1 / float(scale[0])
 
     def transform(self, logits: Array) -> Array:

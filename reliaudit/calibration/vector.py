@@ -2,10 +2,10 @@
 
 from reliaudit.arrays import Array, checked_number
 from reliaudit.calibration.affine import affine_softmax, fit_affine, warn_of_absent_classes
-from reliaudit.calibration.interface import BaseCalibrator
+from reliaudit.calibration.interface import WeightedCalibrator
 
 
-class VectorScaling(BaseCalibrator):
+class VectorScaling(WeightedCalibrator):
     """A scale and a bias per class: ``softmax(a_c z_c + b_c)``. With two classes it is Platt scaling.
 
     The fit has the least negative log-likelihood under mild normal priors: each bias about 0, each scale
@@ -33,10 +33,10 @@ class VectorScaling(BaseCalibrator):
     def __init__(self, *, bias_sd: float = 2.0) -> None:
         self.bias_sd = checked_number("bias_sd", bias_sd, 0.001, 1000, inclusive=True)
 
-    def learn(self, logits: Array, labels: Array) -> None:
+    def learn(self, logits: Array, labels: Array, weights: Array | None = None) -> None:
         warn_of_absent_classes(labels, self.n_classes_, "the scale of all rows together stands in")
         self.scales_, self.biases_ = fit_affine(
-            logits, labels, per_class=True, scale_sd=1.0, bias_sd=self.bias_sd
+            logits, labels, weights, per_class=True, scale_sd=1.0, bias_sd=self.bias_sd
         )
 
     def transform(self, logits: Array) -> Array:

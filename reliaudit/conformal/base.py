@@ -5,15 +5,16 @@ from typing import Any
 
 import numpy as np
 
-from reliaudit.arrays import Array, as_labels, checked_number
+from reliaudit.arrays import Array, checked_number
 from reliaudit.conformal.rows import as_table, checked_blocks
 from reliaudit.conformal.scores import Adaptive, LeastAmbiguous
 from reliaudit.errors import InputError, unknown_name
+from reliaudit.frames import NamedColumns
 
 _SCORES = ("lac", "aps", "raps")
 
 
-class ThresholdSets:
+class ThresholdSets(NamedColumns):
     """Puts a class in a row's set where its score is at most that class's entry in ``thresholds_``."""
 
     thresholds_: Array
@@ -34,22 +35,27 @@ class ThresholdSets:
         self.free_ranks = checked_number("free_ranks", free_ranks, 0, 10**6, inclusive=True, whole=True)
         self.seed = checked_number("seed", seed, 0, math.inf, inclusive=True, whole=True)
 
+    @property
+    def classes_(self) -> Array:
+        """The classes, in the order of the sets' columns."""
+        return self._classes(len(self.thresholds_))
+
     def predict_set(self, probs: Any) -> Array:
         """Return booleans of shape (n, k): which classes are in each row's set. A set can be empty."""
         name = type(self).__name__
         if not hasattr(self, "thresholds_"):
             raise InputError(f"This {name} is not fitted. Call fit(probs, labels) first.")
-        probs = as_table(probs)
+        given, probs = probs, as_table(probs)
         if probs.shape[1] != len(self.thresholds_):
             raise InputError(
                 f"probs has {probs.shape[1]} columns, but this {name} was fitted on {len(self.thresholds_)}."
             )
-        return self._scorer().sets(probs, self.thresholds_)
+        return self._scorer().sets(self._in_learned_order(given, probs), self.thresholds_)
 
-    def _score_labels(self, probs: Any, labels: Any) -> tuple[Array, Array, Array]:
+    def _score_labels(self, probs: Any, labels: Any, classes: Any) -> tuple[Array, Array, Array]:
         """Return the checked probabilities and labels, and each label's score."""
-        probs = as_table(probs)
-        labels, scorer = as_labels(labels, *probs.shape), self._scorer()
+        probs, labels = self._learn_names(probs, as_table(probs), labels, classes)
+        scorer = self._scorer()
         scores = [scorer.of_labels(block, labels[rows]) for rows, block in checked_blocks(probs)]
         return probs, labels, np.concatenate(scores)
 

@@ -78,9 +78,11 @@ class ClusteredConformal(ThresholdSets):
         self.clusters = clusters
         self.clustering_share = checked_number("clustering_share", clustering_share, 0, 1)
 
-    def fit(self, probs: Any, labels: Any, domains: Any = None, groups: Any = None) -> Self:
-        """Cluster the classes and set the thresholds, from probabilities (n, k) and class indices (n,)."""
-        probs, labels, scores = self._score_labels(probs, labels)
+    def fit(
+        self, probs: Any, labels: Any, domains: Any = None, groups: Any = None, *, classes: Any = None
+    ) -> Self:
+        """Cluster the classes and set the thresholds, from what `SplitConformal.fit` takes but weights."""
+        probs, labels, scores = self._score_labels(probs, labels, classes)
         count, classes = probs.shape
         if groups is None:
             keys = np.concatenate([row_keys(probs[rows]) for rows in row_blocks(probs)])

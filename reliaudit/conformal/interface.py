@@ -10,7 +10,7 @@ class ConformalPredictor(Protocol):
     """Maps probabilities to sets of classes that miss the true one at most ``alpha`` of the time.
 
     Where the rows are too few for that promise, the sets hold every class in doubt and ``fit`` gives a
-    `ThinDataWarning`.
+    `ThinDataWarning`. One that can honour sampling weights gives ``fit`` a keyword ``weights``.
     """
 
     alpha: float

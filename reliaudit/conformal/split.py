@@ -11,6 +11,7 @@ from reliaudit.conformal.base import ThresholdSets
 from reliaudit.conformal.quantile import conformal_quantile, warn_if_infinite, weighted_quantiles
 from reliaudit.conformal.rows import as_codes, rows_of_each
 from reliaudit.errors import InputError
+from reliaudit.weights import as_weights
 
 
 class SplitConformal(ThresholdSets):
@@ -81,30 +82,49 @@ class SplitConformal(ThresholdSets):
         self.min_cell = checked_number("min_cell", min_cell, 1, math.inf, inclusive=True, whole=True)
         self.label_weights = None if label_weights is None else _checked_weights(label_weights, by)
 
-    def fit(self, probs: Any, labels: Any, domains: Any = None, groups: Any = None) -> Self:
+    def fit(
+        self,
+        probs: Any,
+        labels: Any,
+        domains: Any = None,
+        groups: Any = None,
+        *,
+        weights: Any = None,
+        classes: Any = None,
+    ) -> Self:
         """Set the thresholds.
 
         Parameters
         ----------
         probs : array-like of shape (n, k)
         labels : array-like of shape (n,)
-            Class indices.
+            Column indices, or names. A frame's columns are matched to the names.
         domains : array-like of shape (n,), optional
             Each row's site or device. A threshold is then the largest over the domains' quantiles, so the
             promise holds in each. A domain with fewer than ``min_cell`` rows takes the pooled quantile.
         groups : array-like of shape (n,), optional
             Each row's patient or lesion. Every group then weighs as much as one row, and the promise is for
             a row of a new group (Lee, Barber and Willett 2023).
+        weights : array-like of shape (n,), optional
+            How many cases each row stands for. The promise is then for a new case of that population, which
+            is counted with the largest weight (Tibshirani et al. 2019). It assumes that none would have more.
+        classes : sequence of k names, optional
+            The order of an array's columns, where the labels are names. By default the names sorted.
         """
-        probs, labels, scores = self._score_labels(probs, labels)
+        probs, labels, scores = self._score_labels(probs, labels, classes)
         count, classes = probs.shape
         if self.label_weights is not None and len(self.label_weights) != classes:
             raise InputError(f"label_weights has {len(self.label_weights)} values for {classes} classes.")
         domains = None if domains is None else as_codes(domains, count, "domains")
         groups = None if groups is None else as_codes(groups, count, "groups")
 
+        weights = None if weights is None else as_weights(weights, count)
+        kinds = labels if domains is None else labels + classes * domains
+        least_at_infinity = 0.0 if weights is None or _is_settled_by(kinds, weights) else weights.max()
+
         def quantile(rows: Array) -> Array | float:
-            return self._quantile(scores[rows], labels[rows], None if groups is None else groups[rows])
+            own_groups, own_weights = (None if each is None else each[rows] for each in (groups, weights))
+            return self._quantile(scores[rows], labels[rows], own_groups, own_weights, least_at_infinity)
 
         def largest_over_domains(rows: Array) -> Array:
             if domains is None:
@@ -122,30 +142,48 @@ class SplitConformal(ThresholdSets):
         else:
             self.thresholds_ = np.full(classes, largest_over_domains(np.arange(count)))
         warn_if_infinite(
-            self.thresholds_, self.alpha, "rows" if groups is None else "groups", self._scope(domains)
+            self.thresholds_,
+            self.alpha,
+            "rows" if groups is None else "groups",
+            self._scope(domains, weights),
         )
         return self
 
-    def _quantile(self, scores: Array, labels: Array, groups: Array | None) -> Array | float:
+    def _quantile(
+        self, scores: Array, labels: Array, groups: Array | None, weights: Array | None, at_infinity: float
+    ) -> Array | float:
         """Return one cell's threshold, or under label weights, one for each class."""
-        if groups is None and self.label_weights is None:
+        if groups is None and weights is None and self.label_weights is None:
             return conformal_quantile(scores, self.alpha)
-        weights = np.ones(len(scores))
+        weights = np.ones(len(scores)) if weights is None else weights
+        at_infinity = weights.max(initial=at_infinity) or 1.0
         if groups is not None:
             _, group_of, sizes = np.unique(groups, return_inverse=True, return_counts=True)
-            weights /= sizes[group_of]
+            weights = weights / sizes[group_of]
         if self.label_weights is None:
-            return weighted_quantiles(scores, weights, np.array(1.0), self.alpha)
+            return weighted_quantiles(scores, weights, np.array(at_infinity), self.alpha)
         of_class = np.array(self.label_weights)
-        return weighted_quantiles(scores, weights * of_class[labels], of_class, self.alpha)
+        return weighted_quantiles(scores, weights * of_class[labels], at_infinity * of_class, self.alpha)
 
-    def _scope(self, domains: Array | None) -> str:
+    def _scope(self, domains: Array | None, weights: Array | None) -> str:
         scope = "for each class" if self.by else "in all"
         if self.label_weights is not None:
             scope += ", and more for a class with a large label weight"
+        if weights is not None and np.ptp(weights):
+            scope += ", counting each as its share of the largest weight"
         if domains is not None and self.alpha < 1 / (self.min_cell + 1):
             scope += f", in every domain that has {self.min_cell} or more"
         return scope
+
+
+def _is_settled_by(cells: Array, weights: Array) -> bool:
+    """Tell whether a row's cell settles its weight, as its class does in a case-control study.
+
+    If not, a cell's next case may weigh more than any that it has.
+    """
+    of_cell = np.zeros(cells.max() + 1)
+    of_cell[cells] = weights
+    return bool(np.array_equal(of_cell[cells], weights))
 
 
 def _checked_weights(values: Any, by: str | None) -> list[float]:

@@ -25,18 +25,36 @@ class GroupWeightedConformal(SplitConformal):
     array([0.4, 0.4])
     """
 
-    def fit(self, probs: Any, labels: Any, domains: Any = None, groups: Any = None) -> Self:
+    def fit(
+        self,
+        probs: Any,
+        labels: Any,
+        domains: Any = None,
+        groups: Any = None,
+        *,
+        weights: Any = None,
+        classes: Any = None,
+    ) -> Self:
         """Set the thresholds, as `SplitConformal.fit` does."""
         if groups is None:
             message = "Group-weighted conformal sets were given no groups, so each row counts as its own."
             warnings.warn(message, ThinDataWarning, stacklevel=2)
-        return super().fit(probs, labels, domains, groups)
+        return super().fit(probs, labels, domains, groups, weights=weights, classes=classes)
 
 
 class _RowWeighted(SplitConformal):
-    def fit(self, probs: Any, labels: Any, domains: Any = None, groups: Any = None) -> Self:
-        """Set the thresholds with every row weighing the same, whatever its group."""
-        return super().fit(probs, labels, domains)
+    def fit(
+        self,
+        probs: Any,
+        labels: Any,
+        domains: Any = None,
+        groups: Any = None,
+        *,
+        weights: Any = None,
+        classes: Any = None,
+    ) -> Self:
+        """Set the thresholds with each row counting for itself, whatever its group."""
+        return super().fit(probs, labels, domains, weights=weights, classes=classes)
 
 
 class LacConformal(_RowWeighted):

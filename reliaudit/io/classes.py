@@ -6,6 +6,7 @@ import numpy as np
 
 from reliaudit.arrays import Array
 from reliaudit.errors import InputError, listing
+from reliaudit.frames import swapped_classes
 from reliaudit.io.options import Account
 from reliaudit.io.score_columns import classes_in_names
 from reliaudit.io.spelling import NO_LABEL, fold, is_whole, numbered, quoted, respell
@@ -16,7 +17,6 @@ _OPPOSITES = (
     *(("0", "1"), ("false", "true"), ("-1", "1"), ("1", "2")),
     *(("no", "yes"), ("n", "y"), ("negative", "positive"), ("neg", "pos")),
 )
-_ROWS_A_CLASS = 5
 _MOST_TO_ORDER = 2000
 
 
@@ -220,20 +220,6 @@ def counted_along(
         pairs = listing(f"{number} is class {name}" for number, name in meaning.items())
         account.say(f"The labels stand for positions: {pairs}.")
     return meaning
-
-
-def swapped_classes(labels: Array, predicted: Array) -> dict[int, int]:
-    """Find classes that trade places: over two thirds of each are predicted as another of them."""
-    if not len(labels):
-        return {}
-    count = max(labels.max(), predicted.max()) + 1
-    pairs, rows = np.unique(labels * count + predicted, return_counts=True)
-    true, taken_for = np.divmod(pairs, count)
-    mostly = (true != taken_for) & (rows >= _ROWS_A_CLASS) & (3 * rows > 2 * np.bincount(labels)[true])
-    swaps = dict(zip(true[mostly].tolist(), taken_for[mostly].tolist(), strict=True))
-    while unpaired := swaps.keys() - swaps.values():
-        swaps = {label: other for label, other in swaps.items() if label not in unpaired}
-    return swaps
 
 
 def _clearly_more(right: Array, other: Array) -> bool:

@@ -37,7 +37,7 @@ class LabelsFile:
             )
 
     def join(self, sheet: Sheet, labels: Sequence[str], account: Account) -> tuple[Sheet, Array, str | None]:
-        """Give ``sheet`` with the columns that it lacked, each row's row here or -1, and the weights' name."""
+        """Give ``sheet`` with the columns that it lacked, each row's row here (or -1) and the weights."""
         other, key = self.sheet, self.own_key
         with other.blamed():
             if key and self.key:

@@ -6,8 +6,8 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from reliaudit.errors import InputError, listing
+from reliaudit.frames import swapped_classes
 from reliaudit.io import roles
-from reliaudit.io.classes import swapped_classes
 from reliaudit.io.outputs import Outputs, Scoring
 from reliaudit.io.score_columns import classes_in_names, is_fractional, sum_to_one
 from reliaudit.io.sheet import ENOUGH_ROWS
