@@ -21,6 +21,10 @@ class Gate(Protocol):
         A sentence for the report.
     a ``classes`` parameter in ``fit``
         It is handed the class names.
+    a ``weights`` parameter in ``fit``
+        It is handed the sampling weights, if there are any.
+    ``counts_outside_rows = True``
+        It is also fitted on the rows whose label is outside the classes. Their label is -2.
     ``needs_fresh_rows = True``
         The risk's signals are then scaled on the conformal partition rather than on the gate's own rows, and
         a ``reference_risk`` parameter in ``fit`` is handed the risk on those other rows.
@@ -47,3 +51,10 @@ class ThresholdGate:
         return np.where(risk <= self.accept_, ACCEPT, np.where(risk <= self.review_, REVIEW, DEFER)).astype(
             np.int8
         )
+
+
+def quantile(risk: Array, share: float, weights: Array | None = None) -> float:
+    """Give the risk up to which a share of the cases lie, each row standing for its weight in cases."""
+    if weights is None or weights.min() == weights.max():
+        return float(np.quantile(risk, share))
+    return float(np.quantile(risk, share, weights=weights, method="inverted_cdf"))

@@ -8,7 +8,7 @@ import numpy as np
 
 from reliaudit.arrays import Array, as_column, as_floats, checked_number
 from reliaudit.errors import InputError, unknown_name
-from reliaudit.selective.base import ThresholdGate
+from reliaudit.selective.base import ThresholdGate, quantile
 
 _GRID_POINTS = 50
 # One early error would end a single sequence of tests, so another starts each time the accepted rows triple.
@@ -26,7 +26,8 @@ class CertifiedGate(ThresholdGate):
     the gate accepts nothing. With no errors at all, 5% at 95% confidence takes 59 accepted groups.
 
     One row of each group is used, so the promise is for a random row of a new group. It assumes that new
-    groups are drawn like those it was fitted on: it does not carry over to another device or site.
+    groups are drawn like those it was fitted on: it does not carry over to another device or site. A case
+    whose label is outside the classes counts as an error.
 
     Parameters
     ----------
@@ -36,7 +37,7 @@ class CertifiedGate(ThresholdGate):
         The chance, over the fitting rows, that the promise is broken.
     confusions : mapping of a true class to the predicted classes that count as errors, optional
         ``{"MEL": ["NEV", "BK"]}`` bounds the share of accepted cases that are melanomas taken for benign.
-        By default every wrong prediction counts.
+        A case outside the classes counts if it gets one of those answers. By default every wrong one counts.
     review : float
         The quantile of risk up to which the other cases are reviewed.
     seed : int
@@ -62,6 +63,7 @@ class CertifiedGate(ThresholdGate):
     """
 
     needs_fresh_rows = True
+    counts_outside_rows = True
 
     def __init__(
         self,
@@ -86,6 +88,7 @@ class CertifiedGate(ThresholdGate):
         groups: Any = None,
         classes: Sequence[str] | None = None,
         reference_risk: Any = None,
+        weights: Any = None,
     ) -> Self:
         """Find the loosest threshold that can be certified.
 
@@ -98,9 +101,9 @@ class CertifiedGate(ThresholdGate):
         reference_risk : array-like of shape (m,), optional
             The risk on other rows, whose quantiles are the grid. Without it, a fifth of the groups is set
             aside.
+        weights : array-like of shape (n,), optional
+            Sampling weights. Each row is kept with a chance in proportion, which undoes the sampling.
         """
-        from reliaudit.stats.thinning import one_row_per_group  # scipy is slow to import
-
         risk = as_floats(risk, "risk", ndim=1).astype(np.float64)
         labels, predicted = (
             as_column(labels, len(risk), "labels"),
@@ -109,14 +112,16 @@ class CertifiedGate(ThresholdGate):
         errors = self.errors(labels, predicted, classes)
         rng = np.random.default_rng(self.seed)
         groups = None if groups is None else as_column(groups, len(risk), "groups")
-        rows = one_row_per_group(groups, (errors, risk), rng)
+        weights = None if weights is None else as_column(weights, len(risk), "weights")
+        rows = independent_rows((errors, risk), groups, weights, seed=rng)
         if reference_risk is None:
             aside, rows = np.split(rng.permutation(rows), [math.ceil(len(rows) * _GRID_SHARE)])
             reference_risk = risk[aside]
         reference = as_floats(reference_risk, "reference_risk", ndim=1).astype(np.float64)
         self.accept_ = self._loosest(risk[rows], errors[rows], reference)
         self.valid_ = self.accept_ > -math.inf
-        self.review_ = max(self.accept_, float(np.quantile(risk, self.review)))
+        self.review_ = max(self.accept_, quantile(risk, self.review, weights))
+        self.counted_outside_ = True  # a gate saved in format 1 lacks this
         self.evidence_ = self._evidence(errors[rows], risk[rows])
         return self
 
@@ -147,10 +152,11 @@ class CertifiedGate(ThresholdGate):
                 if name not in value:
                     raise unknown_name("class in the certified gate's confusions:", name, value)
             errors |= (labels == value[true]) & np.isin(predicted, [value[name] for name in mistaken])
-        return errors
+        listed = [value[name] for mistaken in self.confusions.values() for name in mistaken]
+        return errors if classes is None else errors | ((labels < 0) & np.isin(predicted, listed))
 
     def _fewest_accepted(self, delta: float) -> int:
-        return math.ceil(math.log(delta) / math.log1p(-self.max_error))
+        return fewest_without_error(self.max_error, delta)
 
     def _loosest(self, risk: Array, errors: Array, reference: Array) -> float:
         from scipy.special import bdtr
@@ -190,6 +196,27 @@ class CertifiedGate(ThresholdGate):
             return had
         wrong = errors[np.argsort(risk, kind="stable")[:fewest]].sum()
         return f"{had} Errors among the {fewest:,} safest: {wrong:,}. Try more labels or a looser limit."
+
+
+def fewest_without_error(max_error: float, delta: float) -> int:
+    """Count the independent cases, none of them wrong, that bound an error rate with this confidence."""
+    return math.ceil(math.log(delta) / math.log1p(-max_error))
+
+
+def independent_rows(
+    keys: Sequence[Array], groups: Array | None, weights: Array | None, *, seed: int | np.random.Generator
+) -> Array:
+    """Draw rows that are a plain random sample: one of each group, kept in proportion to its weight."""
+    from reliaudit.stats.thinning import one_row_per_group  # scipy is slow to import
+
+    rng = np.random.default_rng(seed)
+    if not len(keys[0]):
+        return np.arange(0)
+    if weights is None:
+        return one_row_per_group(groups, keys, rng)
+    rows = one_row_per_group(groups, (weights, *keys), rng)
+    kept: Array = rows[rng.random(len(rows)) * weights[rows].max() < weights[rows]]
+    return kept
 
 
 def _checked_confusions(given: Any) -> dict[str, list[str]]:

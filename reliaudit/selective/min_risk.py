@@ -6,7 +6,7 @@ from typing import Any, Self
 import numpy as np
 
 from reliaudit.arrays import as_column, as_floats, checked_number
-from reliaudit.selective.base import ThresholdGate
+from reliaudit.selective.base import ThresholdGate, quantile
 
 
 class MinRiskGate(ThresholdGate):
@@ -34,15 +34,16 @@ class MinRiskGate(ThresholdGate):
         self.min_coverage = checked_number("min_coverage", min_coverage, 0, 1, inclusive=True)
         self.review = checked_number("review", review, 0, 1, inclusive=True)
 
-    def fit(self, risk: Any, labels: Any, predicted: Any, groups: Any = None) -> Self:
+    def fit(self, risk: Any, labels: Any, predicted: Any, groups: Any = None, weights: Any = None) -> Self:
         """Learn the thresholds from each row's risk and its true and predicted class, all of shape (n,)."""
         risk = as_floats(risk, "risk", ndim=1).astype(np.float64)
         wrong = as_column(labels, len(risk), "labels") != as_column(predicted, len(risk), "predicted")
         thresholds, level = np.unique(risk, return_inverse=True)
-        accepted = np.bincount(level).cumsum()
-        coverage = accepted / len(risk)
-        cost = np.bincount(level, wrong).cumsum() / accepted + self.penalty * (1 - coverage)
+        weights = np.ones(len(risk)) if weights is None else as_column(weights, len(risk), "weights")
+        accepted = np.bincount(level, weights).cumsum()
+        coverage = accepted / accepted[-1]
+        cost = np.bincount(level, wrong * weights).cumsum() / accepted + self.penalty * (1 - coverage)
         cost[coverage < self.min_coverage] = math.inf
         self.accept_ = float(thresholds[cost == cost.min()][-1])
-        self.review_ = max(self.accept_, float(np.quantile(risk, self.review)))
+        self.review_ = max(self.accept_, quantile(risk, self.review, weights))
         return self

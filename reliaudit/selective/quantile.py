@@ -4,8 +4,8 @@ from typing import Any, Self
 
 import numpy as np
 
-from reliaudit.arrays import as_floats, checked_number
-from reliaudit.selective.base import ThresholdGate
+from reliaudit.arrays import as_column, as_floats, checked_number
+from reliaudit.selective.base import ThresholdGate, quantile
 
 
 class QuantileGate(ThresholdGate):
@@ -29,8 +29,11 @@ class QuantileGate(ThresholdGate):
         self.accept = checked_number("accept", accept, 0, 1, inclusive=True)
         self.review = checked_number("review", review, accept, 1, inclusive=True)
 
-    def fit(self, risk: Any, labels: Any = None, predicted: Any = None, groups: Any = None) -> Self:
+    def fit(
+        self, risk: Any, labels: Any = None, predicted: Any = None, groups: Any = None, weights: Any = None
+    ) -> Self:
         """Learn the thresholds from the risk alone, of shape (n,)."""
         risk = as_floats(risk, "risk", ndim=1).astype(np.float64)
-        self.accept_, self.review_ = np.quantile(risk, [self.accept, self.review]).tolist()
+        weights = None if weights is None else as_column(weights, len(risk), "weights")
+        self.accept_, self.review_ = (quantile(risk, share, weights) for share in (self.accept, self.review))
         return self
