@@ -7,23 +7,20 @@ from reliaudit.version import __version__
 
 if TYPE_CHECKING:
     from reliaudit import metrics as metrics
-    from reliaudit.auditing import audit as audit
     from reliaudit.calibration import ClassTemperatureScaling as ClassTemperatureScaling
     from reliaudit.calibration import TemperatureScaling as TemperatureScaling
     from reliaudit.cases import Cases as Cases
     from reliaudit.cases import Classifier as Classifier
     from reliaudit.cases import Context as Context
     from reliaudit.cases import Dataset as Dataset
-    from reliaudit.comparing import Comparison as Comparison
-    from reliaudit.comparing import compare as compare
     from reliaudit.conformal import SplitConformal as SplitConformal
     from reliaudit.errors import InputError as InputError
     from reliaudit.errors import NotAvailable as NotAvailable
     from reliaudit.errors import ReliauditError as ReliauditError
     from reliaudit.errors import ThinDataWarning as ThinDataWarning
     from reliaudit.errors import unknown_name as unknown_name
+    from reliaudit.evaluation.bootstrapping import bootstrap as bootstrap
     from reliaudit.labelsets import by_label as by_label
-    from reliaudit.metrics.intervals import bootstrap as bootstrap
     from reliaudit.plugins import Registry as Registry
     from reliaudit.plugins import hookimpl as hookimpl
     from reliaudit.policy import Policy as Policy
@@ -31,6 +28,9 @@ if TYPE_CHECKING:
     from reliaudit.result import Result as Result
     from reliaudit.selective import CertifiedGate as CertifiedGate
     from reliaudit.storage import atomic_path as atomic_path
+    from reliaudit.workflows.auditing import audit as audit
+    from reliaudit.workflows.comparing import Comparison as Comparison
+    from reliaudit.workflows.comparing import compare as compare
 
 # Each name is imported on first use, so that a script which only calibrates never waits for pandas.
 _HOMES = {
@@ -38,7 +38,7 @@ _HOMES = {
     "CertifiedGate": "selective",
     "ClassTemperatureScaling": "calibration",
     "Classifier": "cases",
-    "Comparison": "comparing",
+    "Comparison": "workflows.comparing",
     "Context": "cases",
     "Dataset": "cases",
     "InputError": "errors",
@@ -52,16 +52,16 @@ _HOMES = {
     "TemperatureScaling": "calibration",
     "ThinDataWarning": "errors",
     "atomic_path": "storage",
-    "audit": "auditing",
-    "bootstrap": "metrics.intervals",
+    "audit": "workflows.auditing",
+    "bootstrap": "evaluation.bootstrapping",
     "by_label": "labelsets",
-    "compare": "comparing",
+    "compare": "workflows.comparing",
     "hookimpl": "plugins",
     "unknown_name": "errors",
 }
 _PACKAGES = (
     *("calibration", "conformal", "explanations", "io", "limits", "metrics", "ood", "plugins"),
-    *("protocol", "report", "selective", "shift", "testing", "uncertainty"),
+    *("protocol", "report", "rules", "selective", "shift", "testing", "uncertainty"),
 )
 
 __all__ = ["__version__", "metrics"]

@@ -10,8 +10,8 @@ from pathlib import Path
 import pandas as pd
 
 from reliaudit import report as views
-from reliaudit.analyses import Audited
 from reliaudit.errors import InputError
+from reliaudit.evaluation.frame import Frame
 from reliaudit.io import write_csv
 from reliaudit.plugins.registry import Registry
 from reliaudit.policy import Policy
@@ -30,14 +30,14 @@ class Run:
     variant: str
     seed: int
     policy: Policy | None
-    datasets: tuple[Audited, ...] = ()
+    datasets: tuple[Frame, ...] = ()
     repaired: Mapping[str, Policy] = field(default_factory=dict)
 
-    def decisions(self, dataset: Audited) -> pd.DataFrame:
+    def decisions(self, dataset: Frame) -> pd.DataFrame:
         rows = dataset.predictions
         few_classes = len(rows.classes) <= _MOST_CLASSES_SAVED
         triage = self.policy.triage if self.policy else {}
-        frame = dataset.decisions.to_frame(rows, triage, with_probabilities=few_classes)
+        frame = dataset.decided.to_frame(rows, triage, with_probabilities=few_classes)
         frame.insert(int("id" in frame), "label", rows.label_names)
         return frame.assign(data="synthetic") if rows.synthetic else frame
 

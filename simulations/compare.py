@@ -5,8 +5,8 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 import pandas as pd
 
-from reliaudit.comparing import compare
 from reliaudit.predictions import Predictions
+from reliaudit.workflows.comparing import compare
 from simulations.worlds import SCENARIOS, World
 
 REPEATS = 500

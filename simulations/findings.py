@@ -7,11 +7,11 @@ from typing import NamedTuple
 import numpy as np
 
 from reliaudit.arrays import Array
-from reliaudit.auditing import prepare
 from reliaudit.decision.conclusions import Finding
 from reliaudit.decision.findings import examine
 from reliaudit.decision.label_free import Reference
 from reliaudit.predictions import Predictions
+from reliaudit.workflows.auditing import prepare
 from simulations.population import BUILT_INS
 from simulations.worlds import Scenario, World
 

@@ -6,11 +6,14 @@ from collections.abc import Iterator
 import numpy as np
 import pandas as pd
 
-from reliaudit.analyses import MEASURES, Study, benefit
+from reliaudit.analyses import benefit
 from reliaudit.decision.claims import Claim, claims_of
-from reliaudit.decision.findings.drops import cause_of_drop
 from reliaudit.decision.requirements import parse_requirements
 from reliaudit.decision.verdict import judge, measured
+from reliaudit.evaluation.catalogue import built_in_catalogue
+from reliaudit.evaluation.estimates.drops import cause_of_drop
+from reliaudit.evaluation.estimates.gated import risk_ranking
+from reliaudit.evaluation.study import Study
 from reliaudit.table import Figure, Row
 from simulations.population import Population, uncalibrated_study
 from simulations.worlds import Scenario
@@ -20,7 +23,14 @@ MARGIN = 0.1
 
 _HAIR = 1e-9
 # The noise floor is no estimate of a figure of the population.
-_OVERALL = [name for name, measure in MEASURES.items() if measure.overall and name != "ece_noise_floor"]
+_OVERALL = [
+    name
+    for name, metric in built_in_catalogue().items()
+    if metric.has_overall
+    and metric.judgeable
+    and not (metric.argument or metric.sees_all_rows)
+    and name != "accuracy_at_target_prevalence"
+]
 _OF_RAREST = ("sensitivity", "specificity", "precision", "f1", "auroc", "prevalence", "coverage")
 
 
@@ -50,7 +60,7 @@ def simulate(scenario: Scenario, repeats: int, seed: int = 0, population: int = 
 
 
 def _claims(study: Study) -> list[Claim]:
-    subjects = [*_OVERALL, *(f"{name}[class={study.policy.classes[-1]}]" for name in _OF_RAREST)]
+    subjects = [*_OVERALL, *(f"{name}[class={study.classes[-1]}]" for name in _OF_RAREST)]
     return claims_of(study, parse_requirements(f"{subject}>=0.5" for subject in subjects))
 
 
@@ -59,16 +69,16 @@ def _name(claim: Claim) -> str:
 
 
 def _figures(study: Study, target: Study) -> Iterator[tuple[str, Figure | Row]]:
-    sample = study.source.sample
+    sample = study.source.measured
     yield from ((_name(claim), claim.estimate(sample)) for claim in _claims(study))
-    detection = sample.outcomes.risk_ranking
+    detection = risk_ranking(sample)
     yield "error_auroc", detection.auroc()
     yield "error_average_precision", detection.average_precision()
     yield "fpr95", detection.fpr95()
     for row in benefit.net_benefit(study):
-        if (row.metric, row.class_) == ("net_benefit[0.1]", study.policy.classes[-1]):
+        if (row.key.name, row.key.class_) == ("net_benefit[0.1]", study.classes[-1]):
             yield "net_benefit, rarest class", row
-    cause = cause_of_drop(sample, target.source.sample)
+    cause = cause_of_drop(dataclasses.replace(target.source, reference=sample))
     yield "accuracy_drop", cause.drop
     yield "accuracy_drop[prevalence]", cause.prevalence
     yield "accuracy_drop[cases]", cause.cases
@@ -80,11 +90,11 @@ def _with_limit(claim: Claim, limit: float, at_least: bool) -> Claim:
 
 
 def _wants_more(claim: Claim) -> bool:
-    return MEASURES[claim.requirement.metric].better != "lower"
+    return built_in_catalogue()[claim.requirement.metric].better != "lower"
 
 
 def _verdicts(study: Study, truth: dict[str, float]) -> Iterator[tuple[str, dict[str, float]]]:
-    sample = study.source.sample
+    sample = study.source.measured
     for claim in _claims(study):
         if np.isnan(true := truth[_name(claim)]):
             continue

@@ -4,9 +4,10 @@ import dataclasses
 
 import numpy as np
 
-from reliaudit.analyses import Audited, Sample, Study
-from reliaudit.auditing import prepare
+from reliaudit.evaluation.frame import Frame
+from reliaudit.evaluation.study import Study
 from reliaudit.plugins import Registry
+from reliaudit.workflows.auditing import prepare
 from simulations.worlds import World
 
 BUILT_INS = Registry(installed=False)
@@ -23,7 +24,9 @@ class Population:
     def __init__(self, study: Study, world: World, patients: int, rng: np.random.Generator) -> None:
         rows = world.draw(patients, rng)
         self._study, self._rng = study, rng
-        self._everyone = Sample(rows, study.policy.decide(rows), resamples=2)
+        self._everyone = Frame(
+            rows, study.policy.decide(rows), name="source", policy=study.policy, resamples=2
+        )
         self._rows_of_patients = np.split(np.argsort(rows.units), np.bincount(rows.units).cumsum()[:-1])
 
     def whole(self) -> Study:
@@ -33,10 +36,9 @@ class Population:
         """Draw patients with replacement, each with all their rows."""
         chosen = self._rng.integers(len(self._rows_of_patients), size=patients)
         drawn = [self._rows_of_patients[patient] for patient in chosen]
-        part = self._everyone.subset(np.concatenate(drawn))
+        part = self._everyone.where(np.concatenate(drawn))
         part.predictions.units = np.repeat(np.arange(patients), [len(rows) for rows in drawn])
-        return self._study_of(Sample(part.predictions, part.decisions, seed=int(self._rng.integers(2**31))))
+        return self._study_of(dataclasses.replace(part, resamples=1000, seed=int(self._rng.integers(2**31))))
 
-    def _study_of(self, sample: Sample) -> Study:
-        source = Audited("source", sample.predictions, sample.outcomes.decisions, sample)
-        return dataclasses.replace(self._study, source=source)
+    def _study_of(self, sample: Frame) -> Study:
+        return dataclasses.replace(self._study, source=sample)

@@ -11,8 +11,6 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from reliaudit.analyses import Sample, Study
-from reliaudit.auditing import prepare
 from reliaudit.cases import silent
 from reliaudit.decision import parse_requirements
 from reliaudit.decision.claims import claims_of
@@ -23,9 +21,12 @@ from reliaudit.decision.repair.advice import SAVED_DRAW, Scores
 from reliaudit.decision.repair.curves import key_of, scored
 from reliaudit.decision.repair.ladder import Ladder
 from reliaudit.decision.repair.steps import NONE, Step, steps_for, worth_trying
+from reliaudit.evaluation.frame import Frame
+from reliaudit.evaluation.study import Study
 from reliaudit.plugins import Registry
 from reliaudit.policy import Policy
 from reliaudit.predictions import Predictions
+from reliaudit.workflows.auditing import prepare
 from simulations.worlds import World
 
 REPEATS = 300
@@ -125,7 +126,7 @@ class _Truth:
         return self._ladder.fit(step, self._ladder.drawn(SAVED_DRAW))
 
     def _figure(self, step: Step) -> float:
-        sample = Sample(self._population, self.policy(step).decide(self._population), resamples=2)
+        sample = Frame(self._population, self.policy(step).decide(self._population), resamples=2)
         return self._ladder.claims[0].estimate(sample).value
 
 

@@ -3,7 +3,7 @@
 import dataclasses
 from collections.abc import Iterator
 
-from reliaudit.analyses.study import Study
+from reliaudit.evaluation.study import Study
 from reliaudit.policy import Policy, fitting
 from reliaudit.policy.stages import evidence_for
 from reliaudit.settings import Choice
@@ -20,22 +20,26 @@ def alternatives(study: Study) -> Iterator[Row]:
     """Swap each listed calibrator, conformal predictor and gate into the policy, and measure its own part."""
     for kind, metrics in _SHOWN.items():
         choices = getattr(study.policy_settings, kind)
+        if study.policy is None or not study.fitting:
+            return
         if len(choices) < 2 or (study.policy.kind == "top1" and kind != "gate"):
             continue
         for choice in choices:
-            with fitting.noted_warnings(study.policy.classes) as notes:
-                policy = _swapped(study, kind, choice, notes)
-            for dataset in (dataset for dataset in study.datasets if len(dataset.sample)):
-                sample = dataset.sample.under(policy.decide(dataset.sample.predictions))
-                rows = list(sample.rows(dataset.name, metrics, qualifier=f"{kind}={choice}"))
+            with fitting.noted_warnings(study.classes) as notes:
+                policy = _swapped(study, study.policy, kind, choice, notes)
+            for frame in (
+                dataset.measured.under(policy) for dataset in study.datasets if len(dataset.measured)
+            ):
+                rows = list(frame.rows(metrics))
                 if kind == "conformal":
-                    rows += sample.class_rows(dataset.name, ["coverage"], qualifier=f"{kind}={choice}")
+                    rows += frame.class_rows(["coverage"])
+                rows = [dataclasses.replace(row, key=row.key.given(**{kind: choice})) for row in rows]
                 yield dataclasses.replace(rows[0], note=" ".join(filter(None, (rows[0].note, *notes))))
                 yield from rows[1:]
 
 
-def _swapped(study: Study, kind: str, choice: Choice, notes: list[str]) -> Policy:
-    policy, rows, settings, registry = study.policy, study.fitting, study.policy_settings, study.registry
+def _swapped(study: Study, policy: Policy, kind: str, choice: Choice, notes: list[str]) -> Policy:
+    rows, settings, registry = study.fitting, study.policy_settings, study.registry
     if kind == "calibrator":
         return dataclasses.replace(
             policy, calibrator=fitting.fit_calibrator(choice, rows["calibration"], registry)

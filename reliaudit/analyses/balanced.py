@@ -4,11 +4,11 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from reliaudit.analyses.sample import Sample
-from reliaudit.analyses.study import Study
 from reliaudit.arrays import Array
+from reliaudit.evaluation.frame import Frame
+from reliaudit.evaluation.study import Study
 from reliaudit.metrics.confusion import Counts
-from reliaudit.table import Row
+from reliaudit.table import Key, Row
 
 _METRICS = ("accuracy", "macro_f1", "mcc")
 _MOST_CLASSES = 100
@@ -17,36 +17,42 @@ _MOST_CLASSES = 100
 def class_balanced(study: Study) -> Iterator[Row]:
     """Draw that many cases of each class without replacement, many times, in every labelled dataset."""
     smallest = {
-        dataset.name: _smallest_class(dataset.sample) for dataset in study.datasets if dataset.sample.labelled
+        dataset.name: _smallest_class(dataset.measured)
+        for dataset in study.datasets
+        if dataset.measured.labelled
     }
-    per_class = min((count for name, count in smallest.items() if name != study.source.name), default=None)
+    targets = {target.name for target in study.targets}
+    per_class = min((count for name, count in smallest.items() if name in targets), default=None)
     for dataset in study.datasets:
         if dataset.name in smallest and study.settings.balanced_resamples:
             count = min(smallest[dataset.name], per_class or smallest[dataset.name])
-            for sample in (dataset.sample.under(None), dataset.sample):
+            for sample in dataset.measured.stages:
                 yield from _rows(dataset.name, sample, count, study)
 
 
-def _smallest_class(sample: Sample) -> int:
+def _smallest_class(sample: Frame) -> int:
     counts = np.bincount(sample.predictions.labels)
     return int(counts[counts > 0].min())
 
 
-def _rows(name: str, sample: Sample, per_class: int, study: Study) -> Iterator[Row]:
+def _rows(name: str, sample: Frame, per_class: int, study: Study) -> Iterator[Row]:
     rows, k, draws = sample.predictions, len(sample.predictions.classes), study.settings.balanced_resamples
     if k > _MOST_CLASSES:
         note = f"not drawn with over {_MOST_CLASSES} classes; balanced_accuracy is such draws' mean accuracy"
-        yield from (Row(name, sample.stage, f"{metric}[balanced]", note=note) for metric in _METRICS)
+        yield from (
+            Row(name, sample.stage, Key(metric, argument="balanced"), note=note) for metric in _METRICS
+        )
         return
-    predicted = rows.predicted if sample.decisions is None else sample.decisions.predicted
-    confusion = np.bincount(rows.labels * k + predicted, minlength=k * k).reshape(k, k)
+    confusion = np.bincount(rows.labels * k + sample.predicted, minlength=k * k).reshape(k, k)
     counts = _drawn(confusion, per_class, draws, np.random.default_rng(study.seed))
     note = f"mean and 95% range of {draws:,} draws of {per_class} a class; no confidence interval"
     n = int(counts.actual[0].sum())
     for metric in _METRICS:
         values = getattr(counts, metric)()
         low, high = np.quantile(values, [0.025, 0.975]).tolist()
-        yield Row(name, sample.stage, f"{metric}[balanced]", float(values.mean()), low, high, n, note)
+        yield Row(
+            name, sample.stage, Key(metric, argument="balanced"), float(values.mean()), low, high, n, note
+        )
 
 
 def _drawn(confusion: Array, per_class: int, draws: int, rng: np.random.Generator) -> Counts:

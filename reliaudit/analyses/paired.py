@@ -1,35 +1,32 @@
 """Two sets of predictions on the same cases: a probe and the plain run, or two variants."""
 
-import dataclasses
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 
-from reliaudit.analyses.measures import MEASURES
-from reliaudit.analyses.sample import Sample
-from reliaudit.analyses.study import Study
 from reliaudit.errors import unknown_name
+from reliaudit.evaluation.frame import Frame
+from reliaudit.evaluation.study import Study
 from reliaudit.predictions import Predictions
 from reliaudit.stats import Estimate
-from reliaudit.table import Row
+from reliaudit.table import Key, Row
 
 COMPARED = ("accuracy", "balanced_accuracy", "macro_f1", "macro_auroc", "ece")
 
 
-def paired_difference(sample: Sample, baseline: Sample, metric: str) -> Estimate:
-    """Estimate ``sample - baseline`` for a metric, on samples with the same units, resamples and seed."""
-    first, second = sample.estimate(metric), baseline.estimate(metric)
+def paired_difference(frame: Frame, baseline: Frame, key: Key) -> Estimate:
+    """Estimate ``frame - baseline`` for a figure, on frames with the same units, resamples and seed."""
+    first, second = frame.estimate(key), baseline.estimate(key)
     if first.missing or second.missing:
-        return Estimate(n=len(sample), note=first.note if first.missing else second.note)
-    reach = 1.0 if MEASURES[metric].fraction else 2.0
-    return sample.outcomes.resampler.paired_difference(first, second, reach)
+        return Estimate(n=len(frame.measured), note=first.note if first.missing else second.note)
+    low, high = frame.catalogue[key.metric].limits
+    return frame.part_for(key).resampler.paired_difference(first, second, min(high - low, 2.0))
 
 
-def differences(
-    dataset: str, sample: Sample, baseline: Sample, qualifier: str, metrics: Iterable[str] = COMPARED
-) -> Iterator[Row]:
-    """Give the table's rows for paired differences."""
-    for metric in metrics:
-        difference = paired_difference(sample, baseline, metric)
-        yield Row.of(dataset, sample.stage, f"{metric}_difference[{qualifier}]", difference)
+def differences(frame: Frame, baseline: Frame, qualified: Key) -> Iterator[Row]:
+    """Give the table's rows for paired differences at each stage, with the qualifier of ``qualified``."""
+    for first, second in zip(frame.stages, baseline.stages, strict=True):
+        for metric in COMPARED:
+            key = qualified._replace(metric=f"{metric}_difference")
+            yield first.row(key, paired_difference(first, second, Key(metric)))
 
 
 def probed(study: Study, probes: Mapping[str, Mapping[str, Predictions]]) -> Iterator[Row]:
@@ -38,10 +35,9 @@ def probed(study: Study, probes: Mapping[str, Mapping[str, Predictions]]) -> Ite
     for name, changes in probes.items():
         if name not in datasets:
             raise unknown_name("dataset in probes:", name, datasets)
-        dataset, plain = datasets[name], datasets[name].sample
+        plain = datasets[name]
         for change, predictions in changes.items() if plain.labelled else ():
-            changed = dataset.predictions.rescored(predictions).subset(dataset.predictions.known)
-            sample = dataclasses.replace(plain, predictions=changed, decisions=study.policy.decide(changed))
-            for probe, baseline in ((sample.under(None), plain.under(None)), (sample, plain)):
-                yield from probe.rows(name, COMPARED, qualifier=f"probe={change}")
-                yield from differences(name, probe, baseline, f"probe={change}")
+            probe, qualified = plain.rescored(predictions), Key("").given(probe=change)
+            for stage in probe.stages:
+                yield from (stage.row(qualified._replace(metric=m), stage.estimate(m)) for m in COMPARED)
+            yield from differences(probe, plain, qualified)

@@ -1,86 +1,86 @@
-"""What each dataset holds, and how well the model does on it, raw and calibrated."""
+"""What each dataset holds, and how well the model does on it, raw and under the policy."""
 
 from collections.abc import Iterator
 
 import numpy as np
 
-from reliaudit.analyses.measures import STAGE_METRICS
-from reliaudit.analyses.sample import Sample
-from reliaudit.analyses.study import Audited, Study
+from reliaudit.evaluation.frame import Frame
+from reliaudit.evaluation.study import Study
 from reliaudit.labels import UNLABELLED
 from reliaudit.metrics.calibration import equal_bins
 from reliaudit.metrics.confusion import ratio
-from reliaudit.table import RAW, Row
+from reliaudit.table import RAW, Key, Row
 
-_CLASS_METRICS = ("predicted_share", "precision", "sensitivity", "specificity", "f1", "auroc")
+_OVERALL = (
+    *("accuracy", "balanced_accuracy", "macro_f1", "weighted_f1", "mcc", "macro_auroc", "nll", "brier"),
+    *("ece", "ece_positive", "ece_adaptive", "ece_classwise", "ece_debiased", "ece_noise_floor"),
+    *("calibration_slope", "calibration_intercept", "mean_confidence"),
+)
+_BY_CLASS = ("predicted_share", "precision", "sensitivity", "specificity", "f1", "auroc")
 _MOST_CLASSES_IN_MATRIX = 30
 _CONFUSIONS_LISTED = 100
 _MOST_OUTSIDE_LABELS = 100
 
 
+def overall_metrics(classes: int) -> list[str]:
+    """List the overall metrics that need no policy, and so are given at both stages."""
+    return [name for name in _OVERALL if name != "ece_positive" or classes == 2]
+
+
 def composition(study: Study) -> Iterator[Row]:
     """Count rows, groups and classes."""
     for name, rows in study.fitting.items():
-        yield Row(study.source.name, RAW, f"rows[partition={name}]", len(rows), n=len(rows))
+        yield Row(study.datasets[0].name, RAW, Key("rows").given(partition=name), len(rows), n=len(rows))
     for dataset in study.datasets:
         rows, name = dataset.predictions, dataset.name
+        known = int(rows.known.sum())
         counts = {
-            "rows": len(rows),
-            "groups": int(rows.units.max()) + 1,
-            "labelled_rows": int(rows.known.sum()),
-            "unlabelled_rows": int((rows.labels == UNLABELLED).sum()),
-            "ood_rows": int(rows.outside.sum()),
+            Key("rows"): len(rows),
+            Key("groups"): int(rows.units.max()) + 1,
+            Key("labelled_rows"): known,
+            Key("unlabelled_rows"): int((rows.labels == UNLABELLED).sum()),
+            Key("ood_rows"): int(rows.outside.sum()),
         }
         for label, count in list(rows.outside_labels.items())[:_MOST_OUTSIDE_LABELS]:
-            counts[f"ood_rows[{label}]"] = count
-        yield from (Row(name, RAW, metric, count, n=len(rows)) for metric, count in counts.items())
-        by_class = np.bincount(rows.labels[rows.known], minlength=len(rows.classes)).tolist()
+            counts[Key("ood_rows", argument=label)] = count
+        yield from (Row(name, RAW, key, count, n=len(rows)) for key, count in counts.items())
+        by_class = np.bincount(rows.labels[rows.known], minlength=dataset.k).tolist()
         for class_, count in zip(rows.classes, by_class, strict=True):
-            yield Row(name, RAW, "rows", count, n=counts["labelled_rows"], class_=class_)
-        for class_, share in zip(rows.classes, dataset.sample.estimate_by_class("prevalence"), strict=True):
-            yield Row.of(name, RAW, "prevalence", share, class_=class_)
+            yield Row(name, RAW, Key("rows", class_), count, n=known)
+        yield from dataset.raw.class_rows(["prevalence"])
 
 
 def performance(study: Study) -> Iterator[Row]:
-    """Measure discrimination and calibration at both stages."""
-    metrics = [name for name in STAGE_METRICS if name != "ece_positive" or len(study.policy.classes) == 2]
+    """Measure discrimination and calibration at each stage."""
     for dataset in study.datasets:
-        yield from _stage(dataset, dataset.sample.under(None), metrics)
-        yield from _stage(dataset, dataset.sample, metrics)
+        for frame in dataset.stages:
+            yield from frame.rows(overall_metrics(frame.k))
+            yield from frame.class_rows(_BY_CLASS)
+            if frame.labelled:
+                yield from _confusion(frame.measured)
+                yield from _reliability(frame.measured)
 
 
-def _stage(dataset: Audited, sample: Sample, metrics: list[str]) -> Iterator[Row]:
-    yield from sample.rows(dataset.name, metrics)
-    yield from sample.class_rows(dataset.name, _CLASS_METRICS)
-    if sample.labelled:
-        yield from _confusion(dataset.name, sample)
-        yield from _reliability(dataset.name, sample)
-
-
-def _confusion(name: str, sample: Sample) -> Iterator[Row]:
+def _confusion(frame: Frame) -> Iterator[Row]:
     """Give the share of each class that is taken for each other; with many, the commonest mistakes."""
-    outcomes, classes = sample.outcomes, sample.predictions.classes
-    if outcomes.k <= _MOST_CLASSES_IN_MATRIX:
-        for predicted, predicted_name in enumerate(classes):
-            for class_, share in zip(
-                classes, outcomes.class_rates(outcomes.predicted == predicted), strict=True
-            ):
-                yield Row.of(name, sample.stage, f"confusion[{predicted_name}]", share, class_=class_)
+    if frame.k <= _MOST_CLASSES_IN_MATRIX:
+        yield from frame.class_rows(Key("confusion", argument=answer) for answer in frame.classes)
         return
-    pairs, counts = np.unique(
-        (outcomes.labels * outcomes.k + outcomes.predicted)[~outcomes.right], return_counts=True
-    )
+    pairs, counts = np.unique((frame.labels * frame.k + frame.predicted)[~frame.right], return_counts=True)
     for pair in pairs[np.argsort(-counts, kind="stable")[:_CONFUSIONS_LISTED]]:
-        true, predicted = divmod(int(pair), outcomes.k)
-        share = outcomes.resampler.rate(outcomes.predicted == predicted, outcomes.labels == true)
-        yield Row.of(name, sample.stage, f"confusion[{classes[predicted]}]", share, class_=classes[true])
+        true, answer = divmod(int(pair), frame.k)
+        share = frame.resampler.rate(frame.predicted == answer, frame.labels == true)
+        yield frame.row(Key("confusion", frame.classes[true], argument=frame.classes[answer]), share)
 
 
-def _reliability(name: str, sample: Sample) -> Iterator[Row]:
-    outcomes = sample.outcomes
-    cells = equal_bins(outcomes.confidence, sample.bins)
-    confidence = ratio(np.bincount(cells, outcomes.confidence), np.bincount(cells))
-    for index, accuracy in enumerate(outcomes.resampler.rates(outcomes.right, cells, sample.bins)):
+def _reliability(frame: Frame) -> Iterator[Row]:
+    if frame.predictions.ranks_only:
+        return
+    cells = equal_bins(frame.confidence, frame.bins)
+    weights = np.ones(len(frame)) if frame.weights is None else frame.weights
+    confidence = ratio(np.bincount(cells, frame.confidence * weights), np.bincount(cells, weights))
+    for index, accuracy in enumerate(frame.resampler.rates(frame.top_right, cells, frame.bins)):
         if not accuracy.missing:
-            yield Row.of(name, sample.stage, f"bin_accuracy[{index}]", accuracy)
-            yield Row(name, sample.stage, f"bin_confidence[{index}]", float(confidence[index]), n=accuracy.n)
+            yield frame.row(Key("bin_accuracy", argument=str(index)), accuracy)
+            key = Key("bin_confidence", argument=str(index))
+            yield Row(frame.name, frame.stage, key, float(confidence[index]), n=accuracy.n)

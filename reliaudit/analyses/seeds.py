@@ -6,26 +6,28 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from reliaudit.analyses.measures import MEASURES
-from reliaudit.analyses.slices import MISSING, OTHER
 from reliaudit.analyses.subgroups import COMPARED
+from reliaudit.evaluation.catalogue import Catalogue, built_in_catalogue
+from reliaudit.evaluation.slices import MISSING, OTHER
 from reliaudit.stats import seeds
-from reliaudit.table import COLUMNS, frame_of
+from reliaudit.table import COLUMNS, Key, frame_of
 
 _FIGURE = ["variant", "dataset", "stage", "slice", "class", "metric"]
-_SHARES = [name for name, measure in MEASURES.items() if measure.fraction]
 _TEST_NOTE = "p-value across {count} seeds, Holm-adjusted over the metrics"
 
 
-def across_seeds(table: pd.DataFrame) -> pd.DataFrame:
+def across_seeds(table: pd.DataFrame, catalogue: Catalogue | None = None) -> pd.DataFrame:
     """Summarise each variant that has several seeds, in rows whose ``seed`` is "mean", "sd" or "test"."""
     repeated = table[table.groupby("variant")["seed"].transform("nunique") > 1]
     if repeated.empty:
         return frame_of([])
-    return pd.concat([_means(repeated), frame_of(_subgroup_tests(repeated))], ignore_index=True)
+    return pd.concat(
+        [_means(repeated, catalogue or built_in_catalogue()), frame_of(_subgroup_tests(repeated))],
+        ignore_index=True,
+    )
 
 
-def _means(table: pd.DataFrame) -> pd.DataFrame:
+def _means(table: pd.DataFrame, catalogue: Catalogue) -> pd.DataFrame:
     figures = table.groupby(_FIGURE, sort=False).agg(
         value=("value", "mean"),
         sd=("value", "std"),
@@ -42,11 +44,13 @@ def _means(table: pd.DataFrame) -> pd.DataFrame:
     )
     margin = seeds.t_margin(figures["sd"].to_numpy(), figures["count"].clip(lower=2).to_numpy())
     low, high = figures["value"] - margin, figures["value"] + margin
-    share = figures["metric"].str.partition("[")[0].isin(_SHARES)
+    least, most = np.array(
+        [catalogue.describe(Key.parse(name).metric).limits for name in figures["metric"]]
+    ).T
     means = figures.assign(
         seed="mean",
-        low=low.mask(share, low.clip(lower=0)),
-        high=high.mask(share, high.clip(upper=1)),
+        low=low.clip(lower=least),
+        high=high.clip(upper=most),
         note=figures["note"].where(
             figures["count"] == 0, "mean of " + counted + " seeds, with its t interval across them"
         ),

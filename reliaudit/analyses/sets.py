@@ -7,38 +7,49 @@ from typing import Any
 import numpy as np
 from scipy.special import betaln, gammaln
 
-from reliaudit.analyses.study import Audited, Study
 from reliaudit.arrays import Array
+from reliaudit.evaluation.frame import Frame
+from reliaudit.evaluation.study import Study
 from reliaudit.stats import Resampler
-from reliaudit.table import CALIBRATED, Row
+from reliaudit.table import CALIBRATED, Key, Row
 
 _CHANCE = "the promise, and the 95% range of coverage by chance alone on cases like the source"
 
 
 def conformal_sets(study: Study) -> Iterator[Row]:
     """Measure coverage and set size, and how far chance alone moves coverage."""
+    if study.policy is None:
+        return
     for dataset in study.datasets:
-        yield from dataset.sample.rows(dataset.name, ("coverage", "set_size", "singleton_rate"))
-        yield from dataset.sample.class_rows(dataset.name, ("coverage",))
-        if study.policy.conformal is not None and dataset.sample.labelled:
+        yield from dataset.rows(("coverage", "set_size", "singleton_rate"))
+        yield from dataset.class_rows(("coverage",))
+        if study.policy.conformal is not None and study.fitting and dataset.measured.labelled:
             yield from _chance(dataset, study.policy.conformal.settings, study)
 
 
-def _chance(dataset: Audited, settings: Mapping[str, Any], study: Study) -> Iterator[Row]:
-    fitting, outcomes = study.fitting["conformal"], dataset.sample.outcomes
+def _chance(dataset: Frame, settings: Mapping[str, Any], study: Study) -> Iterator[Row]:
+    fitting, frame = study.fitting["conformal"], dataset.measured
     alpha, fitted = settings.get("alpha", study.policy_settings.alpha), Resampler(fitting.units)
-    row = partial(Row, dataset.name, CALIBRATED, "coverage_chance", 1 - alpha)
-    pooled, tested = _sizes(fitted.leverages())[0], _sizes(outcomes.resampler.leverages())[0]
-    yield row(*chance_band(pooled, tested, alpha), outcomes.resampler.n, _CHANCE)
+    row = partial(Row, dataset.name, CALIBRATED)
+    pooled, tested = _sizes(fitted.leverages())[0], _sizes(frame.resampler.leverages())[0]
+    yield row(
+        Key("coverage_chance"), 1 - alpha, *chance_band(pooled, tested, alpha), frame.resampler.n, _CHANCE
+    )
     if settings.get("by") == "class":
-        fitted_sizes, note = _sizes(fitted.leverages(fitting.labels, outcomes.k)), _CHANCE
+        fitted_sizes, note = _sizes(fitted.leverages(fitting.labels, frame.k)), _CHANCE
     else:
-        fitted_sizes = np.full(outcomes.k, pooled)
+        fitted_sizes = np.full(frame.k, pooled)
         note = f"{_CHANCE}, if all classes were covered alike, which is not promised"
-    for c, tested in enumerate(_sizes(outcomes.class_leverages)):
+    for c, tested in enumerate(_sizes(frame.class_leverages)):
         if tested:
             band = chance_band(fitted_sizes[c], tested, alpha)
-            yield row(*band, int(outcomes.counts.actual[0, c]), note, class_=fitting.classes[c])
+            yield row(
+                Key("coverage_chance", fitting.classes[c]),
+                1 - alpha,
+                *band,
+                int(frame.counts.actual[0, c]),
+                note,
+            )
 
 
 def chance_band(fitted: int, tested: int, alpha: float) -> tuple[float, float]:

@@ -16,7 +16,7 @@ if TYPE_CHECKING:
     import pandas as pd
     from rich.console import RenderableType
 
-    from reliaudit.comparing import Comparison
+    from reliaudit.workflows.comparing import Comparison
 
 _MOST_ROWS = 16
 
@@ -46,7 +46,7 @@ def compare(
     """
     from rich.console import Console
 
-    from reliaudit import comparing
+    from reliaudit.workflows import comparing
 
     if second_scores is None:
         if first.exists() and second.exists() and first.samefile(second):
@@ -84,8 +84,8 @@ def _shown(comparison: "Comparison") -> "Iterator[RenderableType]":
     from rich.text import Text
 
     from reliaudit.report.console import listed, text
+    from reliaudit.report.names import label
     from reliaudit.report.overview import SYNTHETIC
-    from reliaudit.report.wording import label
 
     table, (first, second) = comparison.table, comparison.names
     yield text(f"A is {first}, and B is {second}.")
@@ -112,7 +112,7 @@ def _table(comparison: "Comparison", title: str, rows: "pd.DataFrame") -> "Rende
 
     from reliaudit.report.cell import Cell
     from reliaudit.report.console import grid, text
-    from reliaudit.report.wording import label, unit_of
+    from reliaudit.report.names import label, unit_of
 
     clearest = (rows["difference"].abs() / (rows["high"] - rows["low"])).fillna(-1).nlargest(_MOST_ROWS)
     marks, lines = dict(zip(comparison.names, "AB", strict=True)), []

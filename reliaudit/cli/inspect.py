@@ -32,11 +32,12 @@ def inspect(
 
 
 def _measure(predictions: "Predictions", bins: int) -> "dict[str, Estimate]":
-    from reliaudit.analyses import STAGE_METRICS, Sample
+    from reliaudit.analyses.performance import overall_metrics
+    from reliaudit.evaluation.frame import Frame
+    from reliaudit.settings import AnalysisSettings, validated
 
-    sample = Sample.of(predictions, bins=bins)
-    names = [name for name in STAGE_METRICS if name != "ece_positive" or len(predictions.classes) == 2]
-    estimates = {name: sample.estimate(name) for name in names}
+    frame = Frame(predictions, settings=validated(AnalysisSettings, {"bins": bins}))
+    estimates = {name: frame.estimate(name) for name in overall_metrics(frame.k)}
     if predictions.known.any() and predictions.outside.any():
         estimates["ood_auroc"] = _ood_auroc(predictions)
     return estimates
@@ -44,7 +45,7 @@ def _measure(predictions: "Predictions", bins: int) -> "dict[str, Estimate]":
 
 def _ood_auroc(predictions: "Predictions") -> "Estimate":
     from reliaudit.arrays import row_max
-    from reliaudit.metrics.estimates.detection import Detection
+    from reliaudit.evaluation.estimates.detection import Detection
     from reliaudit.stats import Resampler
 
     rows = predictions.subset(predictions.known | predictions.outside)

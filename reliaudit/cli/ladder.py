@@ -5,15 +5,15 @@ from collections.abc import Iterator
 from rich.console import Console, RenderableType
 from rich.text import Text
 
+from reliaudit import table
 from reliaudit.decision.conclusions import FIXES, Check, RepairSummary
 from reliaudit.decision.repair.steps import stage_of, step_of
 from reliaudit.report.cell import Cell
 from reliaudit.report.console import STYLES, grid, listed, text
 from reliaudit.report.overview import SYNTHETIC
 from reliaudit.report.repairs import Key, Ladder, heading, ladder
-from reliaudit.report.wording import number
 from reliaudit.result import Result
-from reliaudit.table import split_metric
+from reliaudit.wording import number
 
 _TITLES = {
     "calibration": "Temperature plus bias",
@@ -69,7 +69,7 @@ def _keys(steps: Ladder, fix: str, summary: RepairSummary) -> list[Key]:
     ]:
         usual[1:1] = [min(classes, key=lambda key: _before(steps, key).high)] if fix == "conformal" else []
     named = dict.fromkeys((point.metric, point.class_) for point in summary.points if point.required)
-    required = [key for key in named if stage_of(split_metric(key[0])[0]) == fix]
+    required = [key for key in named if stage_of(table.Key.parse(key[0]).metric) == fix]
     # Of many, as from class=*, the lowest stand for the rest.
     required.sort(key=lambda key: _before(steps, key).value)
     return [key for key in dict.fromkeys([*required[:2], *usual]) if key in steps][:_COLUMNS_PER_TABLE]

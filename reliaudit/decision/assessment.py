@@ -3,7 +3,6 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
-from reliaudit.analyses import Study
 from reliaudit.cases import Progress
 from reliaudit.decision.claims import claims_of
 from reliaudit.decision.conclusions import Check, Finding, RepairSummary
@@ -12,6 +11,7 @@ from reliaudit.decision.label_free import Reference
 from reliaudit.decision.repair import RepairSettings, repair_targets
 from reliaudit.decision.requirements import Requirement
 from reliaudit.decision.verdict import judge
+from reliaudit.evaluation.study import Study
 from reliaudit.policy import Policy
 from reliaudit.table import Row
 

@@ -7,11 +7,12 @@ from dataclasses import dataclass
 import numpy as np
 
 from reliaudit import limits
-from reliaudit.analyses import Audited, Sample, Study
-from reliaudit.analyses.slices import MISSING, OTHER, Attribute
 from reliaudit.arrays import Array
 from reliaudit.decision.requirements import Requirement, faulty, parse_requirements, spelled
 from reliaudit.errors import InputError, unknown_name
+from reliaudit.evaluation.frame import Frame
+from reliaudit.evaluation.slices import MISSING, OTHER, Attribute
+from reliaudit.evaluation.study import Study
 from reliaudit.stats import Estimate
 from reliaudit.table import RAW
 
@@ -29,7 +30,7 @@ class Claim:
     """
 
     requirement: Requirement
-    dataset: Audited
+    dataset: Frame
     subject: str
     class_: int | None = None
     rows: Array | None = None
@@ -38,13 +39,13 @@ class Claim:
     def text(self) -> str:
         return self.subject + self.requirement.comparison
 
-    def part_of(self, sample: Sample, positions: Array | None = None) -> Sample:
+    def part_of(self, sample: Frame, positions: Array | None = None) -> Frame:
         """Take the claim's rows and stage from the dataset's sample, or from its rows at ``positions``."""
         if self.rows is not None:
-            sample = sample.subset(self.rows if positions is None else np.isin(positions, self.rows))
-        return sample.under(None) if self.requirement.stage == RAW else sample
+            sample = sample.where(self.rows if positions is None else np.isin(positions, self.rows))
+        return sample.raw if self.requirement.stage == RAW else sample
 
-    def estimate(self, part: Sample) -> Estimate:
+    def estimate(self, part: Frame) -> Estimate:
         """Measure the claim on what `part_of` gave."""
         metric = self.requirement.metric
         return part.estimate(metric) if self.class_ is None else part.estimate_by_class(metric)[self.class_]
@@ -93,7 +94,7 @@ def _spelled_out(study: Study, requirement: Requirement) -> Iterator[Claim]:
     if requirement.dataset is not None:
         names = [dataset.name for dataset in study.datasets]
         datasets = (study.datasets[_position("dataset", requirement.dataset, names)],)
-    classes = study.policy.classes
+    classes = study.classes
     chosen: Sequence[int | None] = range(len(classes)) if requirement.by_class else [None]
     if requirement.class_ is not None:
         chosen = [_position("class", requirement.class_, classes)]
@@ -110,13 +111,13 @@ def _spelled_out(study: Study, requirement: Requirement) -> Iterator[Claim]:
 
 
 def _slices(
-    study: Study, dataset: Audited, requirement: Requirement
+    study: Study, dataset: Frame, requirement: Requirement
 ) -> Iterator[tuple[list[str], Array | None]]:
     """Yield each slice that the requirement names, as its items and its rows."""
     if not requirement.slice:
         yield [], None
         return
-    rows, attributes = dataset.sample.predictions, study.slicer.attributes
+    rows, attributes = dataset.measured.predictions, study.slicer.attributes
     codes = {attribute.name: codes for attribute, codes in study.slicer.levels(rows)}
     choices = []
     for name, level in requirement.slice:

@@ -1,5 +1,6 @@
 """What an audit concludes, as plain data for ``results.json``. None stands for a missing number."""
 
+import math
 from dataclasses import dataclass
 from typing import Literal
 
@@ -208,3 +209,8 @@ def overall(checks: tuple[Check, ...]) -> Status | None:
     """Give the worst status among the checks, or None where there are none."""
     order: tuple[Status, ...] = ("fail", "inconclusive", "pass")
     return next((status for status in order if any(check.status == status for check in checks)), None)
+
+
+def finite(value: float) -> float | None:
+    """Give a figure as the conclusions hold it."""
+    return float(value) if math.isfinite(value) else None

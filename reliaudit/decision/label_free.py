@@ -8,9 +8,10 @@ from typing import TypeVar
 import numpy as np
 
 from reliaudit import shift
-from reliaudit.analyses import Audited, Sample, Study
 from reliaudit.arrays import Array
 from reliaudit.errors import NotAvailable
+from reliaudit.evaluation.frame import Frame
+from reliaudit.evaluation.study import Study
 from reliaudit.plugins.state import Named
 from reliaudit.policy.stages import calibrated, evidence_for, top_class
 from reliaudit.predictions import Predictions
@@ -51,11 +52,11 @@ class Reference:
     def __init__(self, study: Study) -> None:
         self._study = study
 
-    def against(self, target: Audited) -> LabelFree | None:
+    def against(self, target: Frame) -> LabelFree | None:
         """Estimate and test on a target's rows that are not out of distribution, if it has any."""
-        rows, seed = target.sample, self._study.seed
+        rows, seed = target.measured, self._study.seed
         if len(rows) < len(target.predictions) - target.predictions.outside.sum():
-            rows = Sample(target.predictions, target.decisions).subset(~target.predictions.outside)
+            rows = target.where(~target.predictions.outside)
         if not len(rows) or rows.decisions is None:
             return None
         source, labels, groups = self._unseen
@@ -110,14 +111,18 @@ class Reference:
     def _unseen(self) -> tuple[Top, Array, Array]:
         """The outputs, labels and groups of the labelled source rows that the calibrator has not seen."""
         study, columns, groups = self._study, [], 0
-        for part in (study.fitting["conformal"], study.fitting["threshold"], study.source.sample.predictions):
+        for part in (
+            study.fitting["conformal"],
+            study.fitting["threshold"],
+            study.source.measured.predictions,
+        ):
             kept = np.arange(len(part))[some_groups(part.units, _MOST_ROWS, study.seed)]
             for block in np.array_split(kept, 1 + 4 * len(kept) * len(part.classes) // _MOST_CELLS):
                 outputs = top_class(evidence_for(part.subset(block), study.policy.calibrator, None))
                 columns.append((*outputs, part.labels[block], part.units[block] + groups))
             groups += len(part)
         predicted, confidence, labels, units = map(np.concatenate, zip(*columns, strict=True))
-        return Top(predicted, confidence, len(study.policy.classes)), labels, units
+        return Top(predicted, confidence, len(study.classes)), labels, units
 
     def _thinned(self, rows: Predictions, sharing: int = 1) -> Predictions:
         most = min(_MOST_ROWS, _MOST_CELLS * len(rows) // rows.scores.size) // sharing

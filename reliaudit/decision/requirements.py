@@ -5,8 +5,8 @@ import re
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
-from reliaudit.analyses import MEASURES, STAGE_METRICS
 from reliaudit.errors import InputError, unknown_name
+from reliaudit.evaluation.catalogue import built_in_catalogue
 from reliaudit.table import CALIBRATED, RAW
 
 _LONGEST = 1000
@@ -18,8 +18,6 @@ _FORM = re.compile(
 _QUOTED = r""""(?:[^"]|"")*"|'(?:[^']|'')*'"""
 _ITEM = re.compile(rf"\s*(?:({_QUOTED}|[^,=\"'][^,=]*)\s*=\s*)?({_QUOTED}|[^,\"'][^,]*)\s*(,|\Z)")
 _KEYWORDS = ("class", "dataset", "stage", "slice")
-_RANGES = {"mcc": (-1, 1), "brier": (0, 2), "nll": (0, math.inf), "set_size": (0, math.inf)}
-_METRICS = [name for name in MEASURES if name != "ece_noise_floor"]
 _EXAMPLES = "as in 'accuracy>=0.8', 'sensitivity[class=MEL]>=90%' or 'ece[dataset=phone, sex=female]<=0.1'"
 
 
@@ -75,8 +73,8 @@ def _parsed(text: object) -> Requirement:
         hint = " A shell takes > and < for itself unless they are in quotes." if bare else ""
         raise InputError(f"Write a metric, then >= or <=, then a number, {_EXAMPLES}.{hint}")
     metric = form["metric"].casefold().replace("-", "_")
-    if metric not in _METRICS:
-        raise unknown_name("metric", form["metric"], _METRICS)
+    if metric not in (known := [name for name, each in built_in_catalogue().items() if each.judgeable]):
+        raise unknown_name("metric", form["metric"], known)
     at_least, percent = form["sign"][0] in ">≥", "%" if form["percent"] else ""
     scope, slice_ = _scope(form["scope"])
     _check_scope(metric, scope)
@@ -95,11 +93,11 @@ def _parsed(text: object) -> Requirement:
 
 
 def _limit(metric: str, number: str, percent: bool, at_least: bool) -> float:
-    fraction = MEASURES[metric].fraction
+    low, high = built_in_catalogue()[metric].limits
+    fraction = (low, high) == (0, 1)
     if percent and not fraction:
         raise InputError(f"{metric} is not a share, so its limit cannot be a percentage. Leave out the %.")
     limit = round(float(number) / 100, 14) if percent else float(number)
-    low, high = (0, 1) if fraction else _RANGES.get(metric, (-math.inf, math.inf))
     if fraction and not percent and (1 < limit <= 100 or (limit == 1 and not at_least)):
         raise InputError(
             f"{metric} lies between 0 and 1, so a limit of {number} decides nothing. "
@@ -146,11 +144,11 @@ def _unquoted(text: str) -> str:
 
 
 def _check_scope(metric: str, scope: dict[str, str | None]) -> None:
-    measure = MEASURES[metric]
-    if "class" in scope and measure.by_class is None:
-        by_class = ", ".join(name for name, other in MEASURES.items() if other.by_class)
+    measure = built_in_catalogue()[metric]
+    if "class" in scope and not measure.has_classes:
+        by_class = ", ".join(name for name, other in built_in_catalogue().items() if other.has_classes)
         raise InputError(f"{metric} has no value for one class. These do: {by_class}.")
-    if "class" not in scope and measure.overall is None:
+    if "class" not in scope and not measure.has_overall:
         raise InputError(
             f"{metric} has a value for each class. Name one, {metric}[class=NAME], or all, {metric}[class=*]."
         )
@@ -159,5 +157,5 @@ def _check_scope(metric: str, scope: dict[str, str | None]) -> None:
     stage = (scope.get("stage", CALIBRATED) or "*").casefold()
     if stage not in (RAW, CALIBRATED):
         raise unknown_name("stage", stage, (RAW, CALIBRATED))
-    if stage == RAW and measure.overall and metric not in STAGE_METRICS:
+    if stage == RAW and measure.needs_policy:
         raise InputError(f"{metric} comes from the policy, so it has no raw stage. Leave out stage=raw.")

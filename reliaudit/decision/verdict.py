@@ -8,17 +8,18 @@ from typing import NamedTuple
 
 import numpy as np
 
-from reliaudit.analyses import Sample, Study
-from reliaudit.decision import wording
+from reliaudit import wording
 from reliaudit.decision.claims import Claim
-from reliaudit.decision.conclusions import Check, Status
+from reliaudit.decision.conclusions import Check, Status, finite
 from reliaudit.decision.requirements import Requirement
+from reliaudit.evaluation.catalogue import built_in_catalogue
+from reliaudit.evaluation.frame import Frame
+from reliaudit.evaluation.study import Study
 from reliaudit.labels import UNLABELLED
 from reliaudit.stats import Estimate
 from reliaudit.stats.binomial import exact_bounds
 
 LEVEL = 0.05
-_OVER_CLASSES = ("balanced_accuracy", "macro_f1", "macro_auroc", "ece_classwise")
 _MOST_GROUPS_ASKED = 1_000_000
 _NO_LABELS = "nothing passes without labels"
 
@@ -52,12 +53,12 @@ class Measured(NamedTuple):
         return not math.isnan(best := self.best(tail)) and not self.clears(best)
 
 
-def measured(claim: Claim, part: Sample) -> Measured:
+def measured(claim: Claim, part: Frame) -> Measured:
     """Measure a claim on its own rows, noting what rules out a PASS."""
     requirement, estimate = claim.requirement, claim.estimate(part)
     if len(part) and not part.labelled:
         return Measured(requirement, estimate, _NO_LABELS)
-    if requirement.metric in _OVER_CLASSES and len(part):
+    if part.catalogue[requirement.metric].over_classes and len(part):
         classes = part.predictions.classes
         absent = np.flatnonzero(np.bincount(part.predictions.labels, minlength=len(classes)) == 0)
         if absent.size:
@@ -78,7 +79,7 @@ def judge(study: Study, claims: Sequence[Claim], tries: int = 1) -> tuple[Check,
     for previous, claim in zip([None, *claims], claims, strict=False):
         # The claims of `class=*` share their rows, and one estimate serves them all.
         if previous is None or _scope(previous) != _scope(claim):
-            part = claim.part_of(claim.dataset.sample)
+            part = claim.part_of(claim.dataset.measured)
         figures.append(measured(claim, part)._replace(pass_tail=LEVEL / tries))
     tails = _holm_tails(figures)
     return tuple(_check(study, *parts) for parts in zip(claims, figures, tails, strict=True))
@@ -129,7 +130,7 @@ def _check(study: Study, claim: Claim, figure: Measured, tail: float) -> Check:
     low, high = (figure.worst(), figure.best(tail))[:: 1 if requirement.at_least else -1]
     more, reason = None, _reason(figure, status, tail)
     if status == "inconclusive" and not figure.bar and not math.isnan(low):
-        groups = claim.dataset.sample.outcomes.resampler.groups
+        groups = claim.dataset.measured.resampler.groups
         more = _rounded_up((growth_to_settle(figure, tail) - 1) * groups)
         outcome = "PASS" if figure.clears(estimate.value) else "FAIL"
         reason += (
@@ -139,13 +140,13 @@ def _check(study: Study, claim: Claim, figure: Measured, tail: float) -> Check:
         )
     elif (
         status == "inconclusive"
-        and not claim.dataset.sample.labelled
+        and not claim.dataset.measured.labelled
         and (more := _as_on_source(study, claim))
     ):
         reason += (
             f" If it is as on the source, about {more:,} labelled {_units(claim, more)} would settle it."
         )
-    if claim.dataset.sample.labelled and (
+    if claim.dataset.measured.labelled and (
         unlabelled := int((claim.dataset.predictions.labels == UNLABELLED).sum())
     ):
         reason += f" This leaves out {wording.counted(unlabelled, 'unlabelled row')}."
@@ -154,9 +155,9 @@ def _check(study: Study, claim: Claim, figure: Measured, tail: float) -> Check:
         dataset=claim.dataset.name,
         status=status,
         limit=requirement.limit,
-        value=wording.number(estimate.value),
-        low=wording.number(low),
-        high=wording.number(high),
+        value=finite(estimate.value),
+        low=finite(low),
+        high=finite(high),
         n=estimate.n,
         groups=estimate.groups,
         more_groups=more,
@@ -172,7 +173,7 @@ def _reason(figure: Measured, status: Status, tail: float) -> str:
     if estimate.missing:
         return f"It cannot be measured: {estimate.note}."
     value, worst, best = (
-        wording.figure(requirement.metric, number)
+        wording.figure(number, built_in_catalogue().describe(requirement.metric).unit)
         for number in (estimate.value, figure.worst(), figure.best(tail))
     )
     seen = f"It is {value} on {wording.size(estimate)}"
@@ -192,10 +193,10 @@ def _as_on_source(study: Study, claim: Claim) -> int | None:
     """Plan the labelling of a target that has none, from the source's figure."""
     if claim.rows is not None:
         return None
-    figure = measured(claim, claim.part_of(study.source.sample))
+    figure = measured(claim, claim.part_of(study.source.measured))
     if figure.bar or math.isnan(figure.worst()):
         return None
-    return _rounded_up(growth_to_settle(figure) * study.source.sample.outcomes.resampler.groups)
+    return _rounded_up(growth_to_settle(figure) * study.source.measured.resampler.groups)
 
 
 def _units(claim: Claim, count: int) -> str:

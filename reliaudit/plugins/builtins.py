@@ -58,3 +58,13 @@ def register_classifiers(register: Register) -> None:
 @hookimpl
 def register_sections(register: Register) -> None:
     _offer(register, "report.questions:BUILTINS")
+
+
+@hookimpl
+def register_metrics(register: Register) -> None:
+    _offer(register, "evaluation.estimates:BUILTINS")
+
+
+@hookimpl
+def register_rules(register: Register) -> None:
+    _offer(register, "rules:BUILTINS")

@@ -9,7 +9,7 @@ from typing import Any
 
 import pluggy
 
-Register = Callable[[str, str | Callable[..., Any]], None]
+Register = Callable[[str, Any], None]
 
 hookspec = pluggy.HookspecMarker("reliaudit")
 hookimpl = pluggy.HookimplMarker("reliaudit")

@@ -109,7 +109,9 @@ class Registry:
         offered: list[Entry] = []
 
         def register(kind: str, name: str, component: str | Callable[..., Any]) -> None:
-            if not isinstance(name, str) or not (isinstance(component, str) or callable(component)):
+            if not isinstance(name, str) or not (
+                isinstance(component, str) or callable(component) or kind == "metric"
+            ):
                 raise TypeError(
                     f"register takes a name and a class or string; got {name!r} and {component!r}"
                 )

@@ -5,7 +5,6 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path
 
 from reliaudit.analyses.explanations import check_explanations
-from reliaudit.auditing import check_analysis_settings
 from reliaudit.decision import check_requirements
 from reliaudit.errors import InputError, unknown_name
 from reliaudit.plugins import Registry
@@ -15,6 +14,7 @@ from reliaudit.protocol.components import check_settings
 from reliaudit.protocol.local_code import LocalCode
 from reliaudit.protocol.schema import SOURCE, Protocol
 from reliaudit.settings import Choice
+from reliaudit.workflows.auditing import check_analysis_settings
 
 
 @contextlib.contextmanager

@@ -8,7 +8,6 @@ from typing import Any
 
 from reliaudit.arrays import checked_number
 from reliaudit.cases import Cases
-from reliaudit.combining import combine
 from reliaudit.errors import InputError, ReliauditError
 from reliaudit.plugins import Registry
 from reliaudit.predictions import Predictions
@@ -25,6 +24,7 @@ from reliaudit.protocol.schema import SOURCE, Protocol
 from reliaudit.protocol.sources import read_datasets
 from reliaudit.result import Result
 from reliaudit.storage import OutputFolder
+from reliaudit.workflows.combining import combine
 
 PathLike = str | os.PathLike[str]
 _MOST_PROCESSES = 1024

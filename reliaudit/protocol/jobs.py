@@ -1,7 +1,6 @@
 """One job: train a variant on one seed's split, then predict, probe and explain. Each step is cached."""
 
 import contextlib
-import dataclasses
 import traceback
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
@@ -243,7 +242,7 @@ class _Steps:
                 self.model, rows.labelled(), predictions, name, settings, job.registry, job.seed, self.report
             )
             return Entry(
-                encode([[dataclasses.asdict(row) for row in figures], [case.to_dict() for case in gallery]]),
+                encode([[row.to_dict() for row in figures], [case.to_dict() for case in gallery]]),
                 {},
             )
 
@@ -251,7 +250,7 @@ class _Steps:
         code = LocalCode.named_in(stated, job.code.folder).fingerprint()
         key = digest("explanations", name, rows.key, rows.facts.label_names, stated, code)
         figures, gallery = decode(self._cached(key, compute).content)
-        self.outcome.explanation_rows += [Row(**row) for row in figures]
+        self.outcome.explanation_rows += map(Row.from_dict, figures)
         self.outcome.gallery += gallery
 
 

@@ -8,7 +8,6 @@ from typing import Any
 
 import pandas as pd
 
-from reliaudit.auditing import audit
 from reliaudit.cases import Progress
 from reliaudit.decision import parse_requirements
 from reliaudit.decision.conclusions import Check
@@ -20,6 +19,7 @@ from reliaudit.protocol.local_code import strings_in
 from reliaudit.protocol.schema import SOURCE, Protocol
 from reliaudit.result import Result
 from reliaudit.table import to_frame
+from reliaudit.workflows.auditing import audit
 
 
 def audited(

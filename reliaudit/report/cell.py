@@ -6,7 +6,7 @@ from typing import NamedTuple
 from scipy.special import ndtri
 
 from reliaudit.decision.conclusions import Check, RepairPoint
-from reliaudit.report.wording import Unit, number
+from reliaudit.wording import Unit, number
 
 _SUFFIXES = {"share": "%", "points": " pts"}
 

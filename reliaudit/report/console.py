@@ -8,7 +8,7 @@ from rich.table import Table as Grid
 from rich.text import Text
 
 from reliaudit.report.cell import Cell
-from reliaudit.report.wording import sentences, visible
+from reliaudit.wording import sentences, visible
 
 STYLES = {
     "pass": "bold green",

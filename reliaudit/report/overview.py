@@ -6,9 +6,10 @@ from dataclasses import dataclass
 from reliaudit.decision.conclusions import Check, Status, overall
 from reliaudit.record import Record
 from reliaudit.report.cell import Cell, cell_of
+from reliaudit.report.names import label, unit_of
 from reliaudit.report.tables import Table
 from reliaudit.report.view import View
-from reliaudit.report.wording import counted, joined, label, sentences, unit_of
+from reliaudit.wording import counted, joined, sentences
 
 SYNTHETIC = "Synthetic data: these figures say nothing about any real device, site or population."
 HEADLINE = {

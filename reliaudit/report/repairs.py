@@ -1,11 +1,12 @@
 """A repair's points, arranged for curves and tables."""
 
+from reliaudit import table
 from reliaudit.decision.conclusions import FIXES, RepairSummary
 from reliaudit.record import Record
 from reliaudit.report.cell import Cell, cell_of
-from reliaudit.report.wording import label, subgroup, unit_of
+from reliaudit.report.names import label, unit_of
 from reliaudit.storage import file_names
-from reliaudit.table import split_metric
+from reliaudit.wording import subgroup
 
 Key = tuple[str, str]
 Ladder = dict[Key, dict[str, dict[int, Cell]]]
@@ -26,14 +27,14 @@ def ladder(summary: RepairSummary) -> Ladder:
 def heading(key: Key) -> str:
     """Name a metric with its class or slice."""
     metric, class_ = key
-    return ", ".join(filter(None, (label(metric), class_, subgroup(split_metric(metric)[1]))))
+    return ", ".join(filter(None, (label(metric), class_, subgroup(table.Key.parse(metric).qualifier))))
 
 
 def required_limits(record: Record, summary: RepairSummary, key: Key) -> list[float]:
     """Give the limit that a requirement sets for a figure, where there can be no doubt which it is."""
     required = {(point.metric, point.class_) for point in summary.points if point.required}
     checks = (check for check in record.checks if check.dataset == summary.dataset)
-    limits = {check.limit for check in checks if check.metric == split_metric(key[0])[0]}
+    limits = {check.limit for check in checks if check.metric == table.Key.parse(key[0]).metric}
     return list(limits) if key in required and len(limits) == 1 else []
 
 

@@ -7,7 +7,8 @@ from functools import cached_property
 
 from reliaudit.errors import InputError
 from reliaudit.report.cell import Cell
-from reliaudit.report.wording import label, sentences, visible
+from reliaudit.report.names import label
+from reliaudit.wording import sentences, visible
 
 Lookup = Callable[[str], Cell]
 

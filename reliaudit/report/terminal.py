@@ -9,11 +9,12 @@ from reliaudit.record import Record
 from reliaudit.report import overview
 from reliaudit.report.cell import Cell
 from reliaudit.report.console import STYLES, grid, listed, text
+from reliaudit.report.names import label
 from reliaudit.report.repairs import advice
 from reliaudit.report.variants import variants_of
 from reliaudit.report.view import View
-from reliaudit.report.wording import label, sentences
 from reliaudit.table import RAW
+from reliaudit.wording import sentences
 
 _TARGETS_PER_TABLE = 2
 _ACROSS_SEEDS = ("accuracy", "macro_f1", "ece", "coverage", "accept_rate")

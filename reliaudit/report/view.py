@@ -9,8 +9,8 @@ import pandas as pd
 from reliaudit.errors import unknown_name
 from reliaudit.record import Record
 from reliaudit.report.cell import Cell
-from reliaudit.report.wording import unit_of
-from reliaudit.table import CALIBRATED, RAW, split_metric
+from reliaudit.report.names import unit_of
+from reliaudit.table import CALIBRATED, RAW, Key
 
 MOST_CLASSES = 12
 _MOST_SPOKEN_OF = 2
@@ -85,7 +85,7 @@ class View:
 
     def qualifiers(self, name: str, prefix: str = "") -> list[str]:
         """List what stands in brackets after a metric's name: of ``error_auroc[entropy]``, "entropy"."""
-        parts = map(split_metric, self.metrics)
+        parts = ((key.metric, key.qualifier) for key in map(Key.parse, self.metrics))
         return [inside for metric, inside in parts if metric == name and inside and inside.startswith(prefix)]
 
     @cached_property

@@ -25,9 +25,9 @@ from reliaudit.report.repairs import advice
 from reliaudit.report.section import Section
 from reliaudit.report.tables import Table
 from reliaudit.report.view import View
-from reliaudit.report.wording import visible
 from reliaudit.storage import file_names
 from reliaudit.version import __version__
+from reliaudit.wording import visible
 
 # Without dates and random ids, the same result gives the same bytes.
 _METADATA = {

@@ -8,11 +8,11 @@ import numpy as np
 
 from reliaudit import report
 from reliaudit.arrays import softmax
-from reliaudit.auditing import audit
 from reliaudit.plugins import Registry
 from reliaudit.predictions import Predictions
 from reliaudit.result import Result
 from reliaudit.testing.contract import Contract, overconfident
+from reliaudit.workflows.auditing import audit
 
 # Matplotlib takes the first for a formula, and fails on it.
 _NAMES = ("$a^$", "<b>", "c_1 & d")

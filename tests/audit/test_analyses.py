@@ -9,11 +9,11 @@ from sklearn import metrics as sk
 import reliaudit as ra
 from reliaudit.analyses.seeds import across_seeds
 from reliaudit.analyses.sets import chance_band
-from reliaudit.analyses.slices import Slicer
-from reliaudit.combining import combine
+from reliaudit.evaluation.slices import Slicer
 from reliaudit.settings import AnalysisSettings
 from reliaudit.stats import Resampler
-from reliaudit.table import Row, to_frame
+from reliaudit.table import Key, Row, to_frame
+from reliaudit.workflows.combining import combine
 
 QUICK = {"resamples": 100, "balanced_resamples": 2000}
 
@@ -196,7 +196,7 @@ def test_seeds_and_variants(drawn, figure):
 
 def test_a_rates_interval_across_seeds_stays_within_its_range():
     rows = [
-        to_frame([Row("source", "raw", metric, value)]).assign(seed=seed)
+        to_frame([Row("source", "raw", Key.parse(metric), value)]).assign(seed=seed)
         for metric in ("accuracy", "accuracy_difference[full]")
         for seed, value in (("1", 0.4), ("2", 0.8))
     ]

@@ -7,7 +7,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import reliaudit as ra
-from reliaudit.auditing import prepare
+from reliaudit.workflows.auditing import prepare
 
 FRUIT = ["pear", "apple", "fig"]
 

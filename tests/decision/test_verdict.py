@@ -3,10 +3,10 @@ import pytest
 from scipy.stats import binomtest
 
 import reliaudit as ra
-from reliaudit.auditing import prepare
 from reliaudit.decision import parse_requirements
 from reliaudit.decision.claims import claims_of
 from reliaudit.decision.verdict import judge
+from reliaudit.workflows.auditing import prepare
 
 
 @pytest.fixture(scope="module")

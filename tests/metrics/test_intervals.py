@@ -5,7 +5,7 @@ from scipy.special import expit, logit, softmax
 from sklearn.linear_model import LogisticRegression
 
 import reliaudit as ra
-from reliaudit.metrics.intervals import ESTIMATORS
+from reliaudit.analyses.performance import overall_metrics
 from reliaudit.stats import seeds
 
 
@@ -28,7 +28,7 @@ def test_intervals_agree_with_a_plain_bootstrap_on_plenty_of_rows(drawn, name):
 
 def test_copying_rows_within_a_group_earns_no_confidence(drawn):
     rows = drawn(300, skill=1.5)
-    groups, names = np.arange(300), set(ESTIMATORS) - {"ece_positive"}
+    groups, names = np.arange(300), overall_metrics(3)
     once = ra.bootstrap(names, rows.probabilities, rows.labels, groups)
     copied = ra.bootstrap(
         names, rows.probabilities.repeat(8, axis=0), rows.labels.repeat(8), groups.repeat(8)

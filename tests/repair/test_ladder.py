@@ -4,7 +4,6 @@ import numpy as np
 import pytest
 
 import reliaudit as ra
-from reliaudit.auditing import prepare
 from reliaudit.cases import silent
 from reliaudit.decision import parse_requirements
 from reliaudit.decision.label_free import Reference
@@ -13,6 +12,7 @@ from reliaudit.decision.repair.advice import SAVED_DRAW
 from reliaudit.decision.repair.ladder import Ladder
 from reliaudit.decision.repair.steps import step_of, steps_for
 from reliaudit.settings import validated
+from reliaudit.workflows.auditing import prepare
 from simulations.repair import NEW_MIX
 
 

@@ -7,9 +7,9 @@ import pytest
 import reliaudit as ra
 from reliaudit import explanations
 from reliaudit.analyses.explanations import ExplanationSettings, audit_explanations
-from reliaudit.combining import combine
 from reliaudit.settings import validated
 from reliaudit.table import to_frame
+from reliaudit.workflows.combining import combine
 
 QUICK = {"resamples": 100, "balanced_resamples": 100}
 HOSTILE = (

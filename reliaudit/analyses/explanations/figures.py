@@ -12,7 +12,7 @@ from reliaudit.arrays import Array
 from reliaudit.explanations import Stability, StabilityMetric
 from reliaudit.explanations.stability import mean_where_defined
 from reliaudit.predictions import Predictions
-from reliaudit.table import RAW, Row
+from reliaudit.table import RAW, Key, Row
 
 _FEW_GROUPS = 10
 _WIDE_GAP = 0.05
@@ -49,7 +49,7 @@ class Figures:
             yield self._spread(_named(f"{name}_sd", method), values)
         for change in next(iter(changed.values())):
             under_change = {method: each[change] for method, each in changed.items()}
-            yield from self._means(name, under_change, f"perturbation={change}")
+            yield from self._means(name, under_change, perturbation=change)
 
     def _baselines(self, name: str, metric: StabilityMetric) -> Iterator[Row]:
         trained, untrained = self.trained, self.untrained.items()
@@ -65,11 +65,11 @@ class Figures:
         masks = next(iter(self.trained.values())).masks
         areas = np.array([nan if mask is None else mask.mean() for mask in masks])
         if np.isnan(areas).all():
-            yield self._missing("mask_relevance", "these images have no masks")
+            yield self._missing(Key("mask_relevance"), "these images have no masks")
             return
         inside = {method: maps.relevance() for method, maps in self.trained.items()}
         yield from self._split_means("mask_relevance", inside, why=f"no mask, or {_CONSTANT}")
-        yield self._mean("mask_area", areas, why="no mask")
+        yield self._mean(Key("mask_area"), areas, why="no mask")
 
     def _quality(self) -> Iterator[Row]:
         for method, maps in self.trained.items():
@@ -86,12 +86,12 @@ class Figures:
             yield from self._means(f"{name}_{among}", scores, among=among, **how)
 
     def _means(
-        self, name: str, scores: Mapping[str, Array], qualifier: str = "", **how: Any
+        self, name: str, scores: Mapping[str, Array], perturbation: str = "", **how: Any
     ) -> Iterator[Row]:
         for method, values in _with_combined(scores).items():
-            yield self._mean(_named(name, method, qualifier), values, **how)
+            yield self._mean(_named(name, method, perturbation), values, **how)
 
-    def _mean(self, metric: str, values: Array, *, among: str = "", why: str = _CONSTANT, **how: bool) -> Row:
+    def _mean(self, metric: Key, values: Array, *, among: str = "", why: str = _CONSTANT, **how: bool) -> Row:
         right = self.sample.labels == self.sample.predicted
         wanted = {"": np.ones_like(right), "right": right, "wrong": self.sample.known & ~right}[among]
         if not wanted.any():
@@ -108,13 +108,13 @@ class Figures:
         note = _joined(*notes, self.caveat)
         return Row(self.dataset, RAW, metric, float(values.mean()), low, high, len(values), note)
 
-    def _spread(self, metric: str, values: Array) -> Row:
+    def _spread(self, metric: Key, values: Array) -> Row:
         values = values[~np.isnan(values)]
         if len(values) < 2:
             return self._missing(metric, "needs two images")
         return Row(self.dataset, RAW, metric, float(values.std(ddof=1)), n=len(values), note=self.caveat)
 
-    def _missing(self, metric: str, why: str) -> Row:
+    def _missing(self, metric: Key, why: str) -> Row:
         return Row(self.dataset, RAW, metric, n=0, note=_joined(why, self.caveat))
 
 
@@ -127,6 +127,6 @@ def _joined(*notes: str) -> str:
     return "; ".join(filter(None, notes))
 
 
-def _named(metric: str, *qualifiers: str) -> str:
-    inside = ",".join(filter(None, qualifiers))
-    return f"{metric}[{inside}]" if inside else metric
+def _named(metric: str, method: str = "", perturbation: str = "") -> Key:
+    key = Key(metric, argument=method)
+    return key.given(perturbation=perturbation) if perturbation else key

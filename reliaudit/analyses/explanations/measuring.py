@@ -15,7 +15,7 @@ from reliaudit.errors import InputError
 from reliaudit.explanations import Explainable, GalleryCase, Stability, measure_stability
 from reliaudit.plugins import Registry
 from reliaudit.predictions import Predictions
-from reliaudit.table import RAW, Row
+from reliaudit.table import RAW, Key, Row
 
 
 def audit_explanations(
@@ -35,7 +35,7 @@ def audit_explanations(
     order = _drawn(predictions, seed)
     if not len(order):
         note = "every case lies outside the classes"
-        return [Row(dataset_name, RAW, name, n=0, note=note) for name in metrics], []
+        return [Row(dataset_name, RAW, Key(name), n=0, note=note) for name in metrics], []
     sampled, shown = order[: settings.images], first_right_and_wrong(predictions, order)
     # A case that only the gallery needs comes last. It was not drawn at random, so it enters no figure.
     rows = list(dict.fromkeys([*sampled, *shown]))

@@ -3,9 +3,10 @@
 import math
 from collections.abc import Sequence
 
-from reliaudit.analyses import MEASURES, Sample
-from reliaudit.decision import wording
+from reliaudit import wording
 from reliaudit.decision.comparison.contrasts import Contrast
+from reliaudit.evaluation.catalogue import built_in_catalogue
+from reliaudit.evaluation.frame import Frame
 
 _NAMES = {
     "macro_f1": "macro-F1",
@@ -18,13 +19,14 @@ _NAMES = {
 _MOST_TIMES_THE_DATA = 100
 
 
-def concluded(
-    contrasts: Sequence[Contrast], names: tuple[str, str], sample: Sample
-) -> tuple[str | None, str]:
+def concluded(contrasts: Sequence[Contrast], names: tuple[str, str], sample: Frame) -> tuple[str | None, str]:
     """Name the better model, if the data can tell, and say so along with what else differs."""
     deciding, *others = contrasts
     winner, metric = deciding.winner, deciding.metric
-    values = [wording.figure(metric, estimate.value) for estimate in (deciding.first, deciding.second)]
+    values = [
+        wording.figure(estimate.value, built_in_catalogue().describe(metric).unit)
+        for estimate in (deciding.first, deciding.second)
+    ]
     size = wording.size(deciding.difference)
     if winner is None:
         text = (
@@ -53,13 +55,13 @@ def _subject(contrast: Contrast) -> str:
 
 
 def _gap(contrast: Contrast, sign: float) -> str:
-    difference, fraction = contrast.difference, MEASURES[contrast.metric].fraction
+    difference, fraction = contrast.difference, built_in_catalogue()[contrast.metric].unit == "share"
     numbers = (sign * difference.value, *sorted((sign * difference.low, sign * difference.high)))
     value, low, high = (f"{100 * number:z.1f}" if fraction else f"{number:z.3f}" for number in numbers)
     return f"{value}{' points' if fraction else ''} (95% interval {low} to {high})"
 
 
-def _forecast(contrast: Contrast, sample: Sample) -> str:
+def _forecast(contrast: Contrast, sample: Frame) -> str:
     """Say how many more groups would bring the interval clear of 0, if the difference stayed."""
     value, groups = contrast.difference.value, contrast.difference.groups
     bound = contrast.difference.low if value > 0 else contrast.difference.high

@@ -6,12 +6,14 @@ from dataclasses import dataclass
 
 import pandas as pd
 
-from reliaudit.analyses import MEASURES, Sample
 from reliaudit.analyses.paired import paired_difference
-from reliaudit.analyses.slices import Slicer
 from reliaudit.decision.verdict import LEVEL
 from reliaudit.errors import InputError
+from reliaudit.evaluation.catalogue import built_in_catalogue
+from reliaudit.evaluation.frame import Frame
+from reliaudit.evaluation.slices import Slicer
 from reliaudit.stats import Estimate
+from reliaudit.table import Key
 
 METRICS = ("accuracy", "balanced_accuracy", "macro_f1", "macro_auroc", "nll", "brier", "ece")
 CLASS_METRICS = ("sensitivity", "precision", "auroc")
@@ -33,10 +35,12 @@ class Contrast:
         low, high = self.difference.bounds(tail)
         if not (low > 0 or high < 0):
             return self
-        return dataclasses.replace(self, winner=int((low > 0) == (MEASURES[self.metric].better == "higher")))
+        return dataclasses.replace(
+            self, winner=int((low > 0) == (built_in_catalogue()[self.metric].better == "higher"))
+        )
 
 
-def contrasts_of(first: Sample, second: Sample, slicer: Slicer, metric: str) -> list[Contrast]:
+def contrasts_of(first: Frame, second: Frame, slicer: Slicer, metric: str) -> list[Contrast]:
     """Contrast two samples of the same rows. The deciding metric comes first, and has its own error rate."""
     deciding = _overall(first, second, metric)
     if deciding.difference.missing:
@@ -45,7 +49,9 @@ def contrasts_of(first: Sample, second: Sample, slicer: Slicer, metric: str) -> 
     others += _by_class(first, second)
     for name, rows in slicer.slices(first.predictions):
         if not rows.all():
-            others.append(_overall(first.subset(rows), second.subset(rows), metric, name))
+            others.append(
+                _overall(first.where(rows), second.where(rows), metric, Key(metric, slice=name).slice_name)
+            )
     tested = sum(not contrast.difference.missing for contrast in others)
     return [deciding.judged(LEVEL / 2), *(contrast.judged(LEVEL / 2 / tested) for contrast in others)]
 
@@ -70,13 +76,13 @@ def table_of(contrasts: Sequence[Contrast], names: tuple[str, str]) -> pd.DataFr
     )
 
 
-def _overall(first: Sample, second: Sample, metric: str, slice_: str = "") -> Contrast:
-    difference = paired_difference(second, first, metric)
+def _overall(first: Frame, second: Frame, metric: str, slice_: str = "") -> Contrast:
+    difference = paired_difference(second, first, Key(metric))
     return Contrast(metric, first.estimate(metric), second.estimate(metric), difference, slice=slice_)
 
 
-def _by_class(first: Sample, second: Sample) -> Iterator[Contrast]:
+def _by_class(first: Frame, second: Frame) -> Iterator[Contrast]:
     for metric in CLASS_METRICS:
         estimates = first.estimate_by_class(metric), second.estimate_by_class(metric)
         for class_, one, other in zip(first.predictions.classes, *estimates, strict=True):
-            yield Contrast(metric, one, other, first.outcomes.resampler.paired_difference(other, one), class_)
+            yield Contrast(metric, one, other, first.resampler.paired_difference(other, one), class_)

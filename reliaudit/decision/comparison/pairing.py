@@ -5,8 +5,8 @@ from collections.abc import Iterator
 import numpy as np
 import pandas as pd
 
+from reliaudit import wording
 from reliaudit.arrays import Array
-from reliaudit.decision import wording
 from reliaudit.errors import InputError, listing
 from reliaudit.labels import UNLABELLED
 from reliaudit.predictions import Predictions

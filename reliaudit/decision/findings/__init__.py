@@ -1,6 +1,5 @@
 """A few plain sentences on what the audit found, worst first, and the table's rows behind them."""
 
-from reliaudit.analyses import Audited, Study
 from reliaudit.decision.conclusions import Finding
 from reliaudit.decision.findings import (
     acceptance,
@@ -15,6 +14,8 @@ from reliaudit.decision.findings import (
 from reliaudit.decision.findings.inquiry import Inquiry
 from reliaudit.decision.findings.statements import statements
 from reliaudit.decision.label_free import Reference
+from reliaudit.evaluation.frame import Frame
+from reliaudit.evaluation.study import Study
 from reliaudit.table import Row
 
 ERROR_BUDGET = 0.05
@@ -48,5 +49,5 @@ def examine(study: Study, reference: Reference) -> tuple[list[Finding], list[Row
     return findings, rows
 
 
-def _accuracy(target: Audited) -> float:
-    return target.sample.estimate("accuracy").value if target.sample.labelled else 1.0
+def _accuracy(target: Frame) -> float:
+    return target.measured.estimate("accuracy").value if target.measured.labelled else 1.0

@@ -2,12 +2,11 @@
 
 import numpy as np
 
-from reliaudit.decision import wording
+from reliaudit import wording
 from reliaudit.decision.findings.inquiry import MATERIAL, SERIOUS, Answers, Inquiry, severity_of
-from reliaudit.decision.wording import percent
-from reliaudit.selective.base import ACCEPT
 from reliaudit.stats import independent_difference
 from reliaudit.stats.binomial import grouped_rate
+from reliaudit.wording import percent
 
 
 def accepted_errors(inquiry: Inquiry) -> Answers:
@@ -44,8 +43,8 @@ def accepted_errors(inquiry: Inquiry) -> Answers:
 
 
 def _commonest_mistake(inquiry: Inquiry) -> str:
-    outcomes = inquiry.sample.outcomes
-    wrong = outcomes.accepted() & ~outcomes.right
+    outcomes = inquiry.sample
+    wrong = outcomes.accepted & ~outcomes.right
     pairs, counts = np.unique((outcomes.labels * outcomes.k + outcomes.predicted)[wrong], return_counts=True)
     true, predicted = (inquiry.classes[c] for c in divmod(int(pairs[counts.argmax()]), outcomes.k))
     return f"The commonest mistake is {true} accepted as {predicted} ({counts.max():,} of {counts.sum():,})."
@@ -68,7 +67,7 @@ def accepted_ood(inquiry: Inquiry) -> Answers:
     rows = inquiry.dataset.predictions
     if not rows.outside.any():
         return
-    accepted = inquiry.dataset.decisions.actions == ACCEPT
+    accepted = inquiry.dataset.accepted
     share = grouped_rate(accepted[rows.outside], rows.units[rows.outside])
     if share.bounds(inquiry.tail)[0] > SERIOUS:
         names, counts = np.unique(rows.label_names[rows.outside & accepted], return_counts=True)

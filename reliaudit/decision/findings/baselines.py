@@ -2,14 +2,14 @@
 
 import numpy as np
 
-from reliaudit.analyses import Sample
-from reliaudit.decision import wording
+from reliaudit import wording
 from reliaudit.decision.findings.inquiry import MATERIAL, Answers, Inquiry
-from reliaudit.decision.wording import percent
+from reliaudit.evaluation.frame import Frame
 from reliaudit.metrics.calibration import row_nll
 from reliaudit.stats import Estimate
 from reliaudit.stats.binomial import grouped_rate
-from reliaudit.table import RAW, Row
+from reliaudit.table import RAW, Key, Row
+from reliaudit.wording import percent
 
 # The share of a constant guess's errors that a model must be able to avoid, or it is little better.
 _LITTLE_BETTER = 0.2
@@ -19,7 +19,7 @@ def no_skill(inquiry: Inquiry) -> Answers:
     sample, name = inquiry.sample, inquiry.name
     if not sample.labelled:
         return
-    outcomes = sample.outcomes
+    outcomes = sample
     shares = np.bincount(outcomes.labels, minlength=outcomes.k) / len(sample)
     commonest, seen = inquiry.classes[int(shares.argmax())], shares[shares > 0]
     guessed, entropy = outcomes.labels == shares.argmax(), float(abs(seen @ np.log(seen)))
@@ -27,9 +27,9 @@ def no_skill(inquiry: Inquiry) -> Answers:
         grouped_rate(guessed, sample.predictions.units),
         "answering this dataset's class frequencies",
     )
-    yield Row.of(name, RAW, "accuracy_no_skill", constant.noted(f"always answering {commonest}"))
-    yield Row(name, RAW, "nll_no_skill", entropy, n=len(sample), note=frequencies)
-    yield Row(name, RAW, "brier_no_skill", float(1 - shares @ shares), n=len(sample), note=frequencies)
+    yield Row.of(name, RAW, Key("accuracy_no_skill"), constant.noted(f"always answering {commonest}"))
+    yield Row(name, RAW, Key("nll_no_skill"), entropy, n=len(sample), note=frequencies)
+    yield Row(name, RAW, Key("brier_no_skill"), float(1 - shares @ shares), n=len(sample), note=frequencies)
     if len(seen) < 2:
         return  # nothing beats the constant on a dataset of one class, and that says nothing about the model
 
@@ -60,9 +60,9 @@ def no_skill(inquiry: Inquiry) -> Answers:
         )
 
 
-def _excess_nll(sample: Sample) -> Estimate:
+def _excess_nll(sample: Frame) -> Estimate:
     """Estimate the model's loss less that of the class frequencies in each row's other groups."""
-    outcomes, units = sample.outcomes, sample.predictions.units
+    outcomes, units = sample, sample.predictions.units
     _, cell, own = np.unique(units * outcomes.k + outcomes.labels, return_inverse=True, return_counts=True)
     same_class = np.bincount(outcomes.labels)[outcomes.labels] - own[cell]
     others = len(units) - np.bincount(units)[units]

@@ -1,9 +1,9 @@
 """What became of a certified gate's promise."""
 
-from reliaudit.analyses import Study
-from reliaudit.decision import wording
+from reliaudit import wording
 from reliaudit.decision.conclusions import Finding
 from reliaudit.decision.findings.inquiry import Answers, Inquiry
+from reliaudit.evaluation.study import Study
 from reliaudit.selective import CertifiedGate
 
 
@@ -36,8 +36,10 @@ def broken_promise(inquiry: Inquiry) -> Answers:
     gate = inquiry.study.policy.gate.component
     if not (isinstance(gate, CertifiedGate) and inquiry.sample.labelled):
         return
-    outcomes, classes = inquiry.sample.outcomes, inquiry.study.policy.classes
-    errors = outcomes.accepted_rate(gate.errors(outcomes.labels, outcomes.predicted, classes))
+    outcomes, classes = inquiry.sample, inquiry.study.classes
+    errors = outcomes.resampler.rate(
+        gate.errors(outcomes.labels, outcomes.predicted, classes), outcomes.accepted
+    )
     if errors.bounds(inquiry.tail)[0] > gate.max_error:
         yield inquiry.finding(
             "serious",

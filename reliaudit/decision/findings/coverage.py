@@ -3,12 +3,12 @@
 import numpy as np
 from scipy.special import betaincinv
 
+from reliaudit import wording
 from reliaudit.arrays import Array
-from reliaudit.decision import wording
 from reliaudit.decision.conclusions import Severity
 from reliaudit.decision.findings.inquiry import MATERIAL, Answers, Inquiry, severity_of
-from reliaudit.decision.wording import percent
 from reliaudit.stats import Resampler
+from reliaudit.wording import percent
 
 
 def under_coverage(inquiry: Inquiry) -> Answers:
@@ -59,7 +59,7 @@ def _unlucky_coverage(inquiry: Inquiry, by_class: bool, tail: float) -> Array:
     leverages = np.full(k + 1, resampler.leverage)
     if by_class:
         own = resampler.leverages(rows.labels, k)
-        mix = inquiry.sample.outcomes.counts.actual[0] / len(inquiry.sample)
+        mix = inquiry.sample.counts.actual[0] / len(inquiry.sample)
         leverages = np.r_[own, max(mix**2 @ own, resampler.leverage)]
     sizes = 1 / np.where(leverages > 0, leverages, 1)
     return np.asarray(betaincinv((sizes + 1) * (1 - alpha), (sizes + 1) * alpha, tail))

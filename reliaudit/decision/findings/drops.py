@@ -1,76 +1,27 @@
 """What got worse from the source to a target, and how much of it the class mix explains."""
 
-from typing import NamedTuple
-
 import numpy as np
 
-from reliaudit.analyses import Sample
-from reliaudit.arrays import Array
-from reliaudit.decision import wording
+from reliaudit import wording
 from reliaudit.decision.findings.inquiry import SERIOUS, Answers, Inquiry, severity_of
 from reliaudit.decision.verdict import LEVEL
-from reliaudit.decision.wording import percent
-from reliaudit.metrics.confusion import ratio
-from reliaudit.stats import Estimate, independent_difference
-from reliaudit.table import CALIBRATED, RAW, Row
+from reliaudit.evaluation.estimates.drops import Cause, cause_of_drop
+from reliaudit.stats import independent_difference
+from reliaudit.table import Key
+from reliaudit.wording import percent
 
-
-class Cause(NamedTuple):
-    """A drop in accuracy and its parts. ``expected`` is the source's accuracy at the target's class mix."""
-
-    expected: Estimate
-    drop: Estimate
-    prevalence: Estimate
-    cases: Estimate
-
-
-_CAUSE_METRICS = (
-    "accuracy_at_target_prevalence",
-    "accuracy_drop",
-    "accuracy_drop[prevalence]",
-    "accuracy_drop[cases]",
+_CAUSE = (
+    Key("accuracy_at_target_prevalence"),
+    *(Key("accuracy_drop", argument=part) for part in ("", "prevalence", "cases")),
 )
-
-
-def cause_of_drop(source: Sample, target: Sample, stage: str = CALIBRATED) -> Cause:
-    """Reweight the source's classes to the target's frequencies. What that leaves is the cases themselves."""
-
-    def right(sample: Sample) -> Array:
-        rows = sample.predictions
-        return np.asarray(rows.predicted == rows.labels) if stage == RAW else sample.outcomes.right
-
-    def by_class(sample: Sample) -> tuple[Array, Array]:
-        outcomes = sample.outcomes
-        return outcomes.resampler.sums(right(sample), outcomes.labels, outcomes.k), outcomes.counts.actual
-
-    source_right, source_rows = by_class(source)
-    # Both sides are resampled from one seed. Reversing one's draws makes them independent.
-    target_right, target_rows = (np.vstack([sums[:1], sums[:0:-1]]) for sums in by_class(target))
-    mix, known = target_rows / target_rows.sum(axis=1, keepdims=True), source_rows[0] > 0
-    sensitivity = np.where(known, ratio(source_right, source_rows), ratio(target_right, target_rows))
-    expected = (mix * sensitivity).sum(axis=1)
-    before, after = source_right.sum(1) / source_rows.sum(1), target_right.sum(1) / target_rows.sum(1)
-    resampler = source.outcomes.resampler
-    # A source group weighs as its class does: in the target's mix or, for prevalence, in the change of mix.
-    leverage, change_leverage = (
-        max((weights * source.outcomes.class_leverages).max(), target.outcomes.resampler.leverage)
-        for weights in (mix[0], np.abs(mix[0] - source_rows[0] / len(source)))
-    )
-    note = "" if known[mix[0] > 0].all() else "classes without source rows count under prevalence"
-    return Cause(
-        resampler.estimate(expected, leverage=leverage).noted(note),
-        independent_difference(*(sample.outcomes.rate(right(sample)) for sample in (source, target))),
-        resampler.estimate(before - expected, (before[0] - 1, before[0]), change_leverage).noted(note),
-        resampler.estimate(expected - after, (-1, 1), leverage).noted(note),
-    )
 
 
 def accuracy_drop(inquiry: Inquiry) -> Answers:
     if not inquiry.sample.labelled:
         return
-    raw, cause = (cause_of_drop(inquiry.source, inquiry.sample, stage) for stage in (RAW, CALIBRATED))
-    for stage, figures in ((RAW, raw), (CALIBRATED, cause)):
-        yield from (Row.of(inquiry.name, stage, *pair) for pair in zip(_CAUSE_METRICS, figures, strict=True))
+    for frame in inquiry.dataset.stages:
+        yield from frame.rows(_CAUSE)
+    cause = inquiry.sample.shared(cause_of_drop)
     if not inquiry.above_noise(cause.drop):
         return
     before, after = inquiry.source.estimate("accuracy"), inquiry.sample.estimate("accuracy")
@@ -105,7 +56,7 @@ def _blame(cause: Cause) -> str:
 
 
 def _beside_a_guess(inquiry: Inquiry) -> str:
-    shares = inquiry.sample.outcomes.counts.actual[0] / len(inquiry.sample)
+    shares = inquiry.sample.counts.actual[0] / len(inquiry.sample)
     if shares.max() == 1 or shares.max() < inquiry.sample.estimate("accuracy").value:
         return ""
     return f" Always answering {inquiry.classes[shares.argmax()]} would score {percent(shares.max())} there."
@@ -137,8 +88,8 @@ def overconfidence(inquiry: Inquiry) -> Answers:
     if not inquiry.sample.labelled:
         return
     before, after = (
-        outcomes.resampler.mean(outcomes.confidence - outcomes.right, (-1, 1))
-        for outcomes in (inquiry.source.outcomes, inquiry.sample.outcomes)
+        outcomes.resampler.mean(outcomes.confidence - outcomes.top_right, (-1, 1))
+        for outcomes in (inquiry.source, inquiry.sample)
     )
     if after.value < SERIOUS or not inquiry.above_noise(independent_difference(after, before)):
         return

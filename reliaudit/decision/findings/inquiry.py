@@ -4,12 +4,13 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 
-from reliaudit.analyses import Audited, Sample, Study
-from reliaudit.analyses.slices import Attribute
+from reliaudit import wording
 from reliaudit.arrays import Array
-from reliaudit.decision import wording
 from reliaudit.decision.conclusions import Finding, Severity
 from reliaudit.decision.label_free import LabelFree
+from reliaudit.evaluation.frame import Frame
+from reliaudit.evaluation.slices import Attribute
+from reliaudit.evaluation.study import Study
 from reliaudit.stats import Estimate, independent_difference
 from reliaudit.table import Row
 
@@ -24,7 +25,7 @@ class Inquiry:
     """One dataset under examination. ``tail`` is each question's chance of a false finding."""
 
     study: Study
-    dataset: Audited
+    dataset: Frame
     tail: float
     label_free: LabelFree | None
 
@@ -33,17 +34,17 @@ class Inquiry:
         return self.dataset.name
 
     @property
-    def sample(self) -> Sample:
-        return self.dataset.sample
+    def sample(self) -> Frame:
+        return self.dataset.measured
 
     @property
-    def source(self) -> Sample:
-        return self.study.source.sample
+    def source(self) -> Frame:
+        return self.study.source.measured
 
     @cached_property
     def classes(self) -> list[str]:
         """The classes, as sentences name them."""
-        return [wording.class_name(name) for name in self.study.policy.classes]
+        return [wording.spoken(name) for name in self.study.classes]
 
     @cached_property
     def levels(self) -> list[tuple[Attribute, Array]]:

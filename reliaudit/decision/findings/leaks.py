@@ -4,14 +4,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from reliaudit.analyses.slices import MISSING
+from reliaudit import wording
 from reliaudit.arrays import Array
-from reliaudit.decision import wording
 from reliaudit.decision.findings.inquiry import SERIOUS, Answers, Inquiry
-from reliaudit.decision.wording import percent
+from reliaudit.evaluation.slices import MISSING
 from reliaudit.stats import Estimate, independent_difference
 from reliaudit.stats.binomial import grouped_rate
-from reliaudit.table import RAW, Row
+from reliaudit.table import RAW, Key, Row
+from reliaudit.wording import percent
 
 _GIVEAWAY = 0.25
 
@@ -41,7 +41,7 @@ def missingness(inquiry: Inquiry) -> Answers:
     for leak in leaks:
         note = "the class's share where it is missing, less where it is present; simultaneous interval"
         figures = (leak.gap.value, *leak.gap.bounds(0.025 / tests), leak.gap.n, note)
-        yield Row(inquiry.name, RAW, f"missingness_gap[{leak.attribute}]", *figures, class_=leak.class_)
+        yield Row(inquiry.name, RAW, Key("missingness_gap", leak.class_, argument=leak.attribute), *figures)
     found = [
         leak
         for leak in leaks
@@ -57,7 +57,7 @@ def missingness(inquiry: Inquiry) -> Answers:
         "warning",
         "missingness_leak",
         f"On {inquiry.name}, a missing {worst.attribute} {tells}: {percent(worst.missing.value)} of the "
-        f"cases without it are {wording.class_name(worst.class_)}, against {percent(worst.present.value)} of "
+        f"cases without it are {wording.spoken(worst.class_)}, against {percent(worst.present.value)} of "
         "those with it." + (also and f" A missing {also} also leaks it."),
         f"The gap is {wording.interval(gap)}; {worst.attribute} is missing in {wording.size(worst.missing)}. "
         "A model that is given the attribute can learn this leak, and its figures will not hold where "

@@ -7,16 +7,16 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import ndtri
 
-from reliaudit.analyses.slices import MISSING, OTHER
+from reliaudit import wording
 from reliaudit.arrays import Array
-from reliaudit.decision import wording
 from reliaudit.decision.conclusions import Severity
 from reliaudit.decision.findings.inquiry import SERIOUS, Answers, Inquiry
-from reliaudit.decision.wording import percent
+from reliaudit.evaluation.slices import MISSING, OTHER
 from reliaudit.stats import Estimate, independent_difference
 from reliaudit.stats.binomial import grouped_rate
 from reliaudit.stats.thinning import some_groups
-from reliaudit.table import CALIBRATED, Row
+from reliaudit.table import CALIBRATED, Key, Row
+from reliaudit.wording import percent
 
 _FEWEST_ROWS = 10
 _LISTED = 5
@@ -35,10 +35,6 @@ class Slice(NamedTuple):
     outside: Estimate
 
     @property
-    def name(self) -> str:
-        return " & ".join(f"{attribute}={level}" for attribute, level in self.conditions)
-
-    @property
     def in_words(self) -> str:
         return " and ".join(
             f"{attribute} is {_level_in_words(level)}" for attribute, level in self.conditions
@@ -52,7 +48,7 @@ class Slice(NamedTuple):
 def worst_accuracy(inquiry: Inquiry) -> Answers:
     if not inquiry.levels:
         return
-    slices, searched = worst_slices(inquiry, inquiry.sample.outcomes.right)
+    slices, searched = worst_slices(inquiry, inquiry.sample.right)
     yield from _rows(inquiry, "accuracy", slices, searched)
     if worst := _worst_beyond_noise(inquiry, slices, searched):
         yield inquiry.finding(
@@ -67,7 +63,7 @@ def worst_accuracy(inquiry: Inquiry) -> Answers:
 def worst_coverage(inquiry: Inquiry) -> Answers:
     if not inquiry.levels or inquiry.study.policy.conformal is None:
         return
-    slices, searched = worst_slices(inquiry, inquiry.sample.outcomes.covered())
+    slices, searched = worst_slices(inquiry, inquiry.sample.covered)
     yield from _rows(inquiry, "coverage", slices, searched)
     short = [slice_ for slice_ in slices if slice_.inside.high < inquiry.promised_coverage]
     if worst := _worst_beyond_noise(inquiry, short, searched):
@@ -162,4 +158,6 @@ def _rows(inquiry: Inquiry, metric: str, slices: list[Slice], searched: int) -> 
         note = f"{side} noise; intervals hold for all {searched:,} slices searched"
         for name, estimate in (("worst_slice", slice_.inside), ("worst_slice_gap", gap)):
             figures = (estimate.value, *estimate.bounds(tail), slice_.inside.n, note)
-            yield Row(inquiry.name, CALIBRATED, f"{name}[{metric}]", *figures, slice=slice_.name)
+            yield Row(
+                inquiry.name, CALIBRATED, Key(name, slice=tuple(slice_.conditions), argument=metric), *figures
+            )

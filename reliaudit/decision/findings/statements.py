@@ -4,10 +4,10 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from reliaudit.decision import wording
+from reliaudit import wording
 from reliaudit.decision.conclusions import Finding
 from reliaudit.decision.findings.inquiry import Inquiry
-from reliaudit.decision.wording import percent
+from reliaudit.wording import percent
 
 # An accuracy, or a change in it, that is not known to within this is not known.
 _WIDEST_MARGIN = 0.10
@@ -26,13 +26,13 @@ def statements(inquiry: Inquiry, found: list[Finding]) -> Iterator[Finding]:
     question = accuracy if is_source else inquiry.drop
     evidence = f"Accuracy is {wording.rate(accuracy)} on {name}"
     evidence += (
-        "." if is_source else f", and {wording.rate(source.sample.estimate('accuracy'))} on {source.name}."
+        "." if is_source else f", and {wording.rate(source.measured.estimate('accuracy'))} on {source.name}."
     )
     dropped = any(finding.kind == "accuracy_drop" for finding in found)
     if (question.high - question.low) / 2 > _WIDEST_MARGIN:
         yield inquiry.finding("info", "too_few", _too_few(inquiry, dropped), evidence)
         return
-    if (thin := np.flatnonzero(sample.outcomes.class_groups < _FEWEST_CLASS_GROUPS)).size:
+    if (thin := np.flatnonzero(sample.class_groups < _FEWEST_CLASS_GROUPS)).size:
         names = wording.joined([inquiry.classes[c] for c in thin], "or")
         text = f"The data are too few to say how the model does on {names} in {name}."
         yield inquiry.finding(

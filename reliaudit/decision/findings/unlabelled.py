@@ -4,13 +4,13 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from reliaudit.decision import wording
+from reliaudit import wording
 from reliaudit.decision.findings.inquiry import Answers, Inquiry
 from reliaudit.decision.label_free import MATERIAL_DISTANCE, LabelFree
-from reliaudit.decision.wording import percent
 from reliaudit.labels import UNLABELLED
 from reliaudit.shift import ShiftTest
-from reliaudit.table import CALIBRATED, Row
+from reliaudit.table import CALIBRATED, Key, Row
+from reliaudit.wording import percent
 
 _MOST_CLASSES_NAMED = 10
 _FAILED = "unreliable: no class mix of the source explains this dataset's outputs"
@@ -88,22 +88,24 @@ def _class_mix(inquiry: Inquiry, figures: LabelFree) -> str:
 def _test_rows(dataset: str, name: str, test: ShiftTest | str, rows: int) -> Iterator[Row]:
     for figure in ShiftTest._fields:
         if isinstance(test, str):
-            yield Row(dataset, CALIBRATED, f"{name}_{figure}", n=rows, note=test)
+            yield Row(dataset, CALIBRATED, Key(f"{name}_{figure}"), n=rows, note=test)
         else:
-            yield Row(dataset, CALIBRATED, f"{name}_{figure}", getattr(test, figure), n=rows)
+            yield Row(dataset, CALIBRATED, Key(f"{name}_{figure}"), getattr(test, figure), n=rows)
 
 
 def _estimate_rows(inquiry: Inquiry, figures: LabelFree) -> Iterator[Row]:
     name, failed = inquiry.name, _FAILED if figures.assumption_fails(0.05) else ""
     for method, accuracy in figures.accuracy.items():
         note = failed or _ASSUMED_OF_CONFIDENCE
-        yield Row(name, CALIBRATED, f"accuracy_estimate[{method}]", accuracy, n=figures.rows, note=note)
+        yield Row(
+            name, CALIBRATED, Key("accuracy_estimate", argument=method), accuracy, n=figures.rows, note=note
+        )
     for method, frequencies in figures.frequencies.items():
-        for c, class_ in enumerate(inquiry.study.policy.classes):
+        for c, class_ in enumerate(inquiry.study.classes):
             value, note = (
                 (np.nan, frequencies)
                 if isinstance(frequencies, str)
                 else (frequencies[c], failed or _ASSUMED)
             )
-            metric = f"prevalence_estimate[{method}]"
-            yield Row(name, CALIBRATED, metric, float(value), n=figures.rows, note=note, class_=class_)
+            metric = Key("prevalence_estimate", class_, argument=method)
+            yield Row(name, CALIBRATED, metric, float(value), n=figures.rows, note=note)

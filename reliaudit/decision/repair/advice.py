@@ -3,11 +3,12 @@
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 
-from reliaudit.decision import wording
+from reliaudit import wording
 from reliaudit.decision.conclusions import Check, Status
 from reliaudit.decision.repair.curves import Key, Score
 from reliaudit.decision.repair.ladder import Ladder
 from reliaudit.decision.repair.steps import NONE, Step
+from reliaudit.evaluation.catalogue import built_in_catalogue
 
 Scores = Mapping[Step, Score]
 # Draw 0 is the one that is saved, so that no lucky draw can be picked.
@@ -29,7 +30,10 @@ class Advice:
 def change(scores: Scores, step: Step, key: Key) -> str:
     """Say how a step moves a figure."""
     metric, class_ = key
-    before, after = (wording.figure(metric, scores[each].figures[key].value) for each in (NONE, step))
+    before, after = (
+        wording.figure(scores[each].figures[key].value, built_in_catalogue().describe(metric).unit)
+        for each in (NONE, step)
+    )
     name = "ECE" if metric == "ece" else metric.replace("_", " ")
     return f"{name}{f' of {class_}' if class_ else ''} from {before} to {after}"
 

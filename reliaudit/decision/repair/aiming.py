@@ -6,11 +6,11 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from reliaudit.analyses import Sample
 from reliaudit.arrays import Array
 from reliaudit.decision.claims import Claim
 from reliaudit.decision.repair.steps import stage_of
 from reliaudit.decision.verdict import Measured, measured
+from reliaudit.evaluation.frame import Frame
 from reliaudit.selective import QuantileGate
 
 # Sets that promise just the limit fall short of it half the time, so they may miss only this much of it.
@@ -30,7 +30,7 @@ def aimed_alpha(alpha: float, claims: Sequence[Claim]) -> float:
 
 
 def aimed_shares(
-    gate: QuantileGate, claims: Sequence[Claim], own: Sample, positions: Array
+    gate: QuantileGate, claims: Sequence[Claim], own: Frame, positions: Array
 ) -> dict[str, float]:
     """Move a quantile gate's two shares no further than the claims need, judging by the gate's own rows."""
     assert own.decisions is not None
@@ -39,7 +39,7 @@ def aimed_shares(
 
     def room(tried: dict[str, float], judged: Sequence[Claim]) -> float:
         actions = QuantileGate(**tried).fit(decisions.risk).decide(decisions.risk)
-        sample = own.under(dataclasses.replace(decisions, actions=actions))
+        sample = own.deciding(dataclasses.replace(decisions, actions=actions))
         return min(_room(measured(claim, claim.part_of(sample, positions))) for claim in judged)
 
     for key in shares:

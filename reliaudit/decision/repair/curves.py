@@ -7,14 +7,14 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import stdtrit
 
-from reliaudit.analyses import MEASURES, Sample
 from reliaudit.arrays import Array
 from reliaudit.cases import Progress
-from reliaudit.decision import wording
 from reliaudit.decision.claims import Claim
-from reliaudit.decision.conclusions import RepairPoint
+from reliaudit.decision.conclusions import RepairPoint, finite
 from reliaudit.decision.repair.ladder import Ladder
 from reliaudit.decision.repair.steps import Step
+from reliaudit.evaluation.catalogue import built_in_catalogue
+from reliaudit.evaluation.frame import Frame
 from reliaudit.stats import Estimate
 
 Key = tuple[str, str]
@@ -107,9 +107,9 @@ def points_of(scores: dict[Step, Score], claims: Sequence[Claim]) -> tuple[Repai
             labels=step.labels,
             metric=metric,
             class_=class_,
-            value=wording.number(figure.value),
-            low=wording.number(figure.low),
-            high=wording.number(figure.high),
+            value=finite(figure.value),
+            low=finite(figure.low),
+            high=finite(figure.high),
             n=figure.n,
             required=(metric, class_) in required,
         )
@@ -122,7 +122,7 @@ def points_of(scores: dict[Step, Score], claims: Sequence[Claim]) -> tuple[Repai
 def key_of(claim: Claim) -> Key:
     """Name a claim's figure. A slice or the raw stage becomes the metric's qualifier."""
     requirement = claim.requirement
-    if claim.rows is not None or requirement.stage != claim.dataset.sample.stage:
+    if claim.rows is not None or requirement.stage != claim.dataset.measured.stage:
         return requirement.metric + claim.subject[claim.subject.index("[") :].rstrip(), ""
     return requirement.metric, "" if claim.class_ is None else claim.dataset.predictions.classes[claim.class_]
 
@@ -134,7 +134,7 @@ def _groups_scored(ladder: Ladder) -> int:
 
 
 def _figures(
-    sample: Sample, keys: Sequence[Key], claims: Sequence[Claim], positions: Array
+    sample: Frame, keys: Sequence[Key], claims: Sequence[Claim], positions: Array
 ) -> Iterator[tuple[Key, Estimate]]:
     def bare(estimate: Estimate) -> Estimate:
         return Estimate(estimate.value, estimate.low, estimate.high, estimate.n, bounds=estimate.bounds)
@@ -147,7 +147,7 @@ def _figures(
             )
         else:
             yield (metric, ""), bare(sample.estimate(metric))
-    parts: dict[tuple[int, str], Sample] = {}
+    parts: dict[tuple[int, str], Frame] = {}
     for claim in claims:
         if (scope := (id(claim.rows), claim.requirement.stage)) not in parts:
             parts[scope] = claim.part_of(sample, positions)
@@ -170,6 +170,6 @@ def _over_draws(estimates: Sequence[Estimate], metric: str) -> Estimate:
     mean = float(values.mean())
     spread = float(stdtrit(len(values) - 1, 0.975) * values.std(ddof=1))
     low, high = mean - math.hypot(mean - lows.mean(), spread), mean + math.hypot(highs.mean() - mean, spread)
-    if MEASURES[metric.partition("[")[0]].fraction:
-        low, high = max(low, 0.0), min(high, 1.0)
+    least, most = built_in_catalogue().describe(metric.partition("[")[0]).limits
+    low, high = max(low, least), min(high, most)
     return Estimate(mean, low, high, round(rows.mean()))

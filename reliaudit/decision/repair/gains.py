@@ -2,13 +2,13 @@
 
 from collections.abc import Iterator
 
-from reliaudit.analyses import MEASURES
-from reliaudit.decision import wording
+from reliaudit import wording
 from reliaudit.decision.repair.advice import Advice, Scores, change, labelled
 from reliaudit.decision.repair.curves import Key
 from reliaudit.decision.repair.ladder import Ladder
 from reliaudit.decision.repair.steps import NONE, Step, groups_needed
 from reliaudit.decision.verdict import LEVEL
+from reliaudit.evaluation.catalogue import built_in_catalogue
 
 _MATERIAL = 0.02
 _MOST_OF_THE_GAIN = 0.85
@@ -46,7 +46,7 @@ def advise(ladder: Ladder, scores: Scores) -> Advice:
 def _improvable(scores: Scores) -> Iterator[tuple[Key, list[Step]]]:
     """Yield each figure that some step improves beyond its noise, with the steps that come near the best."""
     for key in (("accuracy", ""), ("ece", "")):
-        before, sign = scores[NONE].figures[key], 1 if MEASURES[key[0]].better == "higher" else -1
+        before, sign = scores[NONE].figures[key], 1 if built_in_catalogue()[key[0]].better == "higher" else -1
         gains = {step: sign * (score.figures[key].value - before.value) for step, score in scores.items()}
         noise = before.high - before.value if sign > 0 else before.value - before.low
         if (best := max(gains.values())) > max(noise, _MATERIAL):

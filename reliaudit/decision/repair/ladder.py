@@ -6,7 +6,6 @@ from functools import cached_property
 
 import numpy as np
 
-from reliaudit.analyses import Audited, Sample, Study
 from reliaudit.arrays import Array
 from reliaudit.decision.claims import Claim
 from reliaudit.decision.conclusions import Check
@@ -14,6 +13,8 @@ from reliaudit.decision.label_free import Reference
 from reliaudit.decision.repair.aiming import aimed_alpha, aimed_shares
 from reliaudit.decision.repair.steps import NONE, Step, labelled_fixes
 from reliaudit.decision.verdict import judge
+from reliaudit.evaluation.frame import Frame
+from reliaudit.evaluation.study import Study
 from reliaudit.plugins.state import Named
 from reliaudit.policy import Policy
 from reliaudit.policy.fitting import (
@@ -38,10 +39,10 @@ class Ladder:
     calibrator's probabilities.
     """
 
-    def __init__(self, study: Study, target: Audited, claims: Sequence[Claim], reference: Reference) -> None:
+    def __init__(self, study: Study, target: Frame, claims: Sequence[Claim], reference: Reference) -> None:
         self.study, self.target, self.claims, self.reference = study, target, claims, reference
-        self.rows = target.sample.predictions
-        self.groups = int(self.rows.units.max()) + 1 if target.sample.labelled else 0
+        self.rows = target.measured.predictions
+        self.groups = int(self.rows.units.max()) + 1 if target.measured.labelled else 0
         self.unit = "case" if self.rows.groups is None else "group"
         settings = study.policy.conformal.settings if study.policy.conformal else {}
         self.source_alpha: float = settings.get("alpha", study.policy_settings.alpha)
@@ -66,15 +67,14 @@ class Ladder:
         """Fit every stage of a fix on all labelled rows. That flatters it there, and is never deployed."""
         return self._fitted(dict.fromkeys(labelled_fixes(self.rows.kind)[fix], np.arange(len(self.rows))))
 
-    def sample(self, policy: Policy, positions: Array, resamples: int | None = None) -> Sample:
+    def sample(self, policy: Policy, positions: Array, resamples: int | None = None) -> Frame:
         """Apply a policy to some of the target's rows."""
-        whole, rows = self.target.sample, self.rows.subset(positions)
-        return Sample(rows, policy.decide(rows), resamples or whole.resamples, whole.seed, whole.bins)
+        part = self.target.measured.where(positions).under(policy)
+        return dataclasses.replace(part, resamples=resamples or part.resamples)
 
     def judged(self, policy: Policy, positions: Array, tries: int = 1) -> tuple[Check, ...]:
         """Judge the claims under a policy, on some rows, as one of ``tries`` chances to pass."""
-        sample = self.sample(policy, positions)
-        dataset = Audited(self.target.name, sample.predictions, sample.outcomes.decisions, sample)
+        dataset = self.sample(policy, positions)
         slices = {id(claim.rows): claim.rows for claim in self.claims if claim.rows is not None}
         moved = {key: np.flatnonzero(np.isin(positions, rows)) for key, rows in slices.items()}
         claims = [dataclasses.replace(c, dataset=dataset, rows=moved.get(id(c.rows))) for c in self.claims]
@@ -177,5 +177,5 @@ class Ladder:
         own = self.sample(policy, positions, _AIMING_RESAMPLES)
         shares = aimed_shares(policy.gate.component, self.claims, own, positions)
         gate = Named.create(self.study.registry, "gate", "quantile", shares)
-        gate.component.fit(own.outcomes.decisions.risk)
+        gate.component.fit(own.decided.risk)
         return dataclasses.replace(policy, gate=gate)

@@ -9,12 +9,13 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from reliaudit.decision import wording
+from reliaudit import wording
 from reliaudit.decision.conclusions import Check, overall
 from reliaudit.decision.repair.advice import SAVED_DRAW, Advice, Scores, labelled
 from reliaudit.decision.repair.ladder import Ladder
 from reliaudit.decision.repair.steps import NONE, Step, labelled_fixes, stage_of, worth_trying
 from reliaudit.decision.verdict import judge
+from reliaudit.evaluation.catalogue import built_in_catalogue
 from reliaudit.policy import Policy
 
 # A step that meets the limits in fewer of its draws is cheap only with luck.
@@ -100,7 +101,9 @@ def _retrain(ladder: Ladder, outcomes: Sequence[Sequence[Check]]) -> str:
     for claim, checks in zip(ladder.claims, zip(*outcomes, strict=True), strict=True):
         if all(check.status == "fail" for check in checks):
             best = (max if claim.requirement.at_least else min)(check.value or 0 for check in checks)
-            missed.append(f"{claim.text} (at best {wording.figure(claim.requirement.metric, best)})")
+            missed.append(
+                f"{claim.text} (at best {wording.figure(best, built_in_catalogue().describe(claim.requirement.metric).unit)})"
+            )
     text = (
         "No repair meets the requirements: the model needs retraining. Even fitted on all "
         f"{labelled(ladder, ladder.groups)} and scored on those same ones, every fix fails "

@@ -4,10 +4,11 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from itertools import accumulate, pairwise
 
-from reliaudit.decision import wording
+from reliaudit import wording
 from reliaudit.decision.claims import Claim
 from reliaudit.decision.conclusions import FIXES
 from reliaudit.decision.repair.settings import FEWEST_LABELS
+from reliaudit.evaluation.catalogue import built_in_catalogue
 from reliaudit.predictions import Kind
 
 # Each stage has groups of its own: a threshold promises nothing on rows that its scores were fitted on.
@@ -18,11 +19,6 @@ _SHARES = {
 }
 _FEWEST_IN_STAGE = {"calibration": FEWEST_LABELS, "conformal": 20, "gate": 20}
 _PURPOSES = {"calibration": "temperature plus bias", "conformal": "conformal thresholds", "gate": "the gate"}
-_SET_METRICS = ("coverage", "set_size", "singleton_rate")
-_GATE_METRICS = (
-    *("accept_rate", "review_rate", "defer_rate", "accepted_accuracy", "selective_risk"),
-    *("accepted_wrong_rate", "aurc", "augrc"),
-)
 _FEWEST_HELD_OUT = 20
 
 
@@ -83,7 +79,8 @@ def groups_needed(labels: int) -> int:
 
 def stage_of(metric: str) -> str:
     """Name the last stage of a policy that can move a metric."""
-    return "gate" if metric in _GATE_METRICS else "conformal" if metric in _SET_METRICS else "calibration"
+    moved_by = built_in_catalogue().describe(metric).moved_by
+    return moved_by if moved_by in ("conformal", "gate") else "calibration"
 
 
 def worth_trying(steps: Sequence[Step], claims: Sequence[Claim]) -> list[Step]:

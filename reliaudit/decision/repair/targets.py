@@ -2,9 +2,8 @@
 
 from collections.abc import Iterator, Sequence
 
-from reliaudit.analyses import Study
+from reliaudit import wording
 from reliaudit.cases import Progress
-from reliaudit.decision import wording
 from reliaudit.decision.claims import claims_of
 from reliaudit.decision.conclusions import RepairSummary, Status
 from reliaudit.decision.label_free import Reference
@@ -17,6 +16,7 @@ from reliaudit.decision.repair.steps import NONE, PRIOR, groups_needed, steps_fo
 from reliaudit.decision.requirements import Requirement
 from reliaudit.decision.verdict import LEVEL
 from reliaudit.errors import InputError
+from reliaudit.evaluation.study import Study
 from reliaudit.policy import Policy
 
 
@@ -30,7 +30,7 @@ def repair_targets(
     summaries, policies = [], {}
     for target in study.targets:
         own = [claim for claim in claims if claim.dataset is target]
-        if not len(target.sample):
+        if not len(target.measured):
             text = "Every row's label is outside the classes, so there is nothing to repair on."
             status: Status | None = "inconclusive" if own else None
             summaries.append(RepairSummary(dataset=target.name, recommendation=text, status=status))

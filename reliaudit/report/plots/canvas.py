@@ -16,7 +16,7 @@ from matplotlib.ticker import MaxNLocator
 from reliaudit.report.cell import Cell
 from reliaudit.report.plots.lettering import MUTED, SMALL, TEXT, TITLE, shortened, width_of, wrapped, write
 from reliaudit.report.view import View
-from reliaudit.report.wording import Unit, visible
+from reliaudit.wording import Unit, visible
 
 WIDTH = 3.6
 RULE, BAND = "#dfe3e8", "#d9dee5"

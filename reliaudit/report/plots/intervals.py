@@ -8,12 +8,13 @@ from matplotlib.figure import Figure
 from reliaudit.errors import InputError, unknown_name
 from reliaudit.record import Record
 from reliaudit.report.cell import Cell
+from reliaudit.report.names import label
 from reliaudit.report.plots.canvas import style_of
 from reliaudit.report.plots.marks import Series, forest
 from reliaudit.report.variants import variants_of
 from reliaudit.report.view import View
-from reliaudit.report.wording import label, subgroup
 from reliaudit.table import RAW
+from reliaudit.wording import subgroup
 
 _MOST_SUBGROUPS = 30
 

@@ -12,7 +12,7 @@ from matplotlib.font_manager import FontProperties
 from matplotlib.text import Text
 from matplotlib.textpath import text_to_path
 
-from reliaudit.report.wording import visible
+from reliaudit.wording import visible
 
 INK, MUTED = "#1b2430", "#56616f"
 TEXT: dict[str, Any] = {"fontsize": 8.5, "color": INK}

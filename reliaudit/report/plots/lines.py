@@ -12,6 +12,7 @@ from reliaudit.decision.conclusions import FIXES
 from reliaudit.errors import InputError, unknown_name
 from reliaudit.record import Record
 from reliaudit.report.cell import Cell
+from reliaudit.report.names import label, unit_of
 from reliaudit.report.plots.canvas import (
     BAND,
     DASHED,
@@ -30,8 +31,8 @@ from reliaudit.report.plots.lettering import MUTED
 from reliaudit.report.plots.marks import Series, curves, diagonal, legend_of
 from reliaudit.report.repairs import FIX_NAMES, heading, ladder, required_limits
 from reliaudit.report.view import View
-from reliaudit.report.wording import label, spoken, unit_of
 from reliaudit.table import CALIBRATED, RAW
+from reliaudit.wording import spoken
 
 _HEIGHT = 2.1
 _MOST_RANKS = 200

@@ -10,14 +10,14 @@ from matplotlib.figure import Figure
 from reliaudit.errors import InputError
 from reliaudit.record import Record
 from reliaudit.report.cell import Cell
+from reliaudit.report.names import label
 from reliaudit.report.plots import canvas
 from reliaudit.report.plots.canvas import WIDTH, figure_of, panel, swatch
 from reliaudit.report.plots.intervals import chosen
 from reliaudit.report.plots.lettering import INK, SMALL, TEXT, shortened, width_of, write
 from reliaudit.report.plots.marks import Series, forest
 from reliaudit.report.view import MOST_CLASSES, View
-from reliaudit.report.wording import label
-from reliaudit.table import CALIBRATED, split_metric
+from reliaudit.table import CALIBRATED, Key
 
 # From dark to light, so that they also differ in grey.
 _ACTIONS = {
@@ -39,7 +39,8 @@ def mistakes(view: View, dataset: str, stage: str) -> dict[tuple[str, str], Cell
         table = view.record.table
         rows = table[(table["dataset"] == dataset) & table["metric"].str.startswith("confusion[")]
         pairs = [
-            (true, split_metric(name)[1]) for true, name in zip(rows["class"], rows["metric"], strict=True)
+            (true, Key.parse(name).qualifier)
+            for true, name in zip(rows["class"], rows["metric"], strict=True)
         ]
     cells = {
         (true, taken): view.get(dataset, "confusion", stage=stage, class_=true, qualifier=taken, seed=seed)

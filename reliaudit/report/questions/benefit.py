@@ -8,7 +8,7 @@ from reliaudit.report.questions.parts import filled
 from reliaudit.report.section import Section
 from reliaudit.report.tables import Table
 from reliaudit.report.view import View
-from reliaudit.report.wording import joined, sentences, spoken
+from reliaudit.wording import joined, sentences, spoken
 
 _MOST_PLOTS = 4
 

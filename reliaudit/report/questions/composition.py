@@ -6,7 +6,7 @@ from reliaudit.report.questions.parts import batched, filled
 from reliaudit.report.section import Section
 from reliaudit.report.tables import Table
 from reliaudit.report.view import View
-from reliaudit.report.wording import spoken
+from reliaudit.wording import spoken
 
 _COUNTS = {
     "rows": "Cases",

@@ -1,12 +1,13 @@
 """Whether confidence means what it says, and whether doubt points to errors."""
 
 from reliaudit.report import plots
+from reliaudit.report.names import label
 from reliaudit.report.questions.parts import batched, dataset_rows, filled, quoted, rows_by, stage_rows
 from reliaudit.report.section import Section
 from reliaudit.report.tables import Table, tabulate
 from reliaudit.report.view import View
-from reliaudit.report.wording import joined, label, sentences
 from reliaudit.table import CALIBRATED, RAW
+from reliaudit.wording import joined, sentences
 
 _MAIN = ("ece", "ece_noise_floor", "nll", "brier", "mean_confidence", "macro_auroc")
 _FINER = (

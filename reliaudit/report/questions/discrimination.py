@@ -4,13 +4,14 @@ from functools import partial
 
 from reliaudit.report import plots
 from reliaudit.report.cell import Cell
+from reliaudit.report.names import label
 from reliaudit.report.plots.pictures import mistakes
 from reliaudit.report.questions.parts import batched, class_rows, dataset_rows, filled, quoted, stage_rows
 from reliaudit.report.section import Section
 from reliaudit.report.tables import Table, tabulate
 from reliaudit.report.view import MOST_CLASSES, View
-from reliaudit.report.wording import label, sentences, spoken
 from reliaudit.table import CALIBRATED, RAW
+from reliaudit.wording import sentences, spoken
 
 _OVERALL = ("accuracy", "balanced_accuracy", "macro_f1", "weighted_f1", "mcc", "macro_auroc")
 _BY_CLASS = ("sensitivity", "precision", "specificity", "f1", "auroc")

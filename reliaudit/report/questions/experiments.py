@@ -4,13 +4,14 @@ from functools import partial
 
 from reliaudit.report import plots
 from reliaudit.report.cell import Cell
+from reliaudit.report.names import label
 from reliaudit.report.questions.parts import Figures, Rows, batched, dataset_rows, filled, rows_by
 from reliaudit.report.section import Section
 from reliaudit.report.tables import tabulate
 from reliaudit.report.variants import Variant, variants_of
 from reliaudit.report.view import View
-from reliaudit.report.wording import joined, label, sentences
 from reliaudit.table import RAW
+from reliaudit.wording import joined, sentences
 
 _COMPARED = ("accuracy", "balanced_accuracy", "macro_f1", "macro_auroc", "ece")
 _DIFFERENCES = {f"{metric}_difference": label(metric) for metric in _COMPARED}

@@ -5,7 +5,7 @@ from reliaudit.report.questions.parts import batched, class_rows, dataset_rows, 
 from reliaudit.report.section import Section
 from reliaudit.report.tables import Table, tabulate
 from reliaudit.report.view import View
-from reliaudit.report.wording import counted, sentences
+from reliaudit.wording import counted, sentences
 
 _ACTIONS = ("accept_rate", "review_rate", "defer_rate")
 _GATE = (*_ACTIONS, "accepted_accuracy", "accepted_wrong_rate")

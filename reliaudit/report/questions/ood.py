@@ -1,11 +1,12 @@
 """Whether cases of an unknown class stand out."""
 
 from reliaudit.report import plots
+from reliaudit.report.names import label
 from reliaudit.report.questions.parts import filled, rows_by
 from reliaudit.report.section import Section
 from reliaudit.report.tables import Table, tabulate
 from reliaudit.report.view import View
-from reliaudit.report.wording import joined, label, sentences
+from reliaudit.wording import joined, sentences
 
 _MEASURES = {"auroc": "AUROC", "average_precision": "Average precision", "fpr95": "False alarms to catch 95%"}
 

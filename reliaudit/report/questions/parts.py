@@ -8,8 +8,8 @@ from matplotlib.figure import Figure
 
 from reliaudit.report.tables import Lookup, Table
 from reliaudit.report.view import View
-from reliaudit.report.wording import joined
 from reliaudit.table import CALIBRATED, RAW
+from reliaudit.wording import joined
 
 Figures = dict[str, Figure]
 Rows = dict[tuple[str, ...], Lookup]

@@ -4,12 +4,13 @@ import json
 from collections.abc import Iterator, Mapping
 from typing import Any
 
+from reliaudit.report.names import label
 from reliaudit.report.overview import SYNTHETIC, requirements_table
 from reliaudit.report.questions.parts import filled
 from reliaudit.report.section import Section
 from reliaudit.report.tables import Table
 from reliaudit.report.view import View
-from reliaudit.report.wording import joined, label
+from reliaudit.wording import joined
 
 _ALWAYS = (
     "An interval shows sampling error alone. It does not cover wrong labels, or cases unlike those tested.",

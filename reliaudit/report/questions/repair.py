@@ -11,7 +11,7 @@ from reliaudit.report.repairs import Key, Ladder, advice, heading, ladder
 from reliaudit.report.section import Section
 from reliaudit.report.tables import Table, tabulate
 from reliaudit.report.view import View
-from reliaudit.report.wording import counted, sentences
+from reliaudit.wording import counted, sentences
 
 _MOST_PLOTS = 3
 _MOST_COLUMNS = 7

@@ -7,7 +7,7 @@ from reliaudit.report.questions.parts import batched, class_rows, dataset_rows, 
 from reliaudit.report.section import Section
 from reliaudit.report.tables import tabulate
 from reliaudit.report.view import MOST_CLASSES, View
-from reliaudit.report.wording import joined, sentences, spoken
+from reliaudit.wording import joined, sentences, spoken
 
 _COVERAGE = {"coverage": "Coverage", "coverage_chance": "Promise and chance band"}
 _SETS = _COVERAGE | {"set_size": "Set size", "singleton_rate": "Sets of one class"}

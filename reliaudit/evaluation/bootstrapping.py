@@ -1,33 +1,14 @@
 """Intervals for the metrics, on plain arrays."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
 
 from reliaudit import arrays, limits
-from reliaudit.errors import NotAvailable, unknown_name
-from reliaudit.metrics.estimates import calibration, discrimination, slope
-from reliaudit.metrics.estimates.outcomes import Outcomes
+from reliaudit.evaluation.frame import Frame
 from reliaudit.predictions import Predictions
-from reliaudit.stats import Estimate, Resampler
-
-ESTIMATORS: dict[str, Callable[[Outcomes], Estimate]] = {
-    estimator.__name__: estimator
-    for estimator in (
-        *(discrimination.accuracy, discrimination.balanced_accuracy, discrimination.macro_f1),
-        *(discrimination.weighted_f1, discrimination.mcc, discrimination.macro_auroc),
-        *(
-            calibration.nll,
-            calibration.brier,
-            calibration.ece,
-            calibration.ece_positive,
-            calibration.ece_adaptive,
-        ),
-        *(calibration.ece_classwise, calibration.ece_debiased, calibration.ece_noise_floor),
-        *(slope.calibration_slope, slope.calibration_intercept, calibration.mean_confidence),
-    )
-}
+from reliaudit.stats import Estimate
 
 
 def bootstrap(
@@ -69,8 +50,6 @@ def bootstrap(
     (1.0, 0.832)
     """
     names = [metrics] if isinstance(metrics, str) else list(metrics)
-    for name in set(names) - set(ESTIMATORS):
-        raise unknown_name("metric", name, ESTIMATORS)
     arrays.checked_number("resamples", resamples, 1, limits.RESAMPLES, inclusive=True, whole=True)
     arrays.checked_number("seed", seed, 0, 2**63, inclusive=True, whole=True)
     probs = arrays.as_probabilities(probs)
@@ -78,18 +57,5 @@ def bootstrap(
     # Named classes, so that labels which happen to lack class 0 are not taken to count from 1.
     classes = np.char.add("class ", np.arange(probs.shape[1]).astype(str))
     rows = Predictions(probabilities=probs, labels=classes[labels], classes=classes, groups=groups)
-    outcomes = Outcomes(
-        probs=probs,
-        predicted=rows.predicted,
-        confidence=arrays.pick(probs, rows.predicted).astype(np.float64),
-        labels=labels,
-        k=probs.shape[1],
-        resampler=Resampler(rows.units, resamples, seed),
-    )
-    estimates = {}
-    for name in names:
-        try:
-            estimates[name] = ESTIMATORS[name](outcomes)
-        except NotAvailable as reason:
-            estimates[name] = Estimate(n=len(labels), groups=outcomes.resampler.groups, note=str(reason))
-    return estimates
+    frame = Frame(rows, resamples=resamples, seed=seed)
+    return {name: frame.estimate(name) for name in names}

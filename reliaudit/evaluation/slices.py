@@ -14,6 +14,7 @@ from reliaudit.errors import unknown_name
 from reliaudit.labels import as_names
 from reliaudit.predictions import Predictions
 from reliaudit.settings import AnalysisSettings
+from reliaudit.table import Pairs
 
 MISSING = "(missing)"
 OTHER = "(other)"
@@ -76,11 +77,23 @@ class Slicer:
             if len(rows) and (column := _column(rows, attribute.name.casefold())) is not None:
                 yield attribute, attribute.codes(column)
 
-    def slices(self, rows: Predictions) -> Iterator[tuple[str, Array]]:
-        """Yield each subgroup that has rows: its name, ``attribute=level``, and its mask."""
+    def mask(self, rows: Predictions, levels: Pairs) -> Array:
+        """Mark the rows that have all these levels. Rows that lack the attribute have none of its levels."""
+        attributes, mask = {each.name: each for each in self.attributes}, np.ones(len(rows), dtype=bool)
+        for name, level in levels:
+            if name not in attributes:
+                raise unknown_name("attribute", name, attributes)
+            if level not in (attribute := attributes[name]).levels:
+                raise unknown_name(f"level of {name}:", level, attribute.levels)
+            column = _column(rows, name.casefold()) if len(rows) else None
+            mask &= column is not None and attribute.codes(column) == attribute.levels.index(level)
+        return mask
+
+    def slices(self, rows: Predictions) -> Iterator[tuple[Pairs, Array]]:
+        """Yield each subgroup that has rows: its attribute and level, and its mask."""
         for attribute, codes in self.levels(rows):
             for code in np.flatnonzero(np.bincount(codes)):
-                yield f"{attribute.name}={attribute.levels[code]}", codes == code
+                yield ((attribute.name, attribute.levels[code]),), codes == code
 
 
 def _columns(rows: Predictions) -> dict[str, Array]:

@@ -8,11 +8,11 @@ from pathlib import Path
 import pandas as pd
 
 from reliaudit import storage
-from reliaudit.analyses import Sample
-from reliaudit.analyses.slices import Slicer
 from reliaudit.arrays import checked_number
 from reliaudit.decision.comparison import METRICS, concluded, contrasts_of, on_same_cases, table_of
 from reliaudit.errors import InputError, unknown_name
+from reliaudit.evaluation.frame import Frame
+from reliaudit.evaluation.slices import Slicer
 from reliaudit.io import write_csv
 from reliaudit.predictions import Predictions
 from reliaudit.settings import AnalysisSettings, validated
@@ -106,7 +106,7 @@ def compare(
     checked_number("seed", seed, 0, 2**63 - 1, inclusive=True, whole=True)
     *models, notes = on_same_cases(first, second, named)
     slicer = Slicer.fit(models[:1], settings)
-    one, other = (Sample(rows, None, settings.resamples, seed, settings.bins) for rows in models)
+    one, other = (Frame(rows, settings=settings, resamples=settings.resamples, seed=seed) for rows in models)
     contrasts = contrasts_of(one, other, slicer, metric)
     better, conclusion = concluded(contrasts, named, one)
     return Comparison(

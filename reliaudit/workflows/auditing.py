@@ -7,8 +7,6 @@ from typing import Any
 
 from reliaudit import decision
 from reliaudit.analyses import (
-    Audited,
-    Study,
     alternatives,
     balanced,
     benefit,
@@ -20,10 +18,13 @@ from reliaudit.analyses import (
     uncertainty,
 )
 from reliaudit.analyses.paired import probed
-from reliaudit.analyses.slices import Slicer
 from reliaudit.arrays import checked_number
 from reliaudit.cases import Progress, silent
 from reliaudit.errors import InputError, listing
+from reliaudit.evaluation.catalogue import Catalogue
+from reliaudit.evaluation.frame import Frame
+from reliaudit.evaluation.slices import Slicer
+from reliaudit.evaluation.study import Study
 from reliaudit.labels import UNLABELLED
 from reliaudit.plugins.registry import Registry
 from reliaudit.policy import fit_policy
@@ -114,7 +115,7 @@ def audit(
         name=name,
         source=name,
         targets=tuple(dataset.name for dataset in study.targets),
-        classes=study.policy.classes,
+        classes=study.classes,
         table=to_frame([*rows, *assessment.rows], seed=seed),
         checks=assessment.checks,
         findings=assessment.findings,
@@ -147,11 +148,22 @@ def prepare(
     partitions, notes = source_partitions(source, seed)
     fitting = {part: labelled(partitions.pop(part)) for part in FITTING}
     fitted = fit_policy(fitting, policy_settings, registry)
-    datasets = [
-        Audited.of(key, rows, fitted, settings, seed)
-        for key, rows in {name: partitions["test"], **targets}.items()
-    ]
-    slicer = Slicer.fit([dataset.predictions for dataset in datasets], settings)
+    named = {key: _accepted(key, rows, fitted) for key, rows in {name: partitions["test"], **targets}.items()}
+    slicer, catalogue = Slicer.fit(list(named.values()), settings), Catalogue(registry)
+    datasets: list[Frame] = []
+    for key, rows in named.items():
+        frame = Frame(
+            rows,
+            name=key,
+            reference=datasets[0] if datasets else None,
+            fitting=fitting,
+            slicer=slicer,
+            catalogue=catalogue,
+            settings=settings,
+            resamples=settings.resamples,
+            seed=seed,
+        )
+        datasets.append(frame.under(fitted))
     for key, rows in {name: source, **targets}.items():
         notes += _data_notes(key, rows)
     notes += filter(None, (_overlap(source, key, rows) for key, rows in targets.items()))
@@ -160,10 +172,8 @@ def prepare(
         source=datasets[0],
         targets=tuple(datasets[1:]),
         fitting=fitting,
-        slicer=slicer,
         policy_settings=policy_settings,
         settings=settings,
-        registry=registry,
         seed=seed,
     )
     return study, [*notes, *fitted.notes, *slicer.notes]
@@ -192,6 +202,13 @@ def _checked_targets(source: Any, targets: Any, name: str) -> dict[str, Predicti
         if not len(rows):
             raise InputError(f"{key} has no rows.")
     return named
+
+
+def _accepted(name: str, rows: Predictions, policy: Any) -> Predictions:
+    try:
+        return policy.accepted(rows)
+    except InputError as error:
+        raise InputError(f"{name}: {error}") from None
 
 
 def _data_notes(name: str, rows: Predictions) -> list[str]:

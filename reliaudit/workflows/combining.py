@@ -9,7 +9,7 @@ import pandas as pd
 from reliaudit.analyses.paired import differences
 from reliaudit.analyses.seeds import across_seeds
 from reliaudit.result import Result, Run
-from reliaudit.table import Row, to_frame
+from reliaudit.table import Key, Row, to_frame
 
 
 def combine(results: Mapping[tuple[str, int], Result], baselines: Mapping[str, str] | None = None) -> Result:
@@ -53,13 +53,9 @@ def combine(results: Mapping[tuple[str, int], Result], baselines: Mapping[str, s
 
 def _against(run: Run, baseline: Run) -> Iterator[Row]:
     for dataset, other in zip(run.datasets, baseline.datasets, strict=True):
-        rows, other_rows = dataset.sample.predictions, other.sample.predictions
-        if dataset.sample.labelled and np.array_equal(rows.labels, other_rows.labels):
-            paired = dataclasses.replace(other.sample, predictions=rows.rescored(other_rows))
-            yield from differences(
-                dataset.name, dataset.sample.under(None), paired.under(None), baseline.variant
-            )
-            yield from differences(dataset.name, dataset.sample, paired, baseline.variant)
+        if dataset.labelled and np.array_equal(dataset.labels, other.labels):
+            paired = dataclasses.replace(other, predictions=dataset.predictions.rescored(other.predictions))
+            yield from differences(dataset, paired, Key("", argument=baseline.variant))
 
 
 def _further_notes(results: Mapping[tuple[str, int], Result], seen: set[str]) -> list[str]:

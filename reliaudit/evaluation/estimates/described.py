@@ -1,0 +1,56 @@
+"""Names that analyses put in the table, and that no frame estimates: counts, searches and guesses."""
+
+from reliaudit.evaluation.metric import Metric
+from reliaudit.wording import Unit
+
+_DESCRIBED: dict[str, tuple[str, Unit, str]] = {
+    "rows": ("Rows", "count", "The cases. A qualifier names a partition that was fitted on."),
+    "groups": ("Groups", "count", "The patients, or other units whose rows belong together."),
+    "labelled_rows": ("Labelled rows", "count", "The cases labelled with one of the classes."),
+    "unlabelled_rows": ("Unlabelled rows", "count", "The cases without a label."),
+    "ood_rows": ("Outside the classes", "count", "The cases with any other label, which a qualifier names."),
+    "bin_accuracy": ("Accuracy in the bin", "share", "A point of the reliability diagram."),
+    "bin_confidence": ("Confidence in the bin", "share", "The mean confidence at that point."),
+    "coverage_chance": (
+        "Promise and chance band",
+        "share",
+        "The promised coverage, and the range that chance alone gives on cases like the source.",
+    ),
+    "nll_no_skill": ("NLL of the guess", "number", "The NLL of always quoting the class frequencies."),
+    "brier_no_skill": ("Brier of the guess", "number", "The Brier score of that same guess."),
+    "missingness_gap": (
+        "Gap where missing",
+        "points",
+        "How far a class's share differs where the attribute in brackets is missing.",
+    ),
+    "worst_slice": ("Worst slice", "share", "The figure in brackets, in the weakest slices of a search."),
+    "worst_slice_gap": ("Gap to the rest", "points", "That figure less its value in the other rows."),
+    "accuracy_estimate": ("Estimated accuracy", "share", "Accuracy as guessed without labels."),
+    "prevalence_estimate": ("Estimated share", "share", "A class's share as guessed without labels."),
+    "shift_distance": ("Shift in outputs", "share", "How far the outputs lie from the source's."),
+    "shift_p_value": ("Shift, p-value", "p", "Whether chance explains that distance."),
+    "label_shift_distance": ("Shift beyond class mix", "share", "What the closest class mix leaves of it."),
+    "label_shift_p_value": ("Shift beyond class mix, p-value", "p", "Whether chance explains what is left."),
+    "ess": (
+        "ESS",
+        "number",
+        "Explanation stability: how alike the maps stay when the image changes a little.",
+    ),
+    "top_k_overlap": ("Top-k overlap", "number", "The same, by the share of top pixels that stay on top."),
+    "mask_relevance": ("Inside the mask", "share", "The share of the attribution inside the image's mask."),
+    "mask_relevance_right": ("Inside the mask, if right", "share", ""),
+    "mask_relevance_wrong": ("Inside the mask, if wrong", "share", ""),
+    "mask_area": ("Mask area", "share", "The share of the image that the mask fills."),
+    "constant_maps": ("Constant maps", "count", "The attribution maps that say nothing."),
+    "completeness_gap": ("Completeness gap", "share", "How far the attributions fall short of the score."),
+    "ood_tpr": ("OOD found", "share", "A point of an OOD score's ROC curve: `[score@false positive rate]`."),
+    "ood_vs_source_tpr": ("OOD found, against the source", "share", ""),
+    "accuracy_no_skill": ("Constant guess", "share", "The accuracy of always answering the commonest class."),
+    "net_benefit": ("Net benefit", "number", ""),
+    "net_benefit_all": ("Net benefit of acting on all", "number", ""),
+}
+
+METRICS = {
+    name: Metric(label=label, unit=unit, meaning=meaning, better=None)
+    for name, (label, unit, meaning) in _DESCRIBED.items()
+}

@@ -1,0 +1,119 @@
+"""How far a figure falls from the source to a target, and how much of that the class mix explains."""
+
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+import numpy as np
+
+from reliaudit.arrays import Array
+from reliaudit.errors import NotAvailable, unknown_name
+from reliaudit.evaluation.metric import Argument, Metric
+from reliaudit.metrics.confusion import ratio
+from reliaudit.stats import Estimate, independent_difference
+
+if TYPE_CHECKING:
+    from reliaudit.evaluation.frame import Frame
+
+
+class Cause(NamedTuple):
+    """A drop in accuracy and its parts. ``expected`` is the source's accuracy at the target's class mix."""
+
+    expected: Estimate
+    drop: Estimate
+    prevalence: Estimate
+    cases: Estimate
+
+
+def source_of(target: "Frame") -> "Frame":
+    """Give the source's labelled rows, for a figure that sets a target against them."""
+    if target.reference is None:
+        raise NotAvailable("needs a source or reference to set the dataset against")
+    if not target.reference.labelled:
+        raise NotAvailable("needs labelled rows in the source or reference")
+    return target.reference.measured
+
+
+def cause_of_drop(target: "Frame") -> Cause:
+    """Reweight the source's classes to the target's frequencies. What that leaves is the cases themselves."""
+    source = source_of(target)
+
+    def independent(sums: Array) -> Array:
+        # Both sides are resampled from one seed. Reversing one's draws makes them independent.
+        return np.vstack([sums[:1], sums[:0:-1]])
+
+    source_right, source_rows = source.counts.right, source.counts.actual
+    target_right, target_rows = independent(target.counts.right), independent(target.counts.actual)
+    mix, known = target_rows / target_rows.sum(axis=1, keepdims=True), source_rows[0] > 0
+    sensitivity = np.where(known, ratio(source_right, source_rows), ratio(target_right, target_rows))
+    expected = (mix * sensitivity).sum(axis=1)
+    before, after = source_right.sum(1) / source_rows.sum(1), target_right.sum(1) / target_rows.sum(1)
+    resampler = source.resampler
+    # A source group weighs as its class does: in the target's mix or, for prevalence, in the change of mix.
+    leverage, change_leverage = (
+        max((weights * source.class_leverages).max(), target.resampler.leverage)
+        for weights in (mix[0], np.abs(mix[0] - source_rows[0] / source_rows[0].sum()))
+    )
+    note = "" if known[mix[0] > 0].all() else "classes without source rows count under prevalence"
+    return Cause(
+        resampler.estimate(expected, leverage=leverage).noted(note),
+        independent_difference(source.estimate("accuracy"), target.estimate("accuracy")),
+        resampler.estimate(before - expected, (before[0] - 1, before[0]), change_leverage).noted(note),
+        resampler.estimate(expected - after, (-1, 1), leverage).noted(note),
+    )
+
+
+def accuracy_drop(target: "Frame", part: str) -> Estimate:
+    cause: Cause = target.shared(cause_of_drop)
+    parts = {"whole": cause.drop, "prevalence": cause.prevalence, "cases": cause.cases}
+    if part not in parts:
+        raise unknown_name("part of the drop", part, parts)
+    return parts[part]
+
+
+def drop_of(name: str, metric: Metric) -> Metric | None:
+    """Define the source's figure less a target's, for a plain metric that has an interval."""
+    if not metric.judgeable or metric.argument is not None or metric.sees_all_rows:
+        return None
+
+    def overall(target: "Frame") -> Estimate:
+        source = source_of(target)
+        if metric.over_classes and ((source.class_groups > 0) != (target.class_groups > 0)).any():
+            raise NotAvailable("is a mean over classes, and the two datasets have rows of different ones")
+        return independent_difference(source.estimate(name), target.estimate(name))
+
+    def by_class(target: "Frame") -> list[Estimate]:
+        sides = (frame.estimate_by_class(name) for frame in (source_of(target), target))
+        return [*map(independent_difference, *sides)]
+
+    better: Any = {"higher": "lower", "lower": "higher", None: None}[metric.better]
+    reach = metric.limits[1] - metric.limits[0]
+    return Metric(
+        label=f"{metric.label}, drop",
+        meaning="The source's figure less this dataset's.",
+        unit="points" if metric.unit == "share" else "gap",
+        better=better,
+        span=(-reach, reach),
+        moved_by=metric.moved_by,
+        overall=overall if metric.has_overall else None,
+        by_class=by_class if metric.has_classes else None,
+        needs_labels=metric.needs_labels,
+        over_classes=metric.over_classes,
+    )
+
+
+METRICS = {
+    "accuracy_drop": Metric(
+        label="Drop in accuracy",
+        meaning="The source's accuracy less this dataset's. `[prevalence]` is the part that the class mix "
+        "explains, and `[cases]` the rest.",
+        unit="points",
+        better="lower",
+        argument=Argument("part", default="whole"),
+        overall=accuracy_drop,
+    ),
+    "accuracy_at_target_prevalence": Metric(
+        label="Source at this mix",
+        meaning="The accuracy that the source would have at this dataset's class mix.",
+        unit="share",
+        overall=lambda target: target.shared(cause_of_drop).expected,
+    ),
+}

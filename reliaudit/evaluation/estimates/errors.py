@@ -1,0 +1,40 @@
+"""How well an uncertainty score finds the wrong answers."""
+
+from functools import partial
+from typing import TYPE_CHECKING
+
+from reliaudit.evaluation.estimates.detection import Detection
+from reliaudit.evaluation.estimates.gated import NO_CONTRAST, risk_ranking
+from reliaudit.evaluation.metric import Argument, Metric
+
+if TYPE_CHECKING:
+    from reliaudit.evaluation.frame import Frame
+
+RISK = "risk"
+
+
+def _detection(frame: "Frame", score: str) -> Detection:
+    from reliaudit.policy.risk import checked_signal  # every registry imports this module
+
+    if score == RISK:
+        ranking: Detection = frame.shared(risk_ranking)
+        return ranking
+    signal = checked_signal(frame.scorer("uncertainty", score), frame.evidence)
+    return Detection(signal, ~frame.right, frame.resampler, NO_CONTRAST)
+
+
+_of_errors = partial(Metric, span=(0, 1), argument=Argument("score", default=RISK))
+
+METRICS = {
+    "error_auroc": _of_errors(
+        label="AUROC for errors",
+        meaning="The chance that the score in brackets, by default the policy's `risk`, rates a wrong answer "
+        "riskier than a right one.",
+        overall=lambda frame, score: frame.shared(_detection, score).auroc(),
+    ),
+    "error_average_precision": _of_errors(
+        label="Average precision for errors",
+        meaning="That score's average precision. Guessing gives the error rate.",
+        overall=lambda frame, score: frame.shared(_detection, score).average_precision(),
+    ),
+}

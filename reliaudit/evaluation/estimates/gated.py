@@ -1,0 +1,119 @@
+"""Figures of a policy's sets, risk and actions."""
+
+from collections.abc import Callable
+from functools import partial
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from reliaudit.arrays import Array
+from reliaudit.evaluation.estimates.detection import Detection
+from reliaudit.evaluation.metric import Metric, Rate
+from reliaudit.selective.base import DEFER, REVIEW
+from reliaudit.stats import Estimate
+
+if TYPE_CHECKING:
+    from reliaudit.evaluation.frame import Frame
+
+NONE_ACCEPTED = "no case was accepted"
+NO_CONTRAST = "needs both right and wrong predictions"
+
+
+def set_sizes(frame: "Frame") -> Array:
+    return np.asarray(frame.sets.sum(axis=1))
+
+
+def set_size(frame: "Frame") -> Estimate:
+    sizes = set_sizes(frame)
+    return frame.resampler.mean(sizes, (max(sizes.min() - 1, 0), min(sizes.max() + 1, frame.k)))
+
+
+def risk_ranking(frame: "Frame") -> Detection:
+    """Take the policy's risk as a detector of errors."""
+    return Detection(frame.decided.risk, ~frame.right, frame.resampler, NO_CONTRAST)
+
+
+def _among_accepted(hits: Callable[[Any], Array]) -> Rate:
+    return Rate(hits, lambda frame: frame.accepted, NONE_ACCEPTED)
+
+
+_of_sets = partial(Metric, unit="share", moved_by="conformal")
+_of_gate = partial(Metric, unit="share", moved_by="gate")
+
+METRICS = {
+    "coverage": _of_sets(
+        label="Coverage",
+        meaning="How often the conformal set, the shortlist of classes, holds the true one.",
+        rate=Rate(lambda frame: frame.covered),
+    ),
+    "set_size": _of_sets(
+        label="Set size",
+        meaning="The mean number of classes on the shortlist.",
+        unit="number",
+        span=(0, np.inf),
+        better="lower",
+        needs_labels=False,
+        overall=set_size,
+        row_values=set_sizes,
+    ),
+    "singleton_rate": _of_sets(
+        label="Sets of one class",
+        meaning="How often the shortlist has just one class.",
+        needs_labels=False,
+        rate=Rate(lambda frame: set_sizes(frame) == 1),
+    ),
+    "accept_rate": _of_gate(
+        label="Accepted",
+        meaning="The share of cases that the gate lets pass with no person looking.",
+        needs_labels=False,
+        rate=Rate(lambda frame: frame.accepted),
+    ),
+    "review_rate": _of_gate(
+        label="Reviewed",
+        meaning="The share of cases that the gate sends for review.",
+        better="lower",
+        needs_labels=False,
+        rate=Rate(lambda frame: frame.decided.actions == REVIEW),
+    ),
+    "defer_rate": _of_gate(
+        label="Deferred",
+        meaning="The share of cases that the gate leaves wholly to a person.",
+        better="lower",
+        needs_labels=False,
+        rate=Rate(lambda frame: frame.decided.actions == DEFER),
+    ),
+    "accepted_accuracy": _of_gate(
+        label="Accuracy if accepted",
+        meaning="The share of accepted answers that are right.",
+        also_called=("selective accuracy",),
+        rate=_among_accepted(lambda frame: frame.right),
+    ),
+    "selective_risk": _of_gate(
+        label="Errors if accepted",
+        meaning="The share of accepted answers that are wrong.",
+        better="lower",
+        rate=_among_accepted(lambda frame: ~frame.right),
+    ),
+    "accepted_wrong_rate": _of_gate(
+        label="Accepted and wrong",
+        meaning="The share of all cases that is accepted and wrong.",
+        better="lower",
+        rate=Rate(lambda frame: frame.accepted & ~frame.right),
+    ),
+    "aurc": _of_gate(
+        label="AURC",
+        meaning="The area under the errors among accepted cases, against the share accepted.",
+        unit="number",
+        span=(0, 1),
+        better="lower",
+        overall=lambda frame: frame.shared(risk_ranking).aurc(),
+    ),
+    "augrc": _of_gate(
+        label="AUGRC",
+        meaning="The area under the share that is accepted and wrong, against the share accepted.",
+        unit="number",
+        span=(0, 1),
+        better="lower",
+        overall=lambda frame: frame.shared(risk_ranking).augrc(),
+    ),
+}

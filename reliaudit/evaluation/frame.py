@@ -1,0 +1,418 @@
+"""One dataset under a model or a policy, ready to be measured."""
+
+import dataclasses
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from reliaudit.arrays import Array, Matrix, pick
+from reliaudit.errors import InputError, NotAvailable, unknown_name
+from reliaudit.evaluation.catalogue import Catalogue, built_in_catalogue
+from reliaudit.evaluation.metric import Metric
+from reliaudit.evaluation.raw import RawProbabilities
+from reliaudit.evaluation.slices import Slicer
+from reliaudit.labels import UNLABELLED
+from reliaudit.metrics.confusion import Counts
+from reliaudit.plugins.state import Named
+from reliaudit.predictions import Predictions
+from reliaudit.selective.base import ACCEPT
+from reliaudit.settings import AnalysisSettings
+from reliaudit.stats import Estimate, Resampler
+from reliaudit.table import CALIBRATED, RAW, Key, Pairs, Row
+from reliaudit.uncertainty import Evidence
+
+if TYPE_CHECKING:
+    from reliaudit.policy import Decisions, Policy
+
+NO_LABELS = "needs labels, and no row has one among the classes"
+ROW_CHOICES = ("known", "all", "ood", "unlabelled")
+"""What ``rows=`` may say. With "all", a case outside the classes counts as an error."""
+
+_TOP_CLASS_ONLY = "needs every class's score, and only the top class's was given"
+
+
+@dataclass(frozen=True, eq=False)
+class Frame:
+    """A dataset's n rows of k classes, with what the model or a policy says about each.
+
+    A metric is handed the rows that are labelled with one of the classes.
+
+    Attributes
+    ----------
+    name : str
+    predictions : Predictions
+    decisions : Decisions or None
+        The policy's. Without them the frame stands for the model as it is, the stage "raw".
+    labels, predicted : array of shape (n,)
+        The true class, and the answer under the decision rule, as indices.
+    right : array of shape (n,)
+    probs : array of shape (n, k)
+    confidence : array of shape (n,)
+        The highest probability, whatever the rule answers.
+    weights : array of shape (n,) or None
+    """
+
+    predictions: Predictions
+    decisions: "Decisions | None" = None
+    _: dataclasses.KW_ONLY
+    name: str = ""
+    # At the raw stage too: it has the decision rule and the costs.
+    policy: "Policy | None" = None
+    # The source's test rows, and the source rows that the policy was fitted on.
+    reference: "Frame | None" = None
+    fitting: Mapping[str, Predictions] = field(default_factory=dict)
+    slicer: Slicer = field(default_factory=lambda: Slicer(()))
+    catalogue: Catalogue = field(default_factory=built_in_catalogue)
+    settings: AnalysisSettings = field(default_factory=AnalysisSettings)
+    resamples: int = 1000
+    seed: int = 0
+    # Whether `measured` has dropped rows, so that figures on all rows can no longer be had.
+    narrowed: bool = False
+
+    def __len__(self) -> int:
+        return len(self.predictions)
+
+    def __getstate__(self) -> dict[str, Any]:
+        """Leave out what is cached, since estimates hold closures."""
+        return {item.name: getattr(self, item.name) for item in dataclasses.fields(self)}
+
+    # Other views of the same dataset
+
+    def where(self, rows: Any) -> "Frame":
+        """Keep the rows that a mask or a list of positions selects."""
+        decisions = None if self.decisions is None else self.decisions.subset(rows)
+        return dataclasses.replace(self, predictions=self.predictions.subset(rows), decisions=decisions)
+
+    def sliced(self, levels: Pairs) -> "Frame":
+        """Keep one subgroup, here and in the reference."""
+        part = self.where(self.slicer.mask(self.predictions, levels))
+        return dataclasses.replace(
+            part, reference=None if self.reference is None else self.reference.sliced(levels)
+        )
+
+    def under(self, policy: "Policy") -> "Frame":
+        """Take the same rows and resamples under another policy."""
+        return dataclasses.replace(self, decisions=policy.decide(self.predictions), policy=policy)
+
+    def deciding(self, decisions: "Decisions") -> "Frame":
+        """Take the same rows and resamples with other decisions."""
+        return dataclasses.replace(self, decisions=decisions)
+
+    def rescored(self, outputs: Predictions) -> "Frame":
+        """Take the same cases, resamples and policy with other outputs of the model."""
+        other = dataclasses.replace(self, predictions=self.predictions.rescored(outputs))
+        return other if self.decisions is None or self.policy is None else other.under(self.policy)
+
+    @property
+    def stages(self) -> tuple["Frame", ...]:
+        """The raw frame and then, if there is a policy, this one."""
+        return (self,) if self.decisions is None else (self.raw, self)
+
+    @property
+    def raw(self) -> "Frame":
+        """The same rows and resamples, as the model gives them."""
+        return self if self.decisions is None else self._raw
+
+    @property
+    def measured(self) -> "Frame":
+        """The rows labelled with a class or, if there are none, the unlabelled ones."""
+        return self._narrowed if self._narrowed is not None else self
+
+    # The rows
+
+    @property
+    def stage(self) -> str:
+        return RAW if self.decisions is None else CALIBRATED
+
+    @property
+    def classes(self) -> tuple[str, ...]:
+        return self.predictions.classes
+
+    @property
+    def k(self) -> int:
+        return len(self.classes)
+
+    @property
+    def bins(self) -> int:
+        return self.settings.bins
+
+    @property
+    def labels(self) -> Array:
+        return self.predictions.labels
+
+    @cached_property
+    def labelled(self) -> bool:
+        return bool(self.predictions.known.any())
+
+    @cached_property
+    def weights(self) -> Array | None:
+        weights = self.predictions.weights
+        return None if weights is None or np.isnan(weights).any() else weights
+
+    @cached_property
+    def probs(self) -> Matrix:
+        if self.predictions.kind == "top1":
+            raise NotAvailable(_TOP_CLASS_ONLY)
+        if self.decisions is None or self.decisions.probs is None:
+            return RawProbabilities(self.predictions)
+        return self.decisions.probs
+
+    @cached_property
+    def predicted(self) -> Array:
+        return self.predictions.predicted if self.decisions is None else self.decisions.predicted
+
+    @cached_property
+    def right(self) -> Array:
+        return np.asarray(self.predicted == self.labels)
+
+    @cached_property
+    def top(self) -> Array:
+        """The most probable class. Calibration is judged by it, whatever the rule answers."""
+        probs = None if self.decisions is None else self.decisions.probs
+        return self.predictions.predicted if probs is None else np.asarray(probs.argmax(axis=1))
+
+    @cached_property
+    def top_right(self) -> Array:
+        return np.asarray(self.top == self.labels)
+
+    @cached_property
+    def confidence(self) -> Array:
+        top_only = self.predictions.kind == "top1"
+        return (self.predictions.scores if top_only else pick(self.probs, self.top)).astype(np.float64)
+
+    @property
+    def decided(self) -> "Decisions":
+        """The policy's decisions, for a metric that has no value without them."""
+        if self.decisions is None:
+            raise NotAvailable("needs a policy")
+        return self.decisions
+
+    @property
+    def sets(self) -> Array:
+        if self.decided.sets is None:
+            raise NotAvailable(_TOP_CLASS_ONLY)
+        return self.decided.sets
+
+    @cached_property
+    def covered(self) -> Array:
+        return np.asarray(pick(self.sets, self.labels.clip(0)) & self.predictions.known)
+
+    @cached_property
+    def accepted(self) -> Array:
+        return np.asarray(self.decided.actions == ACCEPT)
+
+    @property
+    def evidence(self) -> Evidence:
+        """What uncertainty scorers read."""
+        if self.decisions is not None:
+            return Evidence(self.predictions, self.decisions.probs, self.decisions.sets)
+        top_only = self.predictions.kind == "top1"
+        return Evidence(self.predictions, None if top_only else self.predictions.probabilities)
+
+    def scorer(self, kind: str, name: str) -> Named:
+        """Build an uncertainty or OOD scorer, with any settings that the analysis gives it."""
+        choice = next((choice for choice in getattr(self.settings, kind) if str(choice) == name), None)
+        stated = (name, {}) if choice is None else (choice.name, choice.settings)
+        return Named.create(self.catalogue.registry, kind, *stated)
+
+    # Totals that several metrics share. Each has the observed total first, and then one for each resample.
+
+    @cached_property
+    def resampler(self) -> Resampler:
+        return Resampler(self.predictions.units, self.resamples, self.seed, weights=self.weights)
+
+    @cached_property
+    def counts(self) -> Counts:
+        sums = self.resampler.sums
+        return Counts(
+            sums(self.right, self.labels, self.k),
+            sums(None, self.predicted, self.k),
+            sums(None, self.labels, self.k),
+        )
+
+    @property
+    def confusions(self) -> Array:
+        """Rows by true class and answer, of shape (1 + resamples, k, k): as observed, then resampled."""
+        return self.resampler.sums(None, self.labels * self.k + self.predicted, self.k**2).reshape(
+            -1, self.k, self.k
+        )
+
+    @cached_property
+    def class_leverages(self) -> Array:
+        """The share of each class's rows that one typical group holds."""
+        return self.resampler.leverages(self.labels, self.k)
+
+    @cached_property
+    def class_groups(self) -> Array:
+        """How many groups each class's rows come from."""
+        return np.bincount(
+            np.unique(self.predictions.units * self.k + self.labels) % self.k, minlength=self.k
+        )
+
+    def shared(self, compute: Callable[..., Any], *arguments: Any) -> Any:
+        """Give ``compute(self, *arguments)``, worked out once for all the metrics that need it."""
+        if (compute, arguments) not in self._cache:
+            self._cache[compute, arguments] = compute(self, *arguments)
+        return self._cache[compute, arguments]
+
+    # Estimates
+
+    def interval(self, series: Array, span: tuple[float, float]) -> Estimate:
+        """Turn a figure within ``span``, observed in ``series[0]`` and resampled after, into an estimate."""
+        return self.resampler.estimate(np.asarray(series), span)
+
+    def estimate(self, key: Key | str) -> Estimate:
+        """Estimate a figure. One that cannot be computed is missing, with the reason."""
+        key = Key.parse(key) if isinstance(key, str) else key
+        if key.class_:
+            return self.estimate_by_class(key)[self._class_index(key.class_)]
+        overall: Estimate = self._measuring(key).shared(_overall, key)
+        return overall
+
+    def estimate_by_class(self, key: Key | str) -> list[Estimate]:
+        """Estimate a figure for each class, in the order of the classes."""
+        key = Key.parse(key) if isinstance(key, str) else key
+        estimates: list[Estimate] = self._measuring(key).shared(_by_class, key._replace(class_=""))
+        return estimates
+
+    def row(self, key: Key, estimate: Estimate) -> Row:
+        """Give the table's row for a figure of this dataset and stage."""
+        return Row.of(self.name, self.stage, key, estimate)
+
+    def rows(self, keys: Iterable[Key | str]) -> Iterator[Row]:
+        """Give the table's rows for overall figures."""
+        for key in keys:
+            key = Key(key) if isinstance(key, str) else key
+            yield self.row(key, self.estimate(key))
+
+    def class_rows(self, keys: Iterable[Key | str]) -> Iterator[Row]:
+        """Give the table's rows for figures by class."""
+        for key in keys:
+            key = Key(key) if isinstance(key, str) else key
+            for class_, estimate in zip(self.classes, self.estimate_by_class(key), strict=True):
+                yield self.row(key._replace(class_=class_), estimate)
+
+    def part_for(self, key: Key, *, by_class: bool = False) -> "Frame":
+        """Give the rows that a figure rests on."""
+        frame = self.sliced(key.slice) if key.slice else self
+        metric, choice = self.catalogue.measurable(key.metric), dict(key.options).get("rows", "known")
+        if choice not in ROW_CHOICES:
+            raise unknown_name("choice of rows", choice, ROW_CHOICES)
+        if choice == "known" and not metric.sees_all_rows:
+            return frame.measured
+        if self.narrowed:
+            raise ValueError(f"{key.name} was asked of a frame that has lost its other rows")
+        if metric.sees_all_rows:
+            return frame
+        if metric.rate is None:
+            raise InputError(f"{key.metric} is no rate, so it is measured only on the rows of the classes.")
+        if choice == "ood":
+            return frame.where(frame.predictions.outside)
+        unlabelled = frame.labels == UNLABELLED
+        if choice == "unlabelled":
+            return frame.where(unlabelled)
+        # Weights already let the labelled rows stand for the others.
+        everyone = not (
+            metric.needs_labels or by_class or key.class_ or frame.predictions.weights is not None
+        )
+        return frame if everyone or unlabelled.all() or not unlabelled.any() else frame.where(~unlabelled)
+
+    def arguments_for(self, key: Key) -> tuple[tuple[Any, ...], dict[str, Any]]:
+        """Read a figure's argument and options as its metric takes them."""
+        metric = self.catalogue.measurable(key.metric)
+        options = {name: text for name, text in key.options if name != "rows"}
+        for name in options.keys() - metric.options.keys():
+            raise unknown_name(f"option of {key.metric}:", name, metric.options)
+        keywords = {name: metric.options[name](text) for name, text in options.items()}
+        if metric.argument is None:
+            if key.argument:
+                raise InputError(f"{key.metric} takes no {key.argument!r} in its brackets.")
+            return (), keywords
+        if (text := key.argument or metric.argument.default) is None:
+            raise InputError(f"{key.metric} needs its {metric.argument.name}, in brackets.")
+        read: Any = {"class": self._class_index, "probability": probability, "text": str}[
+            metric.argument.kind
+        ]
+        return (read(text),), keywords
+
+    def _measuring(self, key: Key) -> "Frame":
+        """Pick the frame that keeps a figure, so that this one and `measured` work it out only once."""
+        plain = not (key.options or key.slice or self.catalogue.measurable(key.metric).sees_all_rows)
+        return self.measured if plain else self
+
+    def _class_index(self, name: str) -> int:
+        if name not in self.classes:
+            raise unknown_name("class", name, self.classes)
+        return self.classes.index(name)
+
+    @cached_property
+    def _cache(self) -> dict[Any, Any]:
+        return {}
+
+    @cached_property
+    def _raw(self) -> "Frame":
+        return dataclasses.replace(
+            self, decisions=None, reference=None if self.reference is None else self.reference.raw
+        )
+
+    @cached_property
+    def _narrowed(self) -> "Frame | None":
+        kept = self.predictions.known if self.labelled else ~self.predictions.outside
+        return None if kept.all() else dataclasses.replace(self.where(kept), narrowed=True)
+
+
+def probability(text: str) -> float:
+    """Read a number between 0 and 1, or a percentage."""
+    try:
+        value = float(text.removesuffix("%")) / (100 if text.endswith("%") else 1)
+    except ValueError:
+        value = np.nan
+    if not 0 < value < 1:
+        raise InputError(f"Expected a number between 0 and 1, such as 0.02 or 2%; got {text!r}.")
+    return value
+
+
+def _overall(frame: Frame, key: Key) -> Estimate:
+    metric = frame.catalogue.measurable(key.metric)
+    if not metric.has_overall:
+        raise InputError(f"{key.metric} has a value for each class, and none overall. Name a class.")
+    part, (given, options) = frame.part_for(key), frame.arguments_for(key)
+    try:
+        _require(part, metric, labels=metric.needs_labels)
+        if metric.overall is not None and (metric.rate is None or options or not _has_outside(part)):
+            return metric.overall(part, *given, **options)
+        assert metric.rate is not None
+        return metric.rate.over_all(part, *given)
+    except NotAvailable as reason:
+        return Estimate(n=len(part), note=str(reason))
+
+
+def _by_class(frame: Frame, key: Key) -> list[Estimate]:
+    metric = frame.catalogue.measurable(key.metric)
+    if not metric.has_classes:
+        raise InputError(f"{key.metric} has one value overall, and none for a class.")
+    part, (given, options) = frame.part_for(key, by_class=True), frame.arguments_for(key)
+    try:
+        _require(part, metric, labels=metric.needs_labels or metric.has_overall)
+        if metric.by_class is not None and (metric.rate is None or options or not _has_outside(part)):
+            return metric.by_class(part, *given, **options)
+        assert metric.rate is not None
+        return metric.rate.by_class(part, *given)
+    except NotAvailable as reason:
+        return [Estimate(note=str(reason))] * frame.k
+
+
+def _has_outside(frame: Frame) -> bool:
+    return bool(frame.predictions.outside.any())
+
+
+def _require(frame: Frame, metric: Metric, *, labels: bool) -> None:
+    if not len(frame):
+        raise NotAvailable("no rows among the classes")
+    if labels and not (frame.labelled or _has_outside(frame)):
+        raise NotAvailable(NO_LABELS)
+    if frame.predictions.ranks_only and metric.moved_by == "calibrator":
+        raise NotAvailable("needs probabilities, and this score is none")

@@ -1,0 +1,165 @@
+"""All that anyone needs to know of a metric."""
+
+import math
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple
+
+import numpy as np
+
+from reliaudit.arrays import Array
+from reliaudit.stats import Estimate
+from reliaudit.wording import Unit
+
+if TYPE_CHECKING:
+    from reliaudit.evaluation.frame import Frame
+
+Better = Literal["higher", "lower"] | None
+Part = Literal["model", "calibrator", "rule", "conformal", "gate"] | None
+
+NO_ROWS = "no rows of this class"
+_SPANS = {"share": (0.0, 1.0), "p": (0.0, 1.0), "points": (-1.0, 1.0), "count": (0.0, math.inf)}
+
+
+class Argument(NamedTuple):
+    """What stands bare in a metric's brackets, as ``NEV`` does in ``confusion[NEV]``.
+
+    ``kind`` is "class" (handed over as its index), "probability" (as a float) or "text". With a ``default``
+    it may be left out.
+    """
+
+    name: str
+    kind: Literal["class", "probability", "text"] = "text"
+    default: str | None = None
+
+
+@dataclass(frozen=True)
+class Rate:
+    """A share of rows: which rows count, and which of them are hits. Its bounds are exact.
+
+    Parameters
+    ----------
+    hits, among : callable
+        Each takes a `Frame`, and gives a mask of its rows. By default all rows count.
+    empty : str
+        Why the rate is missing where no row counts.
+    by : {"truth", "answer", "each"}
+        A class's rate is over the rows that are truly of it, or that are answered so. With "each", ``hits``
+        and ``among`` also take the class's index.
+    overall : bool
+        Whether it also has a value over all classes.
+    """
+
+    hits: Callable[..., Array]
+    among: Callable[..., Array] | None = None
+    empty: str = NO_ROWS
+    by: Literal["truth", "answer", "each"] = "truth"
+    overall: bool = True
+
+    def counted(self, frame: "Frame", class_: int | None = None, *given: Any) -> tuple[Array, Array]:
+        """Give the hits, and the rows that count."""
+        arguments = (frame, class_, *given) if self.by == "each" else (frame, *given)
+        among = np.ones(len(frame), dtype=bool) if self.among is None else self.among(*arguments)
+        if class_ is not None and self.by != "each":
+            among = among & (self._classes(frame) == class_)
+        return np.asarray(self.hits(*arguments)), np.asarray(among)
+
+    def over_all(self, frame: "Frame", *given: Any) -> Estimate:
+        return frame.resampler.rate(*self.counted(frame, None, *given), self.empty)
+
+    def by_class(self, frame: "Frame", *given: Any) -> list[Estimate]:
+        if self.by == "each":
+            return [frame.resampler.rate(*self.counted(frame, c, *given), self.empty) for c in range(frame.k)]
+        (hits, among), classes = self.counted(frame, None, *given), self._classes(frame)
+        return frame.resampler.rates(hits, classes, frame.k, among & (classes >= 0), self.empty)
+
+    def _classes(self, frame: "Frame") -> Array:
+        return frame.labels if self.by == "truth" else frame.predicted
+
+
+@dataclass(frozen=True, kw_only=True)
+class Metric:
+    """A figure that can be reported, required, compared, repaired for and monitored.
+
+    Give a ``rate``, or else ``overall``, ``by_class`` or both. With none, it only describes a name that an
+    analysis puts in the table.
+
+    Parameters
+    ----------
+    label, meaning : str
+        Its name in a table, and a plain sentence for the glossary.
+    also_called : tuple of str
+    unit : {"share", "points", "number", "gap", "count", "p"}
+        A share is shown in percent. Points are a difference of shares, and a gap one of numbers.
+    better : "higher", "lower" or None
+    span : pair of float, optional
+        The least and the most that it can be. By default, what its unit allows.
+    moved_by : {"model", "calibrator", "rule", "conformal", "gate"} or None
+        The last part of a policy that can change it. Sets and gate exist only under a policy.
+    rate : Rate, optional
+    overall, by_class : callable, optional
+        Each takes a `Frame`, then any argument and options. They give an `Estimate`, or a list with one for
+        each class, or raise `NotAvailable`. Beside a ``rate``, they are a faster way to the same figures.
+    row_values : callable, optional
+        For a mean of bounded values: each row's value, which lets the monitor follow it.
+    argument : Argument, optional
+    options : mapping of name to callable
+        The further items that its brackets may hold, each with what reads its text.
+    needs_labels : bool
+        Whether its overall value does.
+    over_classes : bool
+        Whether it is a mean over the classes, which a class without rows leaves open.
+    sees_all_rows : bool
+        Whether it is handed the unlabelled rows, and those outside the classes, too.
+    has_interval : bool
+        False where its range is no confidence interval. Nothing can then be required of it.
+
+    Examples
+    --------
+    >>> sure = Rate(lambda frame: frame.right, among=lambda frame: frame.confidence > 0.9)
+    >>> Metric(label="Right when sure", unit="share", rate=sure).limits
+    (0.0, 1.0)
+    """
+
+    label: str
+    meaning: str = ""
+    also_called: tuple[str, ...] = ()
+    unit: Unit = "number"
+    better: Better = "higher"
+    span: tuple[float, float] | None = None
+    moved_by: Part = "rule"
+    rate: Rate | None = None
+    overall: Callable[..., Estimate] | None = None
+    by_class: Callable[..., list[Estimate]] | None = None
+    row_values: Callable[..., Array] | None = None
+    argument: Argument | None = None
+    options: Mapping[str, Callable[[str], Any]] = field(default_factory=dict)
+    needs_labels: bool = True
+    over_classes: bool = False
+    sees_all_rows: bool = False
+    has_interval: bool = True
+
+    @property
+    def limits(self) -> tuple[float, float]:
+        """The least and the most that it can be."""
+        return self.span or _SPANS.get(self.unit, (-math.inf, math.inf))
+
+    @property
+    def has_overall(self) -> bool:
+        """Whether it has one value over all classes."""
+        return self.overall is not None or (self.rate is not None and self.rate.overall)
+
+    @property
+    def has_classes(self) -> bool:
+        """Whether it has a value for each class."""
+        return self.by_class is not None or self.rate is not None
+
+    @property
+    def judgeable(self) -> bool:
+        """Whether it can be required and compared."""
+        return self.has_interval and (self.has_overall or self.has_classes)
+
+    @property
+    def needs_policy(self) -> bool:
+        """Whether it is a figure of the sets or the gate, which the bare model lacks."""
+        return self.moved_by in ("conformal", "gate")

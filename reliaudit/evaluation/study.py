@@ -1,0 +1,54 @@
+"""Everything that the analyses of one audit or validation share."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+from reliaudit.evaluation.catalogue import Catalogue
+from reliaudit.evaluation.frame import Frame
+from reliaudit.evaluation.slices import Slicer
+from reliaudit.plugins.registry import Registry
+from reliaudit.policy import Policy
+from reliaudit.predictions import Predictions
+from reliaudit.settings import AnalysisSettings, PolicySettings
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class Study:
+    """The datasets to be judged, under a policy or as the model gives them.
+
+    Attributes
+    ----------
+    policy : Policy or None
+    source : Frame or None
+        The source's test rows or, in a validation, the reference if there is one.
+    fitting : mapping of partition name to Predictions
+        The labelled source rows that the policy was fitted on. A validation has none.
+    """
+
+    policy: Policy | None
+    source: Frame | None
+    targets: tuple[Frame, ...]
+    fitting: Mapping[str, Predictions]
+    policy_settings: PolicySettings
+    settings: AnalysisSettings
+    seed: int
+
+    @property
+    def datasets(self) -> tuple[Frame, ...]:
+        return self.targets if self.source is None else (self.source, *self.targets)
+
+    @property
+    def classes(self) -> tuple[str, ...]:
+        return self.datasets[0].classes
+
+    @property
+    def slicer(self) -> Slicer:
+        return self.datasets[0].slicer
+
+    @property
+    def catalogue(self) -> Catalogue:
+        return self.datasets[0].catalogue
+
+    @property
+    def registry(self) -> Registry:
+        return self.catalogue.registry

@@ -1,1 +1,0 @@
-"""The metrics with their intervals, each as a function of `Outcomes`."""

@@ -1,0 +1,1 @@
+"""What the commands do, from predictions to a result: fit a policy or take one, then evaluate."""
