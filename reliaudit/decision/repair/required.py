@@ -102,7 +102,8 @@ def _retrain(ladder: Ladder, outcomes: Sequence[Sequence[Check]]) -> str:
         if all(check.status == "fail" for check in checks):
             best = (max if claim.requirement.at_least else min)(check.value or 0 for check in checks)
             missed.append(
-                f"{claim.text} (at best {wording.figure(best, built_in_catalogue().describe(claim.requirement.metric).unit)})"
+            unit = built_in_catalogue().describe(claim.requirement.metric).unit
+            missed.append(f"{claim.text} (at best {wording.figure(best, unit)})")
             )
     text = (
         "No repair meets the requirements: the model needs retraining. Even fitted on all "
