@@ -101,10 +101,8 @@ def _retrain(ladder: Ladder, outcomes: Sequence[Sequence[Check]]) -> str:
     for claim, checks in zip(ladder.claims, zip(*outcomes, strict=True), strict=True):
         if all(check.status == "fail" for check in checks):
             best = (max if claim.requirement.at_least else min)(check.value or 0 for check in checks)
-            missed.append(
             unit = built_in_catalogue().describe(claim.requirement.metric).unit
             missed.append(f"{claim.text} (at best {wording.figure(best, unit)})")
-            )
     text = (
         "No repair meets the requirements: the model needs retraining. Even fitted on all "
         f"{labelled(ladder, ladder.groups)} and scored on those same ones, every fix fails "
