@@ -1,7 +1,8 @@
 """What an audit can be told. These are also the ``policy`` and ``analysis`` sections of a protocol."""
 
+import os
 from collections.abc import Mapping
-from typing import Annotated, Any, Self, TypeVar
+from typing import Annotated, Any, Literal, Self, TypeVar
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError, model_validator
 
@@ -59,12 +60,33 @@ def _listed(given: Any) -> Any:
     return given if isinstance(given, list | tuple) else [given]
 
 
+def _path_as_text(given: Any) -> Any:
+    return os.fspath(given) if isinstance(given, os.PathLike) else given
+
+
 Choices = Annotated[tuple[Choice, ...], BeforeValidator(_listed)]
 
 
 class PolicySettings(Settings):
     """How the policy is fitted. The defaults are the paper's."""
 
+    merge: dict[str, Annotated[tuple[str, ...], BeforeValidator(_listed)]] = {}
+    """Classes to join, as in `{malignant: [BCC, MEL]}`. Their probabilities add, and labels follow."""
+    aggregate: Literal["mean", "max"] | None = None
+    """Make one decision for each group, from its rows' mean or highest probabilities."""
+    threshold: float | dict[str, float] | None = None
+    """Answer a class when its probability is at least this, as in `{MEL: 0.05}`. A bare number is for the
+    last class of a binary task."""
+    operate: Annotated[tuple[str, ...], BeforeValidator(_listed)] = ()
+    """Choose that threshold on the source, as in `sensitivity[class=MEL]>=0.95`. With a specificity or a
+    precision as well, cases are ruled out, unsure or ruled in."""
+    cost: dict[str, Annotated[float, Field(gt=0)]] = {}
+    """What missing a class costs, where any other mistake costs 1. Unless another rule is set, the answer is
+    the one that costs least."""
+    costs: Annotated[str | dict[str, dict[str, float]] | None, BeforeValidator(_path_as_text)] = None
+    """The same from a full table, true classes by answers: a CSV file, or a mapping of mappings."""
+    rule: Choice | None = None
+    """Any registered decision rule. By default the model's own decisions if given, and else `argmax`."""
     alpha: Share = 0.1
     """The share of cases whose conformal set may miss the true class."""
     calibrator: Choices = ()
@@ -94,6 +116,13 @@ class PolicySettings(Settings):
     def _some_weight(self) -> Self:
         if not any(self.signals.values()):
             raise ValueError("signals needs at least one weight above 0")
+        return self
+
+    @model_validator(mode="after")
+    def _one_rule(self) -> Self:
+        for keys in (("threshold", "operate", "rule"), ("cost", "costs")):
+            if len(given := [key for key in keys if getattr(self, key) not in (None, (), {})]) > 1:
+                raise ValueError(f"{' and '.join(given)} set the same thing. Give only one of them")
         return self
 
 

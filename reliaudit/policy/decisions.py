@@ -10,12 +10,24 @@ import pandas as pd
 
 from reliaudit.arrays import Array
 from reliaudit.predictions import Predictions
+from reliaudit.rules import ZONES
 from reliaudit.selective.base import ACCEPT, ACTIONS
 
 
 @dataclass(frozen=True, eq=False)
 class Decisions:
-    """Arrays over n rows. ``probs`` and ``sets``, of shape (n, k), are None for top-1 predictions."""
+    """What a policy decides for n rows, as arrays.
+
+    Attributes
+    ----------
+    probs, sets : arrays of shape (n, k), or None for top-1 predictions
+    predicted, confidence : arrays of shape (n,)
+        The index of the class that the rule answers, and that class's probability.
+    risk, actions : arrays of shape (n,)
+        An action is 0 to accept, 1 to review or 2 to defer.
+    zones : array of shape (n,), or None
+        Under a rule that can be unsure: 0 to rule out, 1 for unsure or 2 to rule in.
+    """
 
     probs: Array | None
     predicted: Array
@@ -23,6 +35,7 @@ class Decisions:
     sets: Array | None
     risk: Array
     actions: Array
+    zones: Array | None = None
 
     def subset(self, rows: Any) -> "Decisions":
         """Keep the rows that a mask, a slice or a list of positions selects."""
@@ -33,21 +46,30 @@ class Decisions:
         self, predictions: Predictions, triage: Mapping[str, str], *, with_probabilities: bool = True
     ) -> pd.DataFrame:
         """Lay the decisions out by name, in the order of the rows. The table shares these arrays' memory."""
+        columns = self.columns(predictions, triage, with_probabilities=with_probabilities)
+        return pd.DataFrame(columns, index=getattr(predictions, "index", None), copy=False)
+
+    def columns(
+        self, predictions: Predictions, triage: Mapping[str, str], *, with_probabilities: bool = True
+    ) -> dict[str, Any]:
+        """Give the columns of `to_frame`."""
         classes = np.array(predictions.classes, dtype=object)
         columns: dict[str, Any] = {} if predictions.ids is None else {"id": predictions.ids}
         columns |= {"class": classes[self.predicted], "confidence": self.confidence}
+        if self.zones is not None:
+            columns["zone"] = np.array(ZONES, dtype=object)[self.zones]
         if self.probs is not None and with_probabilities:
             columns |= {f"prob_{name}": self.probs[:, index] for index, name in enumerate(classes)}
         if self.sets is not None:
-            columns |= {"set": _spelled(self.sets, classes), "set_size": self.sets.sum(axis=1)}
+            columns |= {"set": spelled(self.sets, classes), "set_size": self.sets.sum(axis=1)}
         columns |= {"risk": self.risk, "action": np.array(ACTIONS, dtype=object)[self.actions]}
         if triage:
             priorities = np.array([triage.get(name, "") for name in classes], dtype=object)
             columns["priority"] = np.where(self.actions == ACCEPT, priorities[self.predicted], "")
-        return pd.DataFrame(columns, copy=False)
+        return columns
 
 
-def _spelled(sets: Array, classes: Array) -> Array:
+def spelled(sets: Array, classes: Array) -> Array:
     """Join each set's class names with "|", spelling each distinct set once."""
     packed = np.ascontiguousarray(np.packbits(sets, axis=1))
     _, first, which = np.unique(

@@ -4,17 +4,25 @@ import contextlib
 import inspect
 import warnings
 from collections.abc import Iterator, Mapping, Sequence
+from typing import Any
 
 import numpy as np
 
+from reliaudit.arrays import Array
 from reliaudit.errors import InputError, ThinDataWarning, unknown_name
+from reliaudit.merging import merged_classes
 from reliaudit.metrics.calibration import row_nll
 from reliaudit.plugins.registry import Registry
 from reliaudit.plugins.state import Named
-from reliaudit.policy.policy import Policy
+from reliaudit.policy import answering
+from reliaudit.policy.head import Head
+from reliaudit.policy.policy import CLOSED, Policy
 from reliaudit.policy.risk import RiskModel
-from reliaudit.policy.stages import calibrated, evidence_for, top_class
+from reliaudit.policy.shipped import AsShipped
+from reliaudit.policy.stages import calibrated, logits_under
 from reliaudit.predictions import Predictions
+from reliaudit.rules.interface import UNSURE
+from reliaudit.rules.operating_point import OperatingPoint
 from reliaudit.settings import Choice, PolicySettings
 from reliaudit.splitting import FITTING, split_groups
 from reliaudit.uncertainty import Evidence
@@ -23,35 +31,69 @@ GROUPS_PER_CLASS = 20
 _FOLDS = 5
 
 
-def fit_policy(partitions: Mapping[str, Predictions], settings: PolicySettings, registry: Registry) -> Policy:
-    """Fit each part on the labelled rows of its own partition: calibration, conformal and threshold."""
-    calibration, conformal_rows, threshold = (labelled(partitions[name]) for name in FITTING)
-    check_policy_settings(settings, registry, calibration.classes)
+def fit_policy(
+    partitions: Mapping[str, Predictions],
+    settings: PolicySettings,
+    registry: Registry,
+    model_classes: Sequence[str] | None = None,
+) -> Policy:
+    """Fit each part on its own partition: calibration, conformal and threshold.
+
+    Hand it whole partitions: a certified gate counts the rows outside the classes. If they were merged
+    already, ``model_classes`` names the model's own columns.
+    """
+    shipped = AsShipped(settings, model_classes or partitions["calibration"].classes, registry)
+    whole = {name: shipped.accepted(partitions[name]) for name in FITTING}
+    calibration, conformal_rows, threshold = parts = [labelled(whole[name]) for name in FITTING]
+    check_policy_settings(settings, registry, shipped.classes)
+    head = _standardising(calibration) if calibration.ranks_only else None
     calibrator = conformal = None
-    with noted_warnings(calibration.classes) as notes:
+    with noted_warnings(shipped.classes) as notes:
         if calibration.kind == "top1":
             notes.append(
                 "Only the top class's confidence was given, so nothing is calibrated and there are no sets."
             )
         else:
-            calibrator = fit_calibrator(
-                _calibrator_for(calibration, settings, registry, notes), calibration, registry
-            )
+            choice = _calibrator_for(calibration, settings, registry, notes, head)
+            calibrator = fit_calibrator(choice, calibration, registry, head)
             choice = settings.conformal[0] if settings.conformal else _conformal_for(conformal_rows, notes)
-            conformal = fit_conformal(choice, settings.alpha, calibrator, conformal_rows, registry)
-        own, other = (evidence_for(rows, calibrator, conformal) for rows in (threshold, conformal_rows))
-        risk, gate = fit_gate(settings.gate[0], settings.signals, own, other, registry, notes)
-    return Policy(
-        classes=calibration.classes,
-        kind=calibration.kind,
-        normalised=all(rows.normalised for rows in (calibration, conformal_rows, threshold)),
-        needs_passes=any(signal.sd and signal.scorer.name == "mutual_information" for signal in risk.signals),
-        calibrator=calibrator,
-        conformal=conformal,
+            conformal = fit_conformal(choice, settings.alpha, calibrator, conformal_rows, registry, head)
+        policy = Policy(
+            classes=shipped.classes,
+            kind=calibration.kind,
+            normalised=all(rows.normalised for rows in parts),
+            ranks_only=calibration.ranks_only,
+            needs_passes=False,
+            shipped=shipped,
+            head=head,
+            calibrator=calibrator,
+            conformal=conformal,
+            risk=RiskModel(()),
+            gate=CLOSED,
+            triage=settings.triage,
+            parts_fitted_on={part: "source" for part in ("head", "calibrator", "conformal")},
+            synthetic=calibration.synthetic,
+        )
+        rule = shipped.rule_for(calibration)
+        if shipped.rule is None and (asked := answering.rule_choice(settings)):
+            # A certificate holds only for a rule that has not seen the gate's rows.
+            gates = (registry.create("gate", gate.name, gate.settings) for gate in settings.gate)
+            fresh = [conformal_rows, *([] if any(map(_needs_fresh_rows, gates)) else [threshold])]
+            rule = fit_rule(asked, policy, fresh, registry, notes, seen=calibration)
+        answering.check_usable(rule, calibration)
+        policy = policy.refitted("source", parts, rule=rule)
+        risk, gate = fit_gate(
+            settings.gate[0],
+            settings.signals,
+            *(policy.evidence(any_label(whole[name])) for name in ("threshold", "conformal")),
+            registry,
+            notes,
+        )
+    return policy.refitted(
+        "source",
         risk=risk,
         gate=gate,
-        triage=settings.triage,
-        synthetic=calibration.synthetic,
+        needs_passes=any(signal.scorer.name == "mutual_information" for signal in risk.live),
         notes=tuple(dict.fromkeys(notes)),
     )
 
@@ -64,11 +106,13 @@ def check_policy_settings(
         ("calibrator", settings.calibrator),
         ("conformal", settings.conformal),
         ("gate", settings.gate),
+        ("rule", filter(None, [answering.rule_choice(settings)])),
     ):
         for choice in choices:
             registry.create(kind, choice.name, choice.settings)
     for name in settings.signals:
         registry.create("uncertainty", name)
+    classes = classes and merged_classes(classes, settings.merge)
     for name in settings.triage.keys() - set(classes or settings.triage):
         raise unknown_name("class in policy.triage:", name, classes or ())
 
@@ -78,22 +122,75 @@ def labelled(rows: Predictions) -> Predictions:
     return rows if rows.known.all() else rows.subset(rows.known)
 
 
-def fit_calibrator(choice: Choice, rows: Predictions, registry: Registry) -> Named:
+def any_label(rows: Predictions) -> Predictions:
+    """Keep the rows that are labelled, with one of the classes or not."""
+    return rows if rows.known.all() else rows.subset(rows.known | rows.outside)
+
+
+def fit_calibrator(choice: Choice, rows: Predictions, registry: Registry, head: Head | None = None) -> Named:
     """Fit a calibrator on labelled rows."""
     calibrator = Named.create(registry, "calibrator", choice.name, choice.settings)
-    calibrator.component.fit(rows.logits, rows.labels)
+    weights = _weights_for(calibrator, "calibrator", rows.weights)
+    calibrator.component.fit(logits_under(head, rows), rows.labels, **weights)
     return calibrator
 
 
 def fit_conformal(
-    choice: Choice, alpha: float, calibrator: Named, rows: Predictions, registry: Registry
+    choice: Choice,
+    alpha: float,
+    calibrator: Named,
+    rows: Predictions,
+    registry: Registry,
+    head: Head | None = None,
 ) -> Named:
     """Fit a conformal predictor on labelled rows that the calibrator has not seen."""
     conformal = Named.create(registry, "conformal", choice.name, {"alpha": alpha, **choice.settings})
     conformal.component.fit(
-        calibrated(calibrator, rows), rows.labels, domains=rows.domains, groups=_groups(rows)
+        calibrated(calibrator, rows, head),
+        rows.labels,
+        domains=rows.domains,
+        groups=_groups(rows),
+        **_weights_for(conformal, "conformal method", rows.weights),
     )
     return conformal
+
+
+def fit_rule(
+    choice: Choice,
+    policy: Policy,
+    fresh: Sequence[Predictions],
+    registry: Registry,
+    notes: list[str],
+    *,
+    seen: Predictions | None = None,
+) -> Named:
+    """Fit a rule on sets of labelled rows that share no group, and that the head and calibrator never saw.
+
+    The rows that the calibrator has ``seen`` count too where it left the cases in the model's order, since a
+    threshold then falls among the same cases whatever the calibrator learned.
+    """
+    rule = answering.bound_rule(choice, policy.classes, policy.costs, registry)
+    answering.check_usable(rule, fresh[0])
+    if not hasattr(rule.component, "fit"):
+        return rule
+    assert policy.calibrator is not None
+    parts = [*fresh, *([] if seen is None else [seen])]
+    read = [
+        rows.scores if answering.reads_ranks(rule, rows) else calibrated(policy.calibrator, rows, policy.head)
+        for rows in parts
+    ]
+    if seen is not None and not (isinstance(rule.component, OperatingPoint) and _in_same_order(parts, read)):
+        del parts[-1], read[-1]
+    units = np.concatenate([rows.units * len(parts) + at for at, rows in enumerate(parts)])
+    weights = None if parts[0].weights is None else np.concatenate([rows.weights for rows in parts])  # type: ignore[misc]
+    rule.component.fit(
+        np.concatenate(read),
+        np.concatenate([rows.labels for rows in parts]),
+        **_wanted(rule, groups=None if parts[0].groups is None else units),
+        **_weights_for(rule, "rule", weights),
+    )
+    notes += filter(None, [getattr(rule, "note_", "")])
+    return rule
 
 
 def fit_gate(
@@ -104,17 +201,32 @@ def fit_gate(
     registry: Registry,
     notes: list[str],
 ) -> tuple[RiskModel, Named]:
-    """Fit the risk and a gate on ``own`` rows. A gate that needs fresh rows has it scaled on ``other``."""
+    """Fit the risk and a gate on ``own`` rows. A gate that needs fresh rows has it scaled on ``other``.
+
+    Both come from `Policy.evidence`, on rows with `any_label`.
+    """
     gate = Named.create(registry, "gate", choice.name, choice.settings)
-    fresh = getattr(gate.component, "needs_fresh_rows", False)
+    if not getattr(gate.component, "counts_outside_rows", False):
+        own = _where(own, own.predictions.known)
+    other, fresh = _where(other, other.predictions.known), _needs_fresh_rows(gate.component)
     risk, left_out = RiskModel.fit(weights, other if fresh else own, registry)
-    rows, wanted = own.predictions, inspect.signature(gate.component.fit).parameters
-    extras = {"classes": rows.classes} if "classes" in wanted else {}
-    reference = {"reference_risk": risk.score(other)} if fresh and "reference_risk" in wanted else {}
+    notes += left_out
+    if own.zones is not None:  # an unsure case is never accepted, so the gate is for the others
+        own, other = (_where(each, each.zones != UNSURE) for each in (own, other))
+        if not (len(own.predictions) and len(other.predictions)):
+            notes.append("The rule is unsure of nearly every case, so the gate accepts nothing.")
+            return risk, CLOSED
+    rows = own.predictions
     gate.component.fit(
-        risk.score(own), rows.labels, top_class(own)[0], groups=_groups(rows), **extras, **reference
+        risk.score(own),
+        rows.labels,
+        own.answered(),
+        groups=_groups(rows),
+        **_wanted(gate, classes=rows.classes),
+        **(_wanted(gate, reference_risk=risk.score(other)) if fresh else {}),
+        **_weights_for(gate, "gate", rows.weights),
     )
-    notes += [*left_out, *filter(None, [getattr(gate.component, "note_", "")])]
+    notes += filter(None, [getattr(gate.component, "note_", "")])
     return risk, gate
 
 
@@ -153,10 +265,10 @@ def _conformal_for(rows: Predictions, notes: list[str]) -> Choice:
 
 
 def _calibrator_for(
-    rows: Predictions, settings: PolicySettings, registry: Registry, notes: list[str]
+    rows: Predictions, settings: PolicySettings, registry: Registry, notes: list[str], head: Head | None
 ) -> Choice:
     if len(settings.calibrator) > 1:
-        losses = [_held_out_nll(choice, rows, registry) for choice in settings.calibrator]
+        losses = [_held_out_nll(choice, rows, registry, head) for choice in settings.calibrator]
         tried = "; ".join(
             f"{choice} {loss:.4f}" for choice, loss in zip(settings.calibrator, losses, strict=True)
         )
@@ -167,6 +279,8 @@ def _calibrator_for(
         return best
     if settings.calibrator:
         return settings.calibrator[0]
+    if rows.ranks_only:  # such a score has no zero of its own
+        return Choice(name="temperature_bias")
     if (groups := median_class_groups(rows)) >= GROUPS_PER_CLASS:
         return Choice(name="class_temperature")
     notes.append(
@@ -176,7 +290,7 @@ def _calibrator_for(
     return Choice(name="temperature")
 
 
-def _held_out_nll(choice: Choice, rows: Predictions, registry: Registry) -> float:
+def _held_out_nll(choice: Choice, rows: Predictions, registry: Registry, head: Head | None) -> float:
     if rows.units.max() + 1 < _FOLDS:
         raise InputError(
             f"Choosing among calibrators needs {_FOLDS} groups in the calibration partition. Name one."
@@ -184,10 +298,60 @@ def _held_out_nll(choice: Choice, rows: Predictions, registry: Registry) -> floa
     folds = split_groups(
         rows.units, dict.fromkeys(map(str, range(_FOLDS)), 1.0), strata=[rows.labels], seed=0
     )
-    loss = 0.0
+    losses = np.empty(len(rows))
     with noted_warnings():  # the folds' thin data is not the policy's
         for fold in np.unique(folds):
             held_out = rows.subset(folds == fold)
-            calibrator = fit_calibrator(choice, rows.subset(folds != fold), registry)
-            loss += float(row_nll(calibrated(calibrator, held_out), held_out.labels).sum())
-    return loss / len(rows)
+            calibrator = fit_calibrator(choice, rows.subset(folds != fold), registry, head)
+            losses[folds == fold] = row_nll(calibrated(calibrator, held_out, head), held_out.labels)
+    return float(np.average(losses, weights=rows.weights))
+
+
+def _standardising(rows: Predictions) -> Head:
+    """Bring a score on any scale to that of logits, where a calibrator's limits and priors suit it."""
+    scores = np.sort(rows.scores[:, 1].astype(np.float64))
+    scale = 1 / (float(scores.std()) or 1.0)
+    return Head(scale, np.array([0.0, -scale * float(scores.mean())]))
+
+
+def _wanted(part: Named, **offered: Any) -> dict[str, Any]:
+    """Keep the optional arguments that a component's ``fit`` has a parameter for."""
+    parameters = inspect.signature(part.component.fit).parameters
+    return {name: value for name, value in offered.items() if name in parameters}
+
+
+def _weights_for(part: Named, kind: str, weights: Array | None) -> dict[str, Any]:
+    if weights is None:
+        return {}
+    if (
+        not (taken := _wanted(part, weights=weights))
+        and weights.min() < weights.max()
+        and part.name != "closed"
+    ):
+        message = (
+            f"The {kind} {part.name} cannot use weights, so it was fitted on the rows as they were sampled. "
+            "It may not suit the population that they stand for."
+        )
+        warnings.warn(ThinDataWarning(message), stacklevel=3)
+    return taken
+
+
+def _needs_fresh_rows(gate: Any) -> bool:
+    return bool(getattr(gate, "needs_fresh_rows", False))
+
+
+def _where(evidence: Evidence, rows: Array) -> Evidence:
+    if rows.all():
+        return evidence
+    columns = (evidence.probs, evidence.sets, evidence.answers, evidence.zones)
+    return Evidence(
+        evidence.predictions.subset(rows), *(None if each is None else each[rows] for each in columns)
+    )
+
+
+def _in_same_order(parts: Sequence[Predictions], read: Sequence[Array]) -> bool:
+    """Say whether a binary task's calibrated probabilities never fall as the model's own rise."""
+    if len(parts[0].classes) != 2:
+        return False
+    log_odds = np.concatenate([np.diff(rows.logits.astype(np.float64))[:, 0] for rows in parts])
+    return bool((np.diff(np.concatenate(read)[np.argsort(log_odds), 1]) >= -1e-12).all())

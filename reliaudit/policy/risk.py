@@ -45,13 +45,19 @@ class RiskModel:
             except NotAvailable as reason:
                 notes.append(f"The gate leaves out {name}: {str(reason).rstrip('.')}.")
                 continue
-            sd = float(values.std())
-            signals.append(Signal(scorer, weight, float(values.mean()), sd if sd > _CONSTANT else 0.0))
+            mean = float(np.average(values, weights=evidence.predictions.weights))
+            sd = float(np.sqrt(np.average((values - mean) ** 2, weights=evidence.predictions.weights)))
+            signals.append(Signal(scorer, weight, mean, sd if sd > _CONSTANT else 0.0))
         if not any(signal.weight for signal in signals):
             raise InputError(f"None of the policy's signals can be computed. {' '.join(notes)}")
-        if not any(signal.weight and signal.sd for signal in signals):
+        if not (live := cls(tuple(signals)).live):
             notes.append("Every risk signal is constant on the source, so the gate treats all cases alike.")
-        return cls(tuple(signals)), notes
+        return cls(live or tuple(signals)), notes
+
+    @property
+    def live(self) -> tuple[Signal, ...]:
+        """The signals that move the risk. A policy of format 1 also lists those that do not."""
+        return tuple(signal for signal in self.signals if signal.weight and signal.sd)
 
     def score(self, evidence: Evidence) -> Array:
         """Give each row's risk."""

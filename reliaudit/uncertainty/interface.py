@@ -3,7 +3,9 @@
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Protocol, runtime_checkable
 
-from reliaudit.arrays import Array
+import numpy as np
+
+from reliaudit.arrays import Array, pick
 from reliaudit.errors import NotAvailable
 
 if TYPE_CHECKING:
@@ -24,17 +26,33 @@ class Evidence:
         Calibrated probabilities. None for top-1 predictions.
     sets : boolean ndarray of shape (n, k), optional
         Conformal sets. None for top-1 predictions, and before a policy is applied.
+    answers, zones : ndarrays of shape (n,), optional
+        The decision rule's answers, by default the likeliest class, and its zones if it can be unsure.
     """
 
     predictions: "Predictions"
     probs: Array | None = None
     sets: Array | None = None
+    answers: Array | None = None
+    zones: Array | None = None
 
     def probabilities(self) -> Array:
         """Return ``probs``, or else the model's own. For top-1 predictions, raise `NotAvailable`."""
         if self.predictions.kind == "top1":
             raise NotAvailable(TOP1_ONLY)
         return self.predictions.probabilities if self.probs is None else self.probs
+
+    def answered(self) -> Array:
+        """Return the index of each row's answer."""
+        if self.answers is not None:
+            return self.answers
+        return self.predictions.predicted if self.probs is None else self.probs.argmax(axis=1)
+
+    def confidence(self) -> Array:
+        """Return the probability of each row's answer."""
+        if self.predictions.kind == "top1":
+            return self.predictions.scores.astype(np.float64)
+        return pick(self.probabilities(), self.answered())
 
 
 @runtime_checkable

@@ -2,13 +2,13 @@
 
 import numpy as np
 
-from reliaudit.arrays import Array, row_blocks, row_max
+from reliaudit.arrays import Array, pick, row_blocks
 from reliaudit.uncertainty.interface import Evidence
 from reliaudit.uncertainty.signals import entropy
 
 
 class Confidence:
-    """One minus the largest probability. It is the one signal that top-1 predictions give.
+    """One minus the answer's probability. It is the one signal that top-1 predictions give.
 
     Examples
     --------
@@ -19,9 +19,7 @@ class Confidence:
 
     def score(self, evidence: Evidence) -> Array:
         """Return a value from 0 to 1 for each row."""
-        top1 = evidence.predictions.kind == "top1"
-        top = evidence.predictions.scores if top1 else row_max(evidence.probabilities())
-        risk: Array = np.subtract(1, top, dtype=np.float64)
+        risk: Array = np.subtract(1, evidence.confidence(), dtype=np.float64)
         return risk
 
 
@@ -41,7 +39,7 @@ class Entropy:
 
 
 class Margin:
-    """One minus the gap between the two largest probabilities.
+    """One minus the lead of the answer's probability over the likeliest other class.
 
     Examples
     --------
@@ -51,10 +49,11 @@ class Margin:
     """
 
     def score(self, evidence: Evidence) -> Array:
-        """Return a value from 0 to 1 for each row."""
-        probs = evidence.probabilities()
+        """Return a value from 0 to 1 for each row, or up to 2 where the answer is not the likeliest class."""
+        probs, answers = evidence.probabilities(), evidence.answered()
         risk = np.empty(len(probs))
         for rows in row_blocks(probs):
             second, first = np.partition(probs[rows], -2, axis=1)[:, -2:].astype(np.float64).T
-            risk[rows] = 1 - (first - second)
+            own = pick(probs[rows], answers[rows])
+            risk[rows] = 1 - (own - np.where(own == first, second, first))
         return risk

@@ -32,6 +32,8 @@ def energy(logits: Array) -> Array:
 
 def given_logits(predictions: "Predictions") -> Array:
     """Return the logits, or raise `NotAvailable` where the model gave none."""
+    if predictions.ranks_only:
+        raise NotAvailable("needs raw logits, and the model gave a score that only ranks the cases")
     if predictions.kind != "logits":
         given = "probabilities" if predictions.kind == "probabilities" else "only the top class's score"
         raise NotAvailable(f"needs raw logits, and the model gave {given}")

@@ -1,0 +1,134 @@
+"""Building a decision rule from the settings, and running it."""
+
+import re
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from reliaudit.arrays import Array, extremes
+from reliaudit.errors import InputError, listing
+from reliaudit.plugins.registry import Registry
+from reliaudit.plugins.state import Named
+from reliaudit.predictions import Predictions
+from reliaudit.rules import Argmax, OwnAnswers, Threshold
+from reliaudit.rules.costs import class_costs, read_costs, table_costs
+from reliaudit.rules.operating_point import AIMS
+from reliaudit.settings import Choice, PolicySettings
+
+ARGMAX, OWN_ANSWERS = Named("argmax", {}, Argmax()), Named("own_answers", {}, OwnAnswers())
+_AIM = re.compile(
+    rf"\s*({'|'.join(AIMS)})\s*(?:\[\s*class\s*=\s*(.+?)\s*\])?\s*(?:>=|≥)\s*(\d*\.?\d+)\s*(%?)\s*",
+    re.IGNORECASE,
+)
+
+
+def rule_choice(settings: PolicySettings) -> Choice | None:
+    """Name the rule that the settings ask for, if any. Beside another rule, costs are only measured."""
+    if settings.threshold is not None:
+        return Choice.model_validate({"name": "threshold", "at": settings.threshold})
+    if settings.operate:
+        return _operating_point(settings.operate)
+    if settings.rule is None and (settings.cost or settings.costs):
+        return Choice(name="least_cost")
+    return settings.rule
+
+
+def parse_aim(text: str) -> tuple[str, str | None, float]:
+    """Read ``sensitivity[class=MEL]>=0.95`` as its figure, its class if it names one, and its least value."""
+    if not (match := _AIM.fullmatch(text)):
+        raise InputError(
+            f"Cannot read the operating point {text!r}. Write it as 'sensitivity[class=NAME]>=0.95', for one "
+            f"of {listing(AIMS)}."
+        )
+    figure, name, number, percent = match.groups()
+    return figure.lower(), name, float(number) / (100 if percent else 1)
+
+
+def cost_table(settings: PolicySettings, classes: Sequence[str]) -> Array | None:
+    """Give the costs, of shape (k, k), true by answered."""
+    if settings.costs:
+        table = read_costs(Path(settings.costs)) if isinstance(settings.costs, str) else settings.costs
+        return table_costs(table, classes)
+    return class_costs(settings.cost, classes) if settings.cost else None
+
+
+def bound_rule(choice: Choice, classes: Sequence[str], costs: Array | None, registry: Registry) -> Named:
+    """Build a rule and tell it the classes and costs. One that has ``fit`` is yet to be fitted."""
+    rule = Named.create(registry, "rule", choice.name, choice.settings)
+    if hasattr(rule.component, "bind"):
+        rule.component.bind(classes, costs)
+    return rule
+
+
+def check_usable(rule: Named, predictions: Predictions) -> None:
+    """Refuse predictions that lack what a rule reads."""
+    component = rule.component
+    if type(component) is Argmax:
+        return
+    if isinstance(component, OwnAnswers):
+        if predictions.answers is None and predictions.kind != "top1":
+            raise InputError(
+                "The answer here is the model's own decision, but these predictions come without one. Name "
+                "its column with --predicted, or give predicted= in Python."
+            )
+    elif predictions.kind == "top1":
+        raise InputError(f"The rule {rule.name!r} needs every class's score; only the top class's was given.")
+    elif isinstance(component, Threshold) and not predictions.ranks_only:
+        for name, value in component.thresholds_.items():
+            if not 0 <= value <= 1:
+                raise InputError(
+                    f"The threshold for {name} is {value:g}, but it is compared with a probability, from 0 "
+                    "to 1. For a percentage, divide by 100."
+                )
+
+
+def reads_ranks(rule: Named, predictions: Predictions) -> bool:
+    """Say whether a rule works on the scale of a score that is no probability."""
+    return predictions.ranks_only and getattr(rule.component, "takes_ranks", False)
+
+
+def answers_of(rule: Named, predictions: Predictions, probs: Array | None) -> tuple[Array, Array | None]:
+    """Give each row's answer and, under a rule that can be unsure, its zone."""
+    component: Any = rule.component
+    if probs is None:
+        return predictions.predicted, None
+    if type(component) is Argmax:
+        return probs.argmax(axis=1), None
+    if isinstance(component, OwnAnswers):
+        assert predictions.answers is not None
+        return predictions.answers, None
+    read = predictions.scores.astype(np.float64) if reads_ranks(rule, predictions) else probs
+    answers = _indices(component.choose(read), probs.shape, rule, "a class index")
+    zones = component.zones(read) if hasattr(component, "zones") else None
+    return answers, None if zones is None else _indices(zones, (len(probs), 3), rule, "a zone, 0, 1 or 2,")
+
+
+def described(rule: Named) -> str:
+    """Put a rule in words that follow "It answers"."""
+    describe = getattr(rule.component, "describe", None)
+    return str(describe()) if describe else f"by the rule {rule.name}"
+
+
+def _indices(output: Any, shape: tuple[int, ...], rule: Named, what: str) -> Array:
+    indices = np.asarray(output)
+    if indices.shape == shape[:1] and indices.dtype.kind in "iub":
+        least, most = extremes(indices)
+        if least >= 0 and most < shape[1]:
+            return indices.astype(np.intp, copy=False)
+    raise InputError(f"The rule {rule.name!r} must return {what} for each row.")
+
+
+def _operating_point(texts: Sequence[str]) -> Choice:
+    aims = [parse_aim(text) for text in texts]
+    names = {name.casefold(): name for _, name, _ in aims if name}
+    if len(names) > 1 or len({figure for figure, _, _ in aims}) < len(aims):
+        raise InputError(
+            f"An operating point is for one class, with one aim for each figure; got {listing(texts)}. Join "
+            "classes with --merge, or weigh them with --cost."
+        )
+    settings = {figure: least for figure, _, least in aims}
+    return Choice.model_validate(
+        {"name": "operating_point", "positive": next(iter(names.values()), None), **settings}
+    )
