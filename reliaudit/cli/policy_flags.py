@@ -60,8 +60,8 @@ class PolicyFlags(AnswerFlags):
         list[str] | None,
         _flag(
             "AIM",
-            "Choose the threshold on the source: 'sensitivity[class=MEL]>=0.95', or a specificity or precision. "
-            "Two give rule out, unsure and rule in.",
+            "Choose the threshold on the source: 'sensitivity[class=MEL]>=0.95', or a specificity or "
+            "precision. Two give rule out, unsure and rule in.",
         ),
     ] = None
     alpha: Annotated[

@@ -15,22 +15,22 @@ def caveats_of(policy: "Policy") -> Iterator[str]:
     """Word each promise that does not hold where the policy is meant for, or that could not be made."""
     if stray := stray_certificate(policy):
         yield stray
-    gate, places = policy.gate.component, policy.parts_fitted_on
+    gate, places, here = policy.gate.component, policy.parts_fitted_on, _place(policy.fitted_on)
     elsewhere = [
         words
         for part, words in _PARTS.items()
         if places.get(part, "stated") not in ("stated", policy.fitted_on) and not (stray and part == "gate")
     ]
     if elsewhere:
-        yield f"Not fitted on {_place(policy.fitted_on)}, so with no promise there: {' and '.join(elsewhere)}."
+        yield f"Not fitted on {here}, so with no promise there: {' and '.join(elsewhere)}."
     if note := getattr(policy.rule, "note_", ""):
         yield note
     elif promise := places.get("rule") == policy.fitted_on and getattr(policy.rule.component, "promise", ""):
-        yield f"The rule promises {promise}, but only on cases like those of {_place(policy.fitted_on)}."
+        yield f"The rule promises {promise}, but only on cases like those of {here}."
     if isinstance(gate, ClosedGate) or (isinstance(gate, CertifiedGate) and not stray):
         yield gate.note_
     if isinstance(gate, CertifiedGate) and gate.valid_ and not hasattr(gate, "counted_outside_"):
-        yield "This gate's certificate left out cases outside the classes. Fit it again to count them as errors."
+        yield "The certificate left out cases outside the classes. Fit again to count them as errors."
     if policy.synthetic:
         yield "This policy was fitted on synthetic data."
 
@@ -42,8 +42,8 @@ def stray_certificate(policy: "Policy") -> str:
         return ""
     return (
         f"The gate's certificate does not hold on {_place(policy.fitted_on)}: it was certified on "
-        f"{_place(place)}. Far more than {100 * gate.max_error:g}% of the cases that it accepts may be wrong. "
-        "Do not rely on 'accept': run `reliaudit repair` again."
+        f"{_place(place)}. Far more than {100 * gate.max_error:g}% of the cases that it accepts may be "
+        "wrong. Do not rely on 'accept': run `reliaudit repair` again."
     )
 
 

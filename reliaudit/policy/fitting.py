@@ -71,7 +71,7 @@ def fit_policy(
             risk=RiskModel(()),
             gate=CLOSED,
             triage=settings.triage,
-            parts_fitted_on={part: "source" for part in ("head", "calibrator", "conformal")},
+            parts_fitted_on=dict.fromkeys(("head", "calibrator", "conformal"), "source"),
             synthetic=calibration.synthetic,
         )
         rule = shipped.rule_for(calibration)

@@ -75,7 +75,8 @@ class MultilabelPolicy:
         """Return each label's predictions as its policy takes them, in the policy's order of labels."""
         if not isinstance(tasks, Mapping):
             raise InputError(
-                f"This policy is for several labels, so it takes reliaudit.by_label(...); got {type(tasks).__name__}."
+                "This policy is for several labels, so it takes reliaudit.by_label(...); "
+                f"got {type(tasks).__name__}."
             )
         given = {label.casefold(): rows for label, rows in tasks.items()} | dict(tasks)
         names = {label: label if label in given else label.casefold() for label in self.policies}

@@ -58,7 +58,7 @@ class AsShipped:
         return dict(getattr(self.rule, "thresholds_", {}))
 
     def accepted(self, predictions: Predictions) -> Predictions:
-        """Return the predictions merged, aggregated and in this class order. Doing so twice changes nothing."""
+        """Return the predictions merged, aggregated and in this class order. Twice is the same as once."""
         if not isinstance(predictions, Predictions):
             raise InputError(f"Expected reliaudit.Predictions(logits=...); got {type(predictions).__name__}.")
         if self.merge and predictions.classes == tuple(map(str, range(len(self.model_classes)))):

@@ -1,9 +1,10 @@
-"""Checks of the parts of a policy that learn from labels: calibrators, conformal predictors and gates."""
+"""Checks of the parts of a policy: calibrators, rules, conformal sets and gates."""
 
 import copy
 import inspect
 import math
 import warnings
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -67,6 +68,52 @@ def check_conformal(predictor: Any) -> None:
     with contract.must("handle simulated rows"):
         _check_coverage(contract, rows)
         _check_too_few_rows(contract)
+
+
+def check_rule(rule: Any, classes: Sequence[str] = ("no", "yes")) -> None:
+    """Check that a rule answers one of ``classes``, on awkward rows too, row by row and after saving.
+
+    Examples
+    --------
+    >>> from reliaudit.rules import Threshold
+    >>> check_rule(Threshold(at=0.1))
+    """
+    contract, count = Contract(rule, "choose"), len(classes)
+    (probs, labels), (new, _) = _labelled(600, count, 0), _labelled(200, count, 1)
+    new = np.concatenate([new, np.eye(count), np.full((1, count), 1 / count)])
+
+    def ready(probs: Array, labels: Array) -> Any:
+        fresh = copy.deepcopy(rule)
+        if hasattr(fresh, "bind"):
+            fresh.bind(tuple(classes), (1 - np.eye(count)) * np.arange(1, count + 1)[:, None])
+        if hasattr(fresh, "fit"):
+            contract.expect(contract.call(fresh.fit, probs, labels) is fresh, "return itself from fit")
+        return fresh
+
+    cases = {
+        "ordinary rows": (probs, labels),
+        "rows of one class": (probs, np.zeros_like(labels)),
+        "tied scores": (np.full_like(probs, 1 / count), labels),
+        "one row": (probs[:1], labels[:1]),
+    }
+    for case, training in cases.items():
+        with contract.must(f"handle {case}"):
+            fitted = ready(*training)
+            answers = np.asarray(contract.call(fitted.choose, new))
+            contract.expect(
+                answers.shape == (len(new),)
+                and answers.dtype.kind in "iub"
+                and set(answers) <= {*range(count)},
+                f"return a class index for each row, given {case}",
+            )
+            contract.row_wise(fitted.choose, new)
+            if hasattr(fitted, "zones") and (zones := fitted.zones(new)) is not None:
+                contract.expect(len(zones) == len(new) and set(zones) <= {0, 1, 2}, "give zones of 0, 1 or 2")
+            backwards = ready(*(column[::-1] for column in training))
+            contract.expect(np.array_equal(backwards.choose(new), answers), "not depend on the rows' order")
+        with contract.must("work after loading, with all learned state in attributes that end in '_'"):
+            loaded = contract.reloaded(fitted).choose(new)
+        contract.expect(np.array_equal(loaded, answers), "give the same result after saving and loading")
 
 
 def check_gate(gate: Any) -> None:
