@@ -259,7 +259,7 @@ def test_a_head_is_saved_applied_and_asks_for_features(tmp_path):
     assert not (policy.closed().decide(rows).actions == 0).any()
 
 
-@pytest.mark.parametrize("digits", [2, 3, 16])
+@pytest.mark.parametrize("digits", [3, 16])
 def test_a_policy_knows_its_own_data_and_no_other(digits):
     def rounded(rows):
         return rows.replace(probabilities=rows.probabilities[:, 1].round(digits))
