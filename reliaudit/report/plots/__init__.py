@@ -12,6 +12,7 @@ Examples
 'Reliability on source, n = 100'
 """
 
+from reliaudit.report.plots.benefit import net_benefit
 from reliaudit.report.plots.intervals import (
     ablations,
     by_class,
@@ -26,12 +27,11 @@ from reliaudit.report.plots.intervals import (
     seeds,
     subgroups,
 )
+from reliaudit.report.plots.ladder import repair
 from reliaudit.report.plots.lines import (
-    net_benefit,
     ood_roc,
     ranked_classes,
     reliability,
-    repair,
     risk_coverage,
 )
 from reliaudit.report.plots.pictures import actions, confusion, gallery

@@ -5,12 +5,16 @@ import unicodedata
 from functools import cache
 from typing import Any
 
+import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.backend_bases import RendererBase
+from matplotlib.colors import to_rgb
 from matplotlib.figure import Figure
 from matplotlib.font_manager import FontProperties
+from matplotlib.path import Path
 from matplotlib.text import Text
 from matplotlib.textpath import text_to_path
+from matplotlib.transforms import Affine2D
 
 from reliaudit.wording import visible
 
@@ -30,23 +34,29 @@ class Label(Text):
     It is placed from letter widths, since matplotlib's own layout would take a third of a report's time.
     """
 
+    outlined = False
+    """Whether to draw the letters as shapes, which spares a PDF the slow embedding of a font."""
+
     def draw(self, renderer: RendererBase) -> None:
-        if not self.get_visible():
+        if not (self.get_visible() and (text := self.get_text())):
             return
         size, angle = float(self.get_fontsize()), math.radians(self.get_rotation())
         look = {"fontsize": size, "fontweight": self.get_fontweight()}
-        back = 72 * width_of(self.get_text(), look) * _LEFT_OF_ANCHOR[self.get_horizontalalignment()]
+        back = 72 * width_of(text, look) * _LEFT_OF_ANCHOR[self.get_horizontalalignment()]
         down = size * _HALF_A_CAPITAL * (self.get_verticalalignment() == "center")
         x, y = self.get_transform().transform(self.get_position())
         x += renderer.points_to_pixels(down * math.sin(angle) - back * math.cos(angle))
         y -= renderer.points_to_pixels(down * math.cos(angle) + back * math.sin(angle))
-        if renderer.flipy():
-            y = renderer.get_canvas_width_height()[1] - y
         pen = renderer.new_gc()
-        pen.set_foreground(self.get_color())
-        renderer.draw_text(
-            pen, x, y, self.get_text(), self.get_fontproperties(), self.get_rotation(), mtext=self
-        )
+        if self.outlined and text.isascii():  # other scripts may join or reorder their letters
+            placed = Affine2D().scale(renderer.points_to_pixels(size)).rotate(angle).translate(x, y)
+            pen.set_linewidth(0)
+            renderer.draw_path(pen, _outline(text, self.get_fontweight()), placed, to_rgb(self.get_color()))
+        else:
+            if renderer.flipy():
+                y = renderer.get_canvas_width_height()[1] - y
+            pen.set_foreground(self.get_color())
+            renderer.draw_text(pen, x, y, text, self.get_fontproperties(), self.get_rotation(), mtext=self)
         pen.restore()
 
 
@@ -58,7 +68,9 @@ def write(on: Axes | Figure, x: float, y: float, text: str, **look: Any) -> None
         "usetex": False,
         "rotation_mode": "anchor",
     }
-    on.add_artist(Label(x, y, visible(text), clip_on=False, **fixed, **look))
+    placed = {"transform": on.transData} if isinstance(on, Axes) else {}
+    # Axes would work out a clipping path for each label, which none uses.
+    on.figure.add_artist(Label(x, y, visible(text), **fixed, **placed | look))
 
 
 def width_of(text: str, look: dict[str, Any] = TEXT) -> float:
@@ -97,3 +109,18 @@ def _ems(letter: str, weight: str) -> float:
         text_to_path.get_text_width_height_descent(s, font, False)[0] for s in (f"|{letter}|", "||")
     )
     return float(between - bars) / 100
+
+
+def _outline(text: str, weight: str) -> Path:
+    """Join the letters' shapes, at a size of 1."""
+    points, codes = zip(*(_shape(letter, weight) for letter in text), strict=True)
+    widths = np.array([_ems(letter, weight) for letter in text])
+    joined = np.concatenate(points)
+    joined[:, 0] += np.repeat(widths.cumsum() - widths, [len(each) for each in codes])
+    return Path(joined, np.concatenate(codes))
+
+
+@cache
+def _shape(letter: str, weight: str) -> tuple[np.ndarray, np.ndarray]:
+    points, codes = text_to_path.get_text_path(FontProperties(family=_FONT, weight=weight), letter)
+    return np.reshape(points, (-1, 2)) / text_to_path.FONT_SCALE, np.array(codes, dtype=Path.code_type)

@@ -1,4 +1,4 @@
-"""Curves: reliability, risk against coverage, ROC, net benefit, ranked classes and repair."""
+"""Curves: reliability, risk against coverage, ROC and ranked classes."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -8,19 +8,14 @@ from matplotlib.collections import PolyCollection
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 
-from reliaudit.decision.conclusions import FIXES
-from reliaudit.errors import InputError, unknown_name
 from reliaudit.record import Record
-from reliaudit.report.cell import Cell
 from reliaudit.report.names import label, unit_of
 from reliaudit.report.plots.canvas import (
     BAND,
-    DASHED,
     REFERENCE,
     STYLES,
     Style,
     figure_of,
-    mark,
     panel,
     scale,
     style_of,
@@ -29,10 +24,8 @@ from reliaudit.report.plots.canvas import (
 from reliaudit.report.plots.intervals import chosen, known, nothing_to_draw
 from reliaudit.report.plots.lettering import MUTED
 from reliaudit.report.plots.marks import Series, curves, diagonal, legend_of
-from reliaudit.report.repairs import FIX_NAMES, heading, ladder, required_limits
 from reliaudit.report.view import View
 from reliaudit.table import CALIBRATED, RAW
-from reliaudit.wording import spoken
 
 _HEIGHT = 2.1
 _MOST_RANKS = 200
@@ -52,7 +45,7 @@ def reliability(result: Record | View, dataset: str) -> Figure:
         series.append(Series(name, style, accuracy, [cell.value for cell in confidence]))
     counts = np.array([cell.n or 0 for cell in series[-1].cells])
     legend = {**legend_of(series), f"cases in each bin, up to {counts.max(initial=0):,}": swatch(BAND)}
-    axes = panel(view, f"Reliability on {dataset}{_count(view, dataset)}", 2.4, legend=legend)
+    axes = panel(view, f"Reliability on {dataset}{count_of(view, dataset)}", 2.4, legend=legend)
     scale(axes, "x", "Stated confidence", "share", [], 0, 1)
     scale(axes, "y", "Answers that are right", "share", [], 0, 1)
     if counts.any():
@@ -76,7 +69,7 @@ def risk_coverage(result: Record | View, *, datasets: Sequence[str] | None = Non
     x = [float(point.removeprefix("coverage=")) for point in points]
     series = {
         name: Series(
-            name + _count(view, name),
+            name + count_of(view, name),
             style_of(view, name)._replace(marker=""),
             [view.get(name, "selective_risk", qualifier=point) for point in points],
             x,
@@ -118,40 +111,13 @@ def ood_roc(result: Record | View, dataset: str, *, against_source: bool = False
         x = [float(point.rpartition("@")[2]) for point in points]
         series.append(Series(name, STYLES[(index + 2) % len(STYLES)]._replace(marker=""), cells, x))
     against = f"known cases of {view.source}" if against_source else "its own known cases"
-    count = _count(view, dataset, f"{prefix}_base_rate")
+    count = count_of(view, dataset, f"{prefix}_base_rate")
     axes = panel(
         view, f"Unknown classes in {dataset} against {against}{count}", _HEIGHT, legend=legend_of(series)
     )
     scale(axes, "x", "Known cases flagged", "share", [], 0, 1)
     scale(axes, "y", "Unknown cases flagged", "share", [], 0, 1)
     diagonal(axes)
-    curves(axes, series)
-    return figure_of(axes)
-
-
-def net_benefit(result: Record | View, dataset: str, class_: str) -> Figure:
-    """Draw the decision curve for one class, beside acting on every case and on none."""
-    view = View.of(result)
-    chosen(view, dataset)
-    if class_ not in view.record.classes:
-        raise unknown_name("class", class_, view.record.classes)
-    points = view.qualifiers("net_benefit")
-    x = [float(point) for point in points]
-    model, everyone = (
-        [view.get(dataset, metric, class_=class_, qualifier=point) for point in points]
-        for metric in ("net_benefit", "net_benefit_all")
-    )
-    series = [
-        Series("model", style_of(view, dataset)._replace(line="-"), model, x),
-        Series("act on all", REFERENCE, everyone, x),
-        Series("on none", STYLES[-1]._replace(marker="", line="-"), [Cell(0)] * len(x), x),
-    ]
-    axes = panel(
-        view, f"Acting on {spoken(class_)} in {dataset}{_count(view, dataset)}", 1.5, legend=legend_of(series)
-    )
-    top = max((cell.high for cell in (*model, *everyone) if not cell.missing), default=1)
-    scale(axes, "x", "Probability at which one acts", "share", [], 0, *x)
-    scale(axes, "y", "Net benefit", "number", model, -0.15 * top, top)
     curves(axes, series)
     return figure_of(axes)
 
@@ -169,7 +135,7 @@ def ranked_classes(
         ranks = np.unique(np.linspace(0, len(cells) - 1, min(len(cells), _MOST_RANKS)).round().astype(int))
         style = style_of(view, name)._replace(marker="")
         series.append(
-            Series(name + _count(view, name), style, [cells[r] for r in ranks], (ranks + 1).tolist())
+            Series(name + count_of(view, name), style, [cells[r] for r in ranks], (ranks + 1).tolist())
         )
     total = len(view.record.classes)
     axes = panel(view, f"{label(metric)} over all {total:,} classes", _HEIGHT, legend=legend_of(series))
@@ -179,42 +145,7 @@ def ranked_classes(
     return figure_of(axes)
 
 
-def repair(result: Record | View, dataset: str, metric: str = "accuracy", class_: str = "") -> Figure:
-    """Draw a metric on held-out target groups against the number of labelled groups, for each fix."""
-    view = View.of(result)
-    summaries = {summary.dataset: summary for summary in view.record.repairs}
-    if dataset not in summaries:
-        raise InputError(
-            f"This result has no repair of {dataset!r}. Audit with repair={{}} and a labelled target."
-        )
-    steps = ladder(summaries[dataset])
-    if (metric, class_) not in steps:
-        raise unknown_name(
-            "repaired metric", f"{metric} {class_}".strip(), (" ".join(key).strip() for key in steps)
-        )
-    fixes = steps[metric, class_]
-    budgets = sorted({labels for cells in fixes.values() for labels in cells})
-    series = []
-    for fix, cells in fixes.items():
-        style = (REFERENCE, *STYLES)[list(FIXES).index(fix)]
-        if list(cells) == [0]:  # it needs no labels, and is the level to beat at every budget
-            cells, style = dict.fromkeys(budgets, cells[0]), style._replace(marker="")
-        series.append(Series(FIX_NAMES[fix], style, list(cells.values()), [*map(budgets.index, cells)]))
-    count = next(iter(fixes["none"].values())).n
-    title = f"{heading((metric, class_))} on {dataset} after each fix{f', n = {count:,}' if count else ''}"
-    limits = required_limits(view.record, summaries[dataset], (metric, class_))
-    legend = {**legend_of(series), **({"required": DASHED} if limits else {})}
-    axes = panel(view, title, 1.8, legend=legend)
-    mark(axes, "x", "Labelled groups", {index: f"{labels:,}" for index, labels in enumerate(budgets)})
-    axes.set_xlim(-0.2, len(budgets) - 0.8)
-    drawn = [cell for each in series for cell in each.cells]
-    scale(axes, "y", "On held-out groups", unit_of(metric), drawn, *limits)
-    for limit in limits:
-        axes.axhline(limit, color=MUTED, linewidth=0.8, linestyle="--")
-    curves(axes, series)
-    return figure_of(axes)
-
-
-def _count(view: View, dataset: str, metric: str = "accuracy") -> str:
+def count_of(view: View, dataset: str, metric: str = "accuracy") -> str:
+    """Give the end of a title, such as ", n = 916"."""
     n = view.get(dataset, metric).n
     return f", n = {n:,}" if n else ""
