@@ -11,6 +11,7 @@ from scipy.stats import binom
 
 import reliaudit as ra
 from reliaudit.cli.policy_flags import PolicyFlags
+from reliaudit.evaluation import Frame
 from reliaudit.labelsets import by_label
 from reliaudit.policy import AsShipped, Head, MultilabelPolicy, fit_policy, settings_by_label
 from reliaudit.rules import Argmax, LeastCost, OperatingPoint, Threshold
@@ -339,3 +340,30 @@ def test_flags_become_the_protocols_keys():
     for faulty in ({"cost": ["20"]}, {"threshold": ["0,1"]}, {"merge": ["BCC,MEL"]}):
         with pytest.raises(ra.InputError, match="--"):
             PolicyFlags(**faulty).section()
+
+
+def test_costs_and_zones_are_measured_as_a_count_gives_them():
+    new = cases(500, seed=1)
+    policy = fitted(cases(), operate=["sensitivity>=0.9", "precision>=0.9"], cost={"yes": 5})
+    frame, table = Frame(new, resamples=100).under(policy), policy.apply(new)
+    sick, flagged, zone = new.labels == 1, table["class"] == "yes", table["zone"]
+    expected = {
+        "expected_cost": (5 * (sick & ~flagged) + (flagged & ~sick)).mean(),
+        "constant_cost": (~sick).mean(),
+        "unsure_rate": (zone == "unsure").mean(),
+        "rule_out_sensitivity": (zone[sick] != "rule_out").mean(),
+        "rule_out_npv": (~sick[zone == "rule_out"]).mean(),
+        "rule_in_specificity": (zone[~sick] != "rule_in").mean(),
+        "rule_in_precision": sick[zone == "rule_in"].mean(),
+    }
+    assert {name: frame.estimate(name).value for name in expected} == pytest.approx(expected)
+    assert frame.estimate("constant_cost").note == "always answering yes"
+    assert Frame(new).estimate("expected_cost").missing and frame.raw.estimate("unsure_rate").missing
+
+
+def test_an_operating_point_keeps_its_promise():
+    from simulations.rules import simulate
+    from simulations.worlds import World
+
+    outcome = simulate(World(prevalence=(0.7, 0.3), skill=1.2), 200, "sensitivity", 0.9, 120, population=8000)
+    assert outcome["valid"] == 1 and outcome["broken"] <= 0.09 and outcome["reached"] < 0.96
