@@ -98,7 +98,7 @@ def as_probabilities(values: Any, name: str = "probs") -> Array:
             "If these are logits, apply softmax first; otherwise look for a missing or extra column.",
             worst,
         )
-    return np.maximum(probs, 0) if probs.min() < 0 else probs
+    return probs.clip(0, 1) if probs.min() < 0 or probs.max() > 1 else probs
 
 
 def _plainly_probabilities(probs: Array) -> bool:

@@ -1,9 +1,12 @@
 """The commands, and the one place where failures become messages and exit codes."""
 
 import errno
+import io
+import logging
 import os
 import sys
 import traceback
+import warnings
 from collections.abc import Sequence
 from typing import Annotated, Any, NoReturn
 
@@ -89,8 +92,26 @@ for _command in (audit, inspect, apply, repair, compare, run, init, plugins):
     app.command()(_command)
 
 
+def _prepare_terminal() -> None:
+    """Spell out what a Windows code page lacks, and hide libraries' warnings unless -W asks for them."""
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(errors="backslashreplace")
+    if not sys.warnoptions:
+        warnings.showwarning = _show_warning
+        os.environ["PYTHONWARNINGS"] = "ignore"  # for worker processes
+        logging.getLogger("matplotlib").addHandler(logging.NullHandler())
+
+
+def _show_warning(message: Warning | str, category: type[Warning], *where: Any, **more: Any) -> None:
+    """Only a warning that is meant for users, such as a fit that did not converge, is shown."""
+    if issubclass(category, UserWarning) and not issubclass(category, DeprecationWarning | FutureWarning):
+        typer.secho(printable("Note: " + str(message).strip().partition("\n")[0]), fg="yellow", err=True)
+
+
 def main(arguments: Sequence[str] | None = None) -> None:
     """Run the command line, and exit."""
+    _prepare_terminal()
     try:
         app(args=arguments, prog_name="reliaudit")
     except Exception:

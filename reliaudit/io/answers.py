@@ -16,21 +16,28 @@ _PREDICTION = frozenset(words("pred preds predict predicted prediction predictio
 _BESIDE = frozenset(words("label labels class classes y top 1 model id name"))
 
 
-def find_column(sheet: Sheet, taken: set[str], labels: Labels, *, matters: bool) -> str | None:
-    """Find the answers by their name. Beside another column of truth, ``label`` is taken to hold them."""
-    free = [name for name in sheet.columns if name not in taken]
-    found = [name for name in free if _is_named_so(name)]
-    if not found and matters and labels.seen:
-        found = [name for name in free if fold(name) == "label"]
-    found = [name for name in found if sheet.is_plain(name) and not is_fractional(sheet.mostly_numbers(name))]
-    if len(found) > 1 and matters:
-        usual = [name for name in found if fold(name) in roles.PREDICTED] or found[:1]
-        if len(usual) > 1:
-            raise InputError(
-                f"Any of the columns {listing(usual)} could be meant. Choose one with --predicted."
-            )
-        return usual[0]
-    return found[0] if found else None
+def find_column(sheet: Sheet, taken: set[str], *, matters: bool) -> str | None:
+    """Find the answers by their name. Which of several it is ``matters`` where they may settle the scores."""
+    found = [
+        name for name in sheet.columns if name not in taken and _is_named_so(name) and sheet.is_plain(name)
+    ]
+    found = [name for name in found if not is_fractional(sheet.mostly_numbers(name))]
+    usual = [name for name in found if fold(name) in roles.PREDICTED]
+    if len(usual) > 1 and matters:
+        raise InputError(f"Any of the columns {listing(usual)} could be meant. Choose one with --predicted.")
+    return next(iter(usual or found), None)
+
+
+def called_label(sheet: Sheet, taken: set[str], truth: Labels, score: Array) -> str | None:
+    """Find answers called ``label``, beside another truth and a score that can be their confidence."""
+    name = next((name for name in sheet.columns if fold(name) == "label" and name not in taken), None)
+    if name is None or not (sheet.is_plain(name) and truth.seen):
+        return None
+    given = set(map(fold, Labels.of(sheet, name).written))
+    fitting = (
+        given and given <= set(map(fold, truth.written)) and score.min() >= 0.999 / max(len(truth.written), 2)
+    )
+    return name if fitting else None
 
 
 def fits_confidence(score: Array, answers: Labels, *, loosely: bool = False) -> bool | None:

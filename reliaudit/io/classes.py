@@ -9,7 +9,7 @@ from reliaudit.errors import InputError, listing
 from reliaudit.frames import swapped_classes
 from reliaudit.io.options import Account
 from reliaudit.io.score_columns import classes_in_names
-from reliaudit.io.spelling import NO_LABEL, fold, is_whole, numbered, quoted, respell
+from reliaudit.io.spelling import NO_LABEL, NO_NAME, fold, is_whole, numbered, quoted, respell
 from reliaudit.io.truth import Labels
 
 # Pairs of classes whose second is, by any convention, the one that a single score is of.
@@ -130,7 +130,7 @@ def of_one_column(
     """
     pair = list(asked or like or labels.seen)
     if len(pair) == 1 and not asked and not any(fold(pair[0]) in names for names in _OPPOSITES):
-        pair += [value for value in labels.written if value.casefold() == "none"]
+        pair += [value for value in labels.written if fold(value) == "none"]
     if len(pair) > 2 or len(asked) == 1:
         raise InputError(
             f"One score column, {name!r}, is for two classes, but these are {listing(pair)}. Name the two "
@@ -164,6 +164,8 @@ def of_top_class(predicted: Labels, labels: Labels, known: Sequence[str]) -> lis
             "Spell them alike or, if one side has numbers from 0, name the classes in order with --classes."
         )
     names = list({fold(value): value for value in (*predicted.written, *labels.seen)}.values())
+    # A model cannot predict a missing value, so a predicted NA is a class too.
+    names += [value for value in set(predicted.usual) if value.casefold() in NO_NAME - {"", "nan"}]
     if len(names) < 2:
         raise InputError(f"Fewer than two classes occur ({listing(names)}). Name them all with --classes.")
     return sorted(names, key=int) if all(map(is_whole, names)) else sorted(names)
@@ -195,16 +197,18 @@ def refuse_unclear_order(labels: Labels, classes: list[str], like: Sequence[str]
     position = {name: at for at, name in enumerate(classes)}
     numbers = np.array([position.get(value, -1) for value in labels.values])[labels.codes]
     if sorted(classes) == sorted(like) and classes != list(like):
-        doubt = f"which is another order than {listing(like)}"
+        doubt, likely = f"which is another order than {listing(like)}", list(like)
     elif tuple(map(fold, reversed(classes))) in _OPPOSITES:
-        doubt = "which is not the usual order"
+        doubt, likely = "which is not the usual order", classes[::-1]
     elif not like and swapped_classes(numbers[numbers >= 0], top[numbers >= 0]):
+        counted_as = best_order(labels, classes, top, len(classes))[0]
         doubt = "but they fit the scores far better in another order"
+        likely = [classes[counted_as.index(name)] for name in classes]
     else:
         return
     raise InputError(
         f"Its labels are numbers, and its columns are {listing(classes)}, {doubt}. Give the order that the "
-        "numbers count in with --classes."
+        f"numbers count in, such as {as_flag(likely)}."
     )
 
 

@@ -13,9 +13,10 @@ from reliaudit.errors import InputError, RowError, listing
 from reliaudit.io import roles, truth
 from reliaudit.io.options import Account, ReadOptions
 from reliaudit.io.sheet import UNNAMED, Sheet
-from reliaudit.io.spelling import counted, fold
+from reliaudit.io.spelling import fold
 from reliaudit.io.tables import open_sheet
 from reliaudit.weights import as_weights
+from reliaudit.wording import counted
 
 _INDEX = f"{UNNAMED}0"
 _WORKLIST_EXTRAS = ("group", "note", "notes", "comment", "comments", "remark", "remarks")
@@ -43,6 +44,12 @@ class LabelsFile:
             if key and self.key:
                 rows = _rows_by_id(sheet, key, other, self.key)
                 how = f"joined on {key!r}" + ("" if self.key == key else f" and {self.key!r}")
+            elif (
+                not key
+                and self.weight
+                and (listed := _rows_by_position(len(sheet), other, self.key)) is not None
+            ):
+                rows, how = listed, f"whose {self.key!r} is each row's position, from 0"
             else:
                 rows, how = (
                     _rows_in_order(sheet, key, other, list(labels)),
@@ -51,9 +58,10 @@ class LabelsFile:
             weight = self._weight_column(labels, account)
         account.say(f"Labels: {truth.describe(labels)} of {other.path.name}, {how}.")
         if absent := int((rows < 0).sum()):
+            example = f", such as {sheet.names(key)[rows.argmin()]!r}" if key else ""
             (account.say if weight else account.warn)(
-                f"{other.path.name} lacks {absent:,} of the {len(rows):,} ids, such as "
-                f"{sheet.names(str(key))[rows.argmin()]!r}. Their rows are unlabelled."
+                f"{other.path.name} lacks {absent:,} of the {len(rows):,} ids{example}. Their rows are "
+                "unlabelled."
             )
         if spare := len(other) - int((rows >= 0).sum()):
             account.say(f"{other.path.name} also has {counted(spare, 'row')} with no prediction.")
@@ -104,11 +112,26 @@ def _rows_by_id(sheet: Sheet, key: str, other: Sheet, other_key: str) -> Array:
             f"the id {twice!r} appears twice. Ids must be unique.", *np.flatnonzero(ids == twice)[:2]
         )
     rows: Array = ids.get_indexer(wanted)
+    if rows.min() < 0:  # a CSV file guards an id such as -5x with an apostrophe
+        rows[rows < 0] = ids.get_indexer("'" + wanted[rows < 0])
     if rows.max() < 0:
         raise InputError(
             f"None of its ids (such as {ids[0]!r}, in {other_key!r}) is among those of {sheet.path.name} "
             f"(such as {wanted[0]!r}, in {key!r}). Spell them alike, or name another column with --id."
         )
+    return rows
+
+
+def _rows_by_position(count: int, other: Sheet, other_key: str | None) -> Array | None:
+    """Find each row in a worklist that numbers the rows of a file without ids, or -1."""
+    positions = None if other_key is None else other.quantities(other_key)
+    if positions is None or not np.isin(positions, np.arange(count)).all():
+        return None
+    repeats = np.flatnonzero(pd.Index(positions).duplicated())
+    if repeats.size:
+        raise RowError(f"the id {positions[repeats[0]]:.0f} appears twice. Ids must be unique.", repeats[0])
+    rows = np.full(count, -1)
+    rows[positions.astype(np.intp)] = np.arange(len(other))
     return rows
 
 

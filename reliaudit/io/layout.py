@@ -13,7 +13,8 @@ import pyarrow.compute as pc
 from reliaudit.arrays import Array
 from reliaudit.io import cells
 from reliaudit.io.sheet import UNNAMED, Sheet, enforce_size
-from reliaudit.io.spelling import NO_VALUE, counted, fold, is_whole, numbered, words
+from reliaudit.io.spelling import NO_VALUE, fold, is_whole, numbered, words
+from reliaudit.wording import counted
 
 Rows = Sequence[Sequence[str]]
 

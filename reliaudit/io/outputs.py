@@ -13,8 +13,9 @@ from reliaudit.io import answers, classes, roles, scores
 from reliaudit.io.options import Account, Expected, ReadOptions
 from reliaudit.io.score_columns import classes_in_names, stem_words
 from reliaudit.io.sheet import ENOUGH_ROWS, Sheet
-from reliaudit.io.spelling import counted, is_whole, numbered, respell
+from reliaudit.io.spelling import is_whole, numbered, respell
 from reliaudit.io.truth import Labels
+from reliaudit.wording import counted
 
 
 @dataclasses.dataclass(frozen=True)
@@ -91,9 +92,11 @@ class Outputs:
         if self.options.predicted is not None:
             required = self.values.shape[1] == 1 or not self.like.classes
             return roles.asked(self.sheet, self.options.predicted, "--predicted", required=required)
-        return self.sheet.top_classes.get(self.names[0]) or answers.find_column(
-            self.sheet, self.account.used, self.labels, matters=self.values.shape[1] == 1
-        )
+        sheet, used, single = self.sheet, self.account.used, self.values.shape[1] == 1
+        found = sheet.top_classes.get(self.names[0]) or answers.find_column(sheet, used, matters=single)
+        if found is None and single and not self.options.labels_file:
+            return answers.called_label(sheet, used, self.labels, self.values)
+        return found
 
     @cached_property
     def _answers(self) -> Labels:

@@ -17,10 +17,11 @@ from reliaudit.io.options import Account, Expected, ReadOptions
 from reliaudit.io.outputs import Outputs, Scoring
 from reliaudit.io.score_columns import classes_in_names, find_scores
 from reliaudit.io.sheet import Sheet
-from reliaudit.io.spelling import counted, fold, numbered, respell
+from reliaudit.io.spelling import fold, numbered, respell
 from reliaudit.io.truth import Labels
 from reliaudit.merging import merged_classes
 from reliaudit.predictions import Predictions
+from reliaudit.wording import counted
 
 _ROUNDED_NUMBER = re.compile(r"\d[.,]\d+[eE]\+[1-9]\d")  # as a spreadsheet saves 123456789012345678
 _OUTSIDE_LABEL = "ood"

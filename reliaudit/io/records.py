@@ -15,7 +15,8 @@ import pyarrow.parquet
 from reliaudit import limits
 from reliaudit.errors import InputError
 from reliaudit.io.sheet import BATCH_BYTES, FileError, Sheet, enforce_names, enforce_size
-from reliaudit.io.spelling import counted, natural
+from reliaudit.io.spelling import natural
+from reliaudit.wording import counted
 
 PARQUET = (".parquet", ".pq")
 JSON = (".jsonl", ".ndjson", ".json")

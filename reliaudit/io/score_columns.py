@@ -56,12 +56,14 @@ def find_scores(
         and not (choices and not any(is_fractional(sheet.mostly_numbers(name)) for name in by_class))
     ):
         return _without_further_class(sheet, [name for name in scalars if name in by_class], scalars)
+    members, classes = set().union(*choices.values()), {*map(fold, known), *map(fold, labels)}
+    rests = {name: fold(rest) for name, (_, rest) in zip(scalars, _splits(scalars), strict=True)}
+    lone = [name for name in scalars if name not in members or rests[name] not in classes]
     for tier in (roles.LOGIT_WORDS, roles.PROBABILITY_WORDS):
-        if best := [name for name in scalars if tier & stem_words([name])]:
+        if best := [name for name in lone if tier & stem_words([name])]:
             return _only(best, choices | {name: [name] for name in best}, account)
     if not choices:
         return _without_further_class(sheet, _by_values(sheet, scalars), scalars)
-    members = set().union(*choices.values())
     hinted = [name for name in scalars if name not in members and _VAGUE_WORDS & stem_words([name])]
     rivals = [name for name in hinted if is_fractional(sheet.mostly_numbers(name))]
     best = [title for title in choices if _VAGUE_WORDS & stem_words([title])]
@@ -79,7 +81,7 @@ def stem_words(names: Sequence[str]) -> set[str]:
 def classes_in_names(names: Sequence[str], known: Sequence[str]) -> list[str]:
     """Cut the names down to their classes, in the way that best fits the ``known`` ones."""
     patterns, rests = zip(*_splits(names), strict=True)
-    readings = [list(rests), list(names)] if len(set(patterns)) == 1 else [list(names)]
+    readings = [list(rests), list(names)] if len(set(patterns)) == 1 else [list(names), list(rests)]
     if len(names) > 1:
         start, end = shared_start(names), shared_start([name[::-1] for name in names])
         for first, last in ((start, 0), (0, end), (start, end)):

@@ -11,7 +11,7 @@ from reliaudit.io import roles
 from reliaudit.io.options import Account
 from reliaudit.io.score_columns import stem_words
 from reliaudit.io.sheet import Sheet
-from reliaudit.io.spelling import counted
+from reliaudit.wording import counted
 
 _SAMPLE_CELLS = 200_000
 _BLOCK_CELLS = 2**22
@@ -120,7 +120,7 @@ def as_fractions(scores: Array, names: Sequence[str], kind: str) -> Array:
             row,
         )
     scores = scores if top == 1 else scores / top
-    return np.maximum(scores, 0) if scores.min() < 0 else scores
+    return scores.clip(0, 1) if scores.min() < 0 or scores.max() > 1 else scores
 
 
 def _sample(scores: Array) -> Array:

@@ -72,8 +72,3 @@ def natural(name: str) -> list[str | int]:
 def quoted(text: str) -> str:
     """Quote an option's value for a message, so that it can be pasted into a shell."""
     return shlex.quote(text) if "'" in text else f"'{text}'"
-
-
-def counted(count: int, noun: str) -> str:
-    """Write "1 row" or "2,000 rows"."""
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"

@@ -14,7 +14,7 @@ from reliaudit.io import roles
 from reliaudit.io.options import Account
 from reliaudit.io.score_columns import classes_in_names
 from reliaudit.io.sheet import UNNAMED, Sheet
-from reliaudit.io.spelling import NO_LABEL, fold, is_whole, numbered, respell, usual_spellings, words
+from reliaudit.io.spelling import NO_LABEL, NO_NAME, fold, is_whole, numbered, respell, usual_spellings, words
 
 _ONE_HOT_PREFIXES = ("label", "true", "truth", "y", "target", "gt")
 
@@ -49,9 +49,9 @@ class Labels:
 
     @cached_property
     def written(self) -> list[str]:
-        """The different values that occur. Among a model's answers, None or NA can only be a class."""
+        """The different values that occur. None is among them, as it is often a grade."""
         present = {self.usual[code] for code in np.flatnonzero(np.bincount(self.codes))}
-        return sorted(value for value in present if value.casefold() not in ("", "nan"))
+        return sorted(value for value in present if value.casefold() not in NO_NAME)
 
     @cached_property
     def seen(self) -> list[str]:

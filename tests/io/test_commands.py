@@ -34,6 +34,25 @@ def test_names_are_neither_markup_nor_terminal_codes(run, write):
     assert "\x1b" not in shown
 
 
+def test_inspect_shows_each_of_several_labels(run, inspected, write):
+    path = write("y_a,y_b,prob_a,prob_b\n1,1,0.9,0.2\n0,0,0.1,0.8\n1,,0.7,0.5\n")
+    labels = inspected(path, "--multilabel")["labels"]
+    assert [(each["labelled"], each["metrics"]["macro_auroc"]) for each in labels.values()] == [
+        (3, 1),
+        (2, 0),
+    ]
+    assert "a 3 2 1.0000" in " ".join(run("inspect", path, "--multilabel").stdout.split())
+
+
+def test_inspect_gives_a_score_that_only_ranks_its_auroc_alone(inspected, write):
+    figures = inspected(
+        write("label,marker\n0,12\n1,80\n0,45\n1,40\n"), "--scores", "marker", "--kind", "score"
+    )
+    assert {name: value for name, value in figures["metrics"].items() if value is not None} == {
+        "macro_auroc": 0.75
+    }
+
+
 def test_bad_input_exits_with_2(run, write):
     result = run("inspect", write("prob\n0.5\n"), "--kind", "odds")
     assert result.exit_code == 2
