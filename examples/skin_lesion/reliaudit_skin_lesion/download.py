@@ -1,5 +1,6 @@
 """The ``reliaudit-skin-download`` command, for the two datasets that are open."""
 
+import importlib.metadata
 import shutil
 import stat
 import tempfile
@@ -13,11 +14,13 @@ from typing import Annotated
 import pooch
 import typer
 
-from reliaudit import InputError, ReliauditError, limits, unknown_name
+from reliaudit import InputError, ReliauditError, unknown_name
 from reliaudit_skin_lesion.datasets.ddi import Ddi
 from reliaudit_skin_lesion.datasets.derm7pt import Derm7pt
 
+_PACKAGE = "reliaudit-skin-lesion"
 _MOST_MEMBERS = 100_000
+_MOST_BYTES = 16 * 2**30
 _DATAVERSE = "https://dataverse.harvard.edu/api/access/datafile/{}"
 _MENDELEY = "https://data.mendeley.com/public-files/datasets/zr7vgbcyr2/files/{}/file_downloaded"
 
@@ -107,12 +110,17 @@ def fetch(remote: Remote, folder: Path) -> None:
 
 
 def _retrieve(remote: Remote, folder: Path) -> None:
+    # Harvard Dataverse is reported to refuse the name that requests gives by default.
+    agent = f"{_PACKAGE}/{importlib.metadata.version(_PACKAGE)}"
+    downloader = pooch.HTTPDownloader(progressbar=True, headers={"User-Agent": agent})
     try:
-        pooch.retrieve(remote.url, remote.checksum, fname=remote.name, path=folder, progressbar=True)
+        pooch.retrieve(remote.url, remote.checksum, fname=remote.name, path=folder, downloader=downloader)
     except (OSError, ValueError) as error:
         raise ReliauditError(
-            f"Cannot download {remote.name} from {remote.url}: {error}\n"
-            f"Run the command again to go on from this file, or save it into {folder} yourself."
+            f"Cannot download {remote.name}: {error}\n"
+            f"Run the command again to go on from this file. If the host refuses it, open {remote.url} in a "
+            f"browser, save the file as {folder / remote.name}, and run the command again to check and "
+            "unpack it."
         ) from error
 
 
@@ -132,8 +140,9 @@ def unpack(archive: Path, folder: Path) -> None:
 
 def _check_members(members: Sequence[zipfile.ZipInfo], archive: Path) -> None:
     size = sum(member.file_size for member in members)  # zipfile reads no further than a member declares
-    limits.enforce(f"Files in {archive}", len(members), _MOST_MEMBERS)
-    limits.enforce(f"Unpacked bytes of {archive}", size, limits.UNPACKED_BYTES)
+    for what, amount, limit in (("Files", len(members), _MOST_MEMBERS), ("Bytes", size, _MOST_BYTES)):
+        if amount > limit:
+            raise InputError(f"{what} in {archive}: {amount:,} is past the limit of {limit:,}.")
     if size > (free := shutil.disk_usage(archive.parent).free):
         raise ReliauditError(f"Unpacking {archive} takes {size:,} bytes, and {free:,} are free.")
     for member in members:

@@ -243,6 +243,17 @@ def test_a_corrupt_or_oversize_image_is_refused_on_loading(data, image, message)
         Ddi().load(data)
 
 
+def test_accents_match_however_they_were_saved(data):
+    """macOS writes an accent apart from its letter, and a spreadsheet writes the two as one."""
+    joined, apart = "m\u00e9lanome", "me\u0301lanome"
+    table = pd.read_csv(data / "ddi" / "ddi_metadata.csv")
+    (data / "ddi" / table["DDI_file"][0]).rename(data / "ddi" / f"{apart}.jpg")
+    table.loc[0, ["DDI_file", "disease"]] = f"{joined}.png", apart
+    table.to_csv(data / "ddi" / "ddi_metadata.csv", index=False)
+    cases = Ddi(diagnoses={"MEL": [joined]}).load(data)
+    assert (len(cases), cases.labels[0]) == (len(table), "MEL")
+
+
 @pytest.mark.parametrize("settings", [{"drawn": 0}, {"drawn": True}, {"allow_missing_images": "no"}])
 def test_bad_settings_are_refused(settings):
     with pytest.raises(InputError, match=next(iter(settings))):

@@ -19,9 +19,16 @@ class Mirror:
 
     def __init__(self, folder):
         self.folder, self.requests, self.files = folder, [], []
+        self.refused = "python-requests"
         mirror = self
 
         class Handler(http.server.SimpleHTTPRequestHandler):
+            def do_GET(self):
+                if self.headers["User-Agent"].startswith(mirror.refused):
+                    self.send_error(403)
+                else:
+                    super().do_GET()
+
             def log_request(self, *status):
                 mirror.requests.append(self.path)
 
@@ -93,6 +100,18 @@ def test_a_changed_or_absent_file_fails_and_leaves_nothing(mirror, tmp_path, spo
     assert files_in(tmp_path / "new") == []
 
 
+def test_a_refusal_gives_a_manual_route_that_works(mirror, tmp_path):
+    content = zipped({"first.png": b"x"})
+    mirror.publish("images.zip", content)
+    mirror.refused, wanted = "reliaudit-skin-lesion/", tmp_path / "new" / "pad_ufes_20" / "images.zip"
+    result = run()
+    assert result.exit_code == 3
+    assert f"open {mirror.files[0].url} in a browser, save the file as {wanted}" in result.output
+    wanted.write_bytes(content)
+    assert run().exit_code == 0
+    assert files_in(wanted.with_suffix("")) == ["first.png"]
+
+
 def test_a_file_of_the_users_is_never_replaced(mirror, data):
     mirror.publish("metadata.csv", b"a,b\n")
     before = (data / "pad_ufes_20" / "metadata.csv").read_bytes()
@@ -121,7 +140,7 @@ def test_an_archive_that_leads_out_of_its_folder_is_refused(mirror, tmp_path, na
 
 
 def test_an_archive_past_the_size_limit_is_refused(mirror, tmp_path, monkeypatch):
-    monkeypatch.setattr("reliaudit.limits.UNPACKED_BYTES", 1000)
+    monkeypatch.setattr(download, "_MOST_BYTES", 1000)
     mirror.publish("images.zip", zipped({"zeros.png": bytes(1001)}))
     assert "1,001 is past the limit" in run().output
     assert files_in(tmp_path / "new") == ["images.zip"]

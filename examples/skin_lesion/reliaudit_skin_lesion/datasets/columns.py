@@ -1,5 +1,6 @@
 """Turning a dataset's own words into the shared ones. A word that is not known is an error, never a gap."""
 
+import unicodedata
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
@@ -29,7 +30,8 @@ def inverted(names: Mapping[str, Any]) -> dict[str, str]:
 def folded(value: object) -> str:
     """Spell a cell in the one way in which cells are compared: lower case, single spaces, 3.0 as 3."""
     whole = isinstance(value, float) and value.is_integer()
-    return " ".join(str(int(value) if whole else value).casefold().split())  # type: ignore[call-overload]
+    text = str(int(value) if whole else value)  # type: ignore[call-overload]
+    return " ".join(unicodedata.normalize("NFC", text.casefold()).split())
 
 
 @dataclass(frozen=True)

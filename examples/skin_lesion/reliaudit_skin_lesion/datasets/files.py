@@ -1,7 +1,9 @@
 """Finding a dataset's files however it was unpacked, and checking them before any training."""
 
 import hashlib
+import math
 import os
+import unicodedata
 import warnings
 from collections import defaultdict
 from collections.abc import Collection, Iterator
@@ -9,7 +11,8 @@ from pathlib import Path, PurePosixPath
 
 from PIL import Image, UnidentifiedImageError
 
-from reliaudit import InputError, limits
+import reliaudit_torch
+from reliaudit import InputError
 
 _IMAGE_SUFFIXES = (".jpg", ".jpeg", ".png", ".bmp", ".tif", ".tiff", ".webp")
 _TABLE_SUFFIXES = ("", ".csv", ".tab", ".tsv", ".xlsx")
@@ -28,9 +31,14 @@ def _walk(folder: Path) -> Iterator[tuple[str, str]]:
         yield from ((parent, name) for name in sorted(names))
 
 
+def _spelt(name: str) -> str:
+    """One spelling for every letter case, and for accents as macOS saves them: apart from their letters."""
+    return unicodedata.normalize("NFC", name.casefold())
+
+
 def _split(name: str, suffixes: Collection[str]) -> tuple[str, str]:
-    stem, dot, suffix = name.casefold().rpartition(".")
-    return (stem, dot + suffix) if dot and dot + suffix in suffixes else (name.casefold(), "")
+    stem, dot, suffix = _spelt(name).rpartition(".")
+    return (stem, dot + suffix) if dot and dot + suffix in suffixes else (_spelt(name), "")
 
 
 class Files:
@@ -55,9 +63,9 @@ class Files:
         images = [path for suffix, path in found if suffix in _IMAGE_SUFFIXES]
         if len(images) < 2:
             return next(iter(images), None)
-        wanted = PurePosixPath(*folders).name.casefold()
+        wanted = _spelt(PurePosixPath(*folders).name)
         return max(
-            images, key=lambda path: (Path(path).parent.name.casefold() == wanted, Path(path).stat().st_size)
+            images, key=lambda path: (_spelt(Path(path).parent.name) == wanted, Path(path).stat().st_size)
         )
 
 
@@ -65,13 +73,13 @@ def checked_digest(path: str) -> str:
     """Hash an image's bytes, refusing a file that is no image or is too large to decode."""
     try:
         with open(path, "rb") as file, warnings.catch_warnings():  # noqa: PTH123
-            warnings.simplefilter("ignore", Image.DecompressionBombWarning)  # the limit below is ours
-            width, height = Image.open(file).size
-            limits.enforce(f"Pixels in {path}", width * height, limits.IMAGE_PIXELS, "Shrink it.")
+            warnings.simplefilter("ignore", Image.DecompressionBombWarning)
+            if math.prod(Image.open(file).size) > (Image.MAX_IMAGE_PIXELS or math.inf):
+                reliaudit_torch.read_image(path)  # it has the last word on what is too large
             file.seek(0)
             return hashlib.sha256(file.read()).hexdigest()[:32]
     except Image.DecompressionBombError:
-        raise InputError(f"Pixels in {path}: past the limit of {limits.IMAGE_PIXELS:,}. Shrink it.") from None
+        raise InputError(f"{path} has more pixels than the limit. Shrink it.") from None
     except UnidentifiedImageError:
         raise InputError(f"{path} is damaged or is not an image. Replace or remove the file.") from None
     except OSError as error:
