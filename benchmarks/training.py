@@ -77,10 +77,10 @@ def _race(work: str, settings: Model, table: pd.DataFrame, scratch: str) -> Row:
     with reliaudit_torch.seeded(0, device):
         start = Network(settings, len(_CLASSES), pretrained=False)
     networks = [copy.deepcopy(start).placed_on(device) for _ in range(3)]
-    images = _Recorded(settings, networks[0].frozen, device, folder)
+    context = Context(classes=_CLASSES, seed=0, folder=folder, shared_folder=folder)
+    images = _Recorded(settings, networks[0], device, context)
     feed, labels = Feed(table, images, MetadataEncoder.fit(table)), table["label"].to_numpy()
     train = Labelled(feed, labels, sex_groups(table), np.zeros_like(labels))
-    context = Context(classes=_CLASSES, seed=0, folder=folder, shared_folder=folder)
     warm, *trainers = (Trainer(network.trained, settings, train, context) for network in networks)
     warm.train_epoch(0)
     ours, our_loss = best_time(lambda: trainers.pop().train_epoch(0), repeats=2)

@@ -1,6 +1,8 @@
-"""A timm backbone that gives three feature maps, cut into a frozen part and a trained part."""
+"""A timm or Hugging Face backbone that gives three feature maps, cut into a frozen and a trained part."""
 
-from collections.abc import Collection, Iterable
+import os
+from collections.abc import Collection, Iterable, Sequence
+from dataclasses import dataclass
 from typing import Any
 
 import timm
@@ -9,8 +11,10 @@ from timm.models import FeatureListNet
 from torch import Tensor, nn
 
 from reliaudit import InputError, unknown_name
+from reliaudit_skin_lesion.huggingface import HuggingFaceMaps
+from reliaudit_skin_lesion.settings import LEVELS, Model
 
-LEVELS = 3
+_TIMM_ADDRESSES = ("hf-hub:", "hf_hub:", "local-dir:")
 
 
 class Stages(nn.Module):
@@ -43,7 +47,7 @@ class Normalise(nn.Module):
     mean: Tensor
     std: Tensor
 
-    def __init__(self, mean: tuple[float, ...], std: tuple[float, ...]) -> None:
+    def __init__(self, mean: Sequence[float], std: Sequence[float]) -> None:
         super().__init__()
         self.register_buffer("mean", torch.tensor(mean).view(3, 1, 1))
         self.register_buffer("std", torch.tensor(std).view(3, 1, 1))
@@ -52,26 +56,51 @@ class Normalise(nn.Module):
         return (images - self.mean) / self.std
 
 
-def create(name: str, *, pretrained: bool, image_size: tuple[int, int]) -> Any:
-    """Build the timm model that returns its last three maps: strides 8, 16 and 32 in a CNN."""
+@dataclass(frozen=True)
+class Backbone:
+    """A model that gives three maps, and what it takes to use it."""
+
+    model: nn.Module
+    normalise: Normalise
+    channels: Sequence[int]
+    channels_first: bool = True
+
+
+def create(settings: Model, *, pretrained: bool) -> Backbone:
+    """Build the backbone. Its last three maps, the default, have strides 8, 16 and 32 in a CNN."""
+    name, stages = settings.backbone, settings.stages or (-3, -2, -1)
+    if _is_huggingface(name):
+        maps = HuggingFaceMaps(name, stages, pretrained=pretrained)
+        return Backbone(maps, Normalise(maps.mean, maps.std), maps.channels)
     config = timm.models.get_pretrained_cfg(name) if timm.is_model(name) else None
-    size: dict[str, Any] = {"img_size": image_size} if config and config.fixed_input_size else {}
-    return timm.create_model(
-        name, pretrained=pretrained, features_only=True, out_indices=(-3, -2, -1), **size
+    size: dict[str, Any] = {"img_size": settings.image_size} if config and config.fixed_input_size else {}
+    model: Any = timm.create_model(
+        name, pretrained=pretrained, features_only=True, out_indices=stages, **size
+    )
+    return Backbone(
+        model,
+        Normalise(model.pretrained_cfg["mean"], model.pretrained_cfg["std"]),
+        model.feature_info.channels(),
+        channels_first=getattr(model, "output_fmt", "NCHW") == "NCHW",
     )
 
 
 def check_name(name: str) -> None:
-    """Refuse a name that is neither in timm's list nor an ``hf-hub:`` or ``local-dir:`` address."""
+    """Refuse a name that is neither in timm's list nor an address."""
     known = {*timm.list_models(), *timm.list_models(include_tags=True)}
-    if ":" not in name and name not in known:
+    if not (name in known or name.startswith(_TIMM_ADDRESSES) or _is_huggingface(name)):
         raise unknown_name("timm backbone", name, sorted(known))
 
 
-def cut(model: Any, frozen_levels: int) -> tuple[Stages, Stages]:
-    """Split ``model`` after its first ``frozen_levels`` maps."""
-    normalise = Normalise(model.pretrained_cfg["mean"], model.pretrained_cfg["std"])
-    steps: list[tuple[str, nn.Module]] = [("normalise", normalise)]
+def _is_huggingface(name: str) -> bool:
+    """Tell ``owner/model`` and a folder's path from timm's names."""
+    return ("/" in name or os.sep in name) and not name.startswith(_TIMM_ADDRESSES)
+
+
+def cut(backbone: Backbone, frozen_levels: int) -> tuple[Stages, Stages]:
+    """Split the backbone after its first ``frozen_levels`` maps."""
+    model = backbone.model
+    steps: list[tuple[str, nn.Module]] = [("normalise", backbone.normalise)]
     if frozen_levels in (0, LEVELS):
         steps.append(("whole", model))
         taps = ["whole"]

@@ -11,7 +11,7 @@ import torch
 from safetensors import SafetensorError, safe_open
 from torch import Tensor
 
-from reliaudit_skin_lesion.store import write_atomically
+from reliaudit import atomic_path
 
 Tensors = dict[str, Tensor]
 
@@ -27,9 +27,10 @@ def save(path: Path, tensors: Tensors, notes: dict[str, Any]) -> None:
     """Write tensors and JSON notes as one file, so that the two always belong together."""
     tensors = {name: tensor.detach().cpu().contiguous() for name, tensor in tensors.items()}
     text = json.dumps(notes)
-    write_atomically(
-        path, safetensors.torch.save(tensors, {"notes": text, "sha256": _checksum(tensors, text)})
-    )
+    with atomic_path(path) as draft:
+        draft.write_bytes(
+            safetensors.torch.save(tensors, {"notes": text, "sha256": _checksum(tensors, text)})
+        )
 
 
 def load(path: Path) -> tuple[Tensors, dict[str, Any]] | None:

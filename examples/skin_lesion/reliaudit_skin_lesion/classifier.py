@@ -8,21 +8,20 @@ import pandas as pd
 import torch
 
 import reliaudit_torch
-from reliaudit import Cases, Context, InputError, Predictions
+from reliaudit import Cases, Context, InputError, Predictions, atomic_path
 from reliaudit.explanations import Explainable
 from reliaudit_skin_lesion import backbone, checkpoints, pictures
 from reliaudit_skin_lesion.feed import Feed, Images, View
 from reliaudit_skin_lesion.metadata import FIELDS, MetadataEncoder, masked, sex_groups
 from reliaudit_skin_lesion.network import Network
 from reliaudit_skin_lesion.settings import Model
-from reliaudit_skin_lesion.store import write_atomically
 from reliaudit_skin_lesion.training import CHECKPOINT, Epoch, Labelled, Trainer, repeatable
 
 WEIGHTS = "weights.safetensors"
 
 
 class SkinFusion:
-    """A CNN's multi-scale tokens through a transformer, fused with age, sex and site by a learned gate.
+    """A backbone's multi-scale tokens through a transformer, fused with age, sex and site by a learned gate.
 
     It takes the cases of this package's datasets. The defaults are the paper's model; the keys of the four
     groups of settings are in `reliaudit_skin_lesion.settings`.
@@ -30,11 +29,14 @@ class SkinFusion:
     Parameters
     ----------
     backbone : str
-        Any timm model that gives feature maps. Its last three are used.
+        A timm model that gives feature maps, or a Hugging Face one as ``owner/model`` or a folder's path.
     pretrained : bool
-        False starts from random weights, and downloads nothing.
+        False starts from random weights, and downloads none.
+    stages : three ints, optional
+        Which of the backbone's maps to use, as its library numbers them. By default the last three.
     image_size : int, or height and width
-        Pictures keep their aspect ratio and are padded to this.
+    framing : {"pad", "crop"}
+        How a picture of another shape keeps its aspect ratio: whole and padded, or cut to its middle.
     frozen_levels : int
         How many of the three maps come from frozen stages. With ``augmentation.views`` those maps are
         computed once and shared by all seeds and variants.
@@ -55,7 +57,9 @@ class SkinFusion:
         *,
         backbone: str = "tf_efficientnetv2_s.in1k",
         pretrained: bool = True,
+        stages: Sequence[int] | None = None,
         image_size: int | Sequence[int] = 224,
+        framing: str = "pad",
         frozen_levels: int = 0,
         head: Mapping[str, Any] | None = None,
         loss: Mapping[str, Any] | None = None,
@@ -66,7 +70,9 @@ class SkinFusion:
     ) -> None:
         self.backbone = backbone
         self.pretrained = pretrained
+        self.stages = stages
         self.image_size = image_size
+        self.framing = framing
         self.frozen_levels = frozen_levels
         self.head = head or {}
         self.loss = loss or {}
@@ -91,7 +97,7 @@ class SkinFusion:
                     network.trained.embed(*network.frozen(torch.zeros(1, 3, *shape)))
         except InputError:
             raise
-        except Exception as error:  # timm and the model hub have no error type of their own in common
+        except Exception as error:  # timm, transformers and the hub have no error type in common
             fix = (
                 "Pretrained weights come from the Hugging Face hub: connect once, or copy them into HF_HOME, "
                 "or set pretrained: false to start from random ones."
@@ -111,7 +117,7 @@ class SkinFusion:
             network.load_state_dict(finished[0])
         self.network_ = network.placed_on(self._device)
         self.encoder_ = MetadataEncoder.fit(train.inputs)
-        self._images = Images(self._settings, network.frozen, self._device, context.shared_folder / "skin")
+        self._images = Images(self._settings, network, self._device, context)
         self._context = context
         self.history_ = finished[1]["history"] if finished else self._train(train, validation)
         return self
@@ -165,9 +171,7 @@ class SkinFusion:
             metadata=self.encoder_.encode(table),
             layer=self.network_.trained.tokens.deepest,
             masks=[
-                None
-                if pd.isna(path)
-                else pictures.padded_mask(reliaudit_torch.read_image(path), picture, size)
+                None if pd.isna(path) else self._images.mask(path, picture)
                 for path, picture in zip(table["mask"], fitted, strict=True)
             ],
             boxes=np.array([pictures.box(picture, size) for picture in fitted]),
@@ -179,7 +183,8 @@ class SkinFusion:
         trainer = Trainer(self.network_.trained, self._settings, self._labelled(train), self._context)
         history = trainer.run(self._labelled(validation))
         checkpoints.save(folder / WEIGHTS, self.network_.state_dict(), {"history": history})
-        write_atomically(folder / "history.csv", pd.DataFrame(history).to_csv(index=False).encode())
+        with atomic_path(folder / "history.csv") as draft:
+            pd.DataFrame(history).to_csv(draft, index=False)
         (folder / CHECKPOINT).unlink()
         return history
 

@@ -13,15 +13,18 @@ import torch
 from numpy.typing import NDArray
 from PIL import Image
 from torch import Tensor
+from torch.nn.attention import SDPBackend, sdpa_kernel
 
 import reliaudit_torch
+from reliaudit import Context
 from reliaudit_skin_lesion import pictures, store
-from reliaudit_skin_lesion.backbone import Stages
 from reliaudit_skin_lesion.metadata import MetadataEncoder
-from reliaudit_skin_lesion.settings import Model
+from reliaudit_skin_lesion.network import Network, layout
+from reliaudit_skin_lesion.settings import LEVELS, Model
 
 _PREDICTION_BATCH = 64
 _FROZEN_BATCH = 16
+_FAST_ATTENTION = [SDPBackend.FLASH_ATTENTION, SDPBackend.EFFICIENT_ATTENTION, SDPBackend.MATH]
 
 
 class View(NamedTuple):
@@ -35,17 +38,24 @@ class View(NamedTuple):
 class Images:
     """Decodes each file once, and keeps the frozen stages' maps of each view that does not change."""
 
-    def __init__(self, settings: Model, frozen: Stages, device: torch.device, folder: Path) -> None:
+    def __init__(self, settings: Model, network: Network, device: torch.device, context: Context) -> None:
         self.size = settings.image_size
+        self.cropped = settings.framing == "crop"
         self.augmentation = settings.augmentation
-        self.frozen = frozen
+        self.frozen = network.frozen
+        self.tokens = network.trained.tokens
+        self.pooled = settings.frozen_levels == LEVELS
         self.device = device
-        self.pictures_folder = folder / "pictures-{}x{}".format(*self.size)
+        self.progress = context.progress
+        folder = context.shared_folder / "skin"
+        self.pictures_folder = folder / "{}-{}x{}".format("crops" if self.cropped else "pictures", *self.size)
         self.maps_folder = folder / f"maps-{self._maps_key(settings)}"
 
     def _maps_key(self, settings: Model) -> str:
         recipe = self.augmentation.model_dump(exclude={"views"})
         key = hashlib.sha256(repr((settings.backbone, self.size, recipe, self.device.type)).encode())
+        if self.pooled or self.cropped or settings.stages:
+            key.update(repr((self.pooled and self.tokens.grid, settings.framing, settings.stages)).encode())
         for weights in self.frozen.state_dict().values():
             key.update(weights.cpu().numpy().tobytes())
         return key.hexdigest()[:16]
@@ -54,9 +64,17 @@ class Images:
         """The file's picture at the network's size, not yet changed or padded."""
         if kept := store.kept(self.pictures_folder / view.digest):
             return Image.fromarray(kept[0])
-        picture = pictures.fit(reliaudit_torch.read_image(view.path), self.size)
+        resize = pictures.fill if self.cropped else pictures.fit
+        picture = resize(reliaudit_torch.read_image(view.path), self.size)
         store.keep(self.pictures_folder / view.digest, [np.asarray(picture)])
         return picture
+
+    def mask(self, path: str, picture: Image.Image) -> NDArray[np.bool_]:
+        """The lesion's outline, aligned with the unchanged view of its picture."""
+        mask = reliaudit_torch.read_image(path)
+        if self.cropped:
+            mask = pictures.fill(mask, self.size)
+        return pictures.padded_mask(mask, picture, self.size)
 
     def pixels(self, view: View) -> NDArray[Any]:
         """The view as (height, width, 3) bytes."""
@@ -77,9 +95,10 @@ class Images:
             yield from map(self._through_frozen, self._rendered(batches))
             return
         # Lazily, so that what a job beside this one has just computed is not computed again.
-        missing = (view for view in views if not self._maps_path(view).exists())
-        while some := list(itertools.islice(missing, _FROZEN_BATCH)):
-            self._keep_maps(some)
+        missing = ((at, view) for at, view in enumerate(views) if not self._maps_path(view).exists())
+        while some := dict(itertools.islice(missing, _FROZEN_BATCH)):
+            self._keep_maps(list(some.values()))
+            self.progress("Running the frozen backbone", max(some) + 1, len(views))
         for batch in batches:
             maps = (store.kept(self._maps_path(view)) or self._keep_maps([view])[0] for view in batch)
             yield [
@@ -100,7 +119,10 @@ class Images:
         # Always a full batch: its size picks the kernel, and the last bits must not depend on who came first.
         pixels = np.zeros((_FROZEN_BATCH, *self.size, 3), np.uint8)
         pixels[: len(views)] = [self.pixels(view) for view in views]
-        levels = [level.half().cpu().numpy() for level in self._through_frozen(pixels)]
+        whole = self._through_frozen(pixels)
+        levels = [
+            (self.tokens.shrunk(level) if self.pooled else level).half().cpu().numpy() for level in whole
+        ]
         maps = [[level[position] for level in levels] for position in range(len(views))]
         for view, arrays in zip(views, maps, strict=True):
             store.keep(self._maps_path(view), arrays)
@@ -108,8 +130,10 @@ class Images:
 
     @torch.no_grad()
     def _through_frozen(self, pixels: NDArray[Any]) -> list[Tensor]:
-        # Permuting without a copy leaves the batch channels-last, which convolutions are faster on.
-        return list(self.frozen(torch.from_numpy(pixels).to(self.device).permute(0, 3, 1, 2) / 255))
+        images = torch.from_numpy(pixels).to(self.device).permute(0, 3, 1, 2) / 255
+        # Training allows only the slow attention kernel, for its gradients' sake. There are none here.
+        with sdpa_kernel(_FAST_ATTENTION):
+            return list(self.frozen(images.contiguous(memory_format=layout(self.device))))
 
 
 class Feed:

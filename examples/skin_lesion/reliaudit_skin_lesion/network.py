@@ -1,7 +1,7 @@
 """The paper's network: multi-scale tokens, a transformer, and gated fusion with the metadata."""
 
 from collections.abc import Sequence
-from typing import Any, Self
+from typing import Self
 
 import torch
 from torch import Tensor, nn
@@ -13,6 +13,11 @@ from reliaudit_skin_lesion.metadata import FIELDS, VALUES
 from reliaudit_skin_lesion.settings import Head, Model
 
 
+def layout(device: torch.device) -> torch.memory_format:
+    """Channels last is faster for convolutions, but on Apple's MPS it has given BatchNorm wrong gradients."""
+    return torch.contiguous_format if device.type == "mps" else torch.channels_last
+
+
 class Tokens(nn.Module):
     """Pools each map to a grid, projects it, and adds level and position embeddings."""
 
@@ -21,6 +26,9 @@ class Tokens(nn.Module):
         self.grid = head.grid
         self.channels_first = channels_first
         self.deepest = nn.Identity()  # where Grad-CAM++ looks, whatever the backbone
+        self.scalers = nn.ModuleList(
+            nn.BatchNorm1d(count, affine=False) if head.standardise else nn.Identity() for count in channels
+        )
         self.projections = nn.ModuleList(
             nn.Sequential(nn.Linear(count, head.width), nn.LayerNorm(head.width)) for count in channels
         )
@@ -31,12 +39,25 @@ class Tokens(nn.Module):
         maps = [each if self.channels_first else each.permute(0, 3, 1, 2) for each in maps]
         maps[-1] = self.deepest(maps[-1])
         # Pooling and a linear projection commute, and pooling first is far cheaper.
-        levels = [project(self._pool(each)) for project, each in zip(self.projections, maps, strict=True)]
+        levels = [
+            project(scale(pooled.flatten(0, 1)).view_as(pooled))
+            for project, scale, pooled in zip(
+                self.projections, self.scalers, map(self._pool, maps), strict=True
+            )
+        ]
         return (torch.stack(levels, dim=1) + self.level + self.position).flatten(1, 2)
+
+    def shrunk(self, maps: Tensor) -> Tensor:
+        """The smallest maps that give the same tokens."""
+        if not self.channels_first:
+            return self._pool(maps.permute(0, 3, 1, 2)).unflatten(1, (self.grid, self.grid))
+        return self._pool(maps).transpose(1, 2).unflatten(2, (self.grid, self.grid))
 
     def _pool(self, maps: Tensor) -> Tensor:
         """Adaptive average pooling as a matrix product, whose gradient is deterministic on CUDA too."""
         height, width = maps.shape[2:]
+        if height == width == self.grid:
+            return maps.flatten(2).transpose(1, 2).contiguous()
         rows, columns = (functional.adaptive_avg_pool1d(torch.eye(n), self.grid) for n in (height, width))
         return torch.kron(rows, columns).T.to(maps) @ maps.flatten(2).transpose(1, 2)
 
@@ -105,10 +126,9 @@ class Network(nn.Module):
 
     def __init__(self, settings: Model, classes: int, *, pretrained: bool) -> None:
         super().__init__()
-        model: Any = backbone.create(settings.backbone, pretrained=pretrained, image_size=settings.image_size)
-        channels_first = getattr(model, "output_fmt", "NCHW") == "NCHW"
-        tokens = Tokens(model.feature_info.channels(), settings.head, channels_first=channels_first)
-        self.frozen, stages = backbone.cut(model, settings.frozen_levels)
+        built = backbone.create(settings, pretrained=pretrained)
+        tokens = Tokens(built.channels, settings.head, channels_first=built.channels_first)
+        self.frozen, stages = backbone.cut(built, settings.frozen_levels)
         self.trained = Trained(stages, tokens, settings.head, classes)
         self.eval()
 
@@ -118,7 +138,7 @@ class Network(nn.Module):
             convolution.use_patches(self)
         # In float32 a CPU trains on small maps faster with channels first, and late stages have only those.
         late_only = bool(self.frozen.steps) and not reliaudit_torch.has_fast_bfloat16(device)
-        (self.frozen if late_only else self).to(memory_format=torch.channels_last)
+        (self.frozen if late_only else self).to(memory_format=layout(device))
         return self.to(device)
 
     def forward(self, images: Tensor, values: Tensor, known: Tensor) -> Tensor:

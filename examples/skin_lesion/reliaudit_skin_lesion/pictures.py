@@ -4,7 +4,7 @@ import io
 
 import numpy as np
 from numpy.typing import NDArray
-from PIL import Image, ImageEnhance, ImageFilter
+from PIL import Image, ImageEnhance, ImageFilter, ImageOps
 
 from reliaudit_skin_lesion.settings import Augmentation
 
@@ -18,6 +18,11 @@ def box(picture: Image.Image, size: tuple[int, int]) -> tuple[int, int, int, int
     inner_width, inner_height = (max(1, round(side * scale)) for side in picture.size)
     left, top = (width - inner_width) // 2, (height - inner_height) // 2
     return left, top, left + inner_width, top + inner_height
+
+
+def fill(picture: Image.Image, size: tuple[int, int]) -> Image.Image:
+    """Resize the picture to cover ``size``, and keep its middle."""
+    return ImageOps.fit(picture, size[::-1], Image.Resampling.BICUBIC)
 
 
 def fit(picture: Image.Image, size: tuple[int, int]) -> Image.Image:

@@ -7,6 +7,8 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_valida
 
 from reliaudit import InputError, unknown_name
 
+LEVELS = 3  # the maps that the head takes from the backbone
+
 Side = Annotated[int, Field(ge=32, le=4096)]
 
 
@@ -44,6 +46,7 @@ class Head(Settings):
     blocks: int = Field(2, ge=1, le=48)
     heads: int = Field(8, ge=1)
     dropout: float = Field(0.1, ge=0, lt=1)
+    standardise: bool = False  # each channel of the pooled maps, as a frozen transformer's need
 
     @model_validator(mode="after")
     def _heads_divide_width(self) -> Self:
@@ -95,13 +98,21 @@ class Model(Settings):
 
     backbone: str
     pretrained: bool
+    stages: tuple[int, int, int] | None = None
     image_size: tuple[Side, Side]
-    frozen_levels: int = Field(ge=0, le=3)
+    framing: Literal["pad", "crop"] = "pad"
+    frozen_levels: int = Field(ge=0, le=LEVELS)
     head: Head
     loss: Loss
     training: Training
     augmentation: Augmentation
     passes: Literal[0] | Annotated[int, Field(ge=2, le=1000)]
+
+    @model_validator(mode="after")
+    def _stages_rise(self) -> Self:
+        if self.stages and not 0 <= self.stages[0] < self.stages[1] < self.stages[2]:
+            raise ValueError(f"stages must be three rising numbers from 0 up; got {list(self.stages)}")
+        return self
 
     @model_validator(mode="after")
     def _crop_fits(self) -> Self:

@@ -1,3 +1,4 @@
+import json
 import shutil
 
 import numpy as np
@@ -30,6 +31,19 @@ def parts(drawn_data):
     cases = Ham10000(places_as_domains=True).load(drawn_data)
     known = np.flatnonzero(np.isin(cases.labels, CLASSES))
     return cases.subset(known[:48]), cases.subset(known[48:])
+
+
+@pytest.fixture(scope="session")
+def small_dinov2(tmp_path_factory):
+    """The folder of a Hugging Face model with four blocks and random weights."""
+    import transformers
+
+    folder = tmp_path_factory.mktemp("dinov2")
+    sizes = {"hidden_size": 16, "num_hidden_layers": 4, "num_attention_heads": 2, "patch_size": 8}
+    transformers.Dinov2Model(transformers.Dinov2Config(**sizes)).save_pretrained(folder)
+    scaling = {"image_mean": [0.4] * 3, "image_std": [0.2] * 3}
+    (folder / "preprocessor_config.json").write_text(json.dumps(scaling))
+    return str(folder)
 
 
 @pytest.fixture

@@ -10,6 +10,7 @@ from reliaudit import InputError, ReliauditError, metrics
 from reliaudit_skin_lesion.classifier import SkinFusion
 from reliaudit_skin_lesion.datasets.ham10000 import Ham10000
 from reliaudit_skin_lesion.datasets.pad_ufes_20 import PadUfes20
+from reliaudit_skin_lesion.huggingface import HuggingFaceMaps
 from reliaudit_skin_lesion.training import Trainer
 
 
@@ -194,6 +195,32 @@ def test_the_explained_model_is_the_audited_one(parts, context, frozen_levels):
         assert np.array_equal(mask, np.pad(np.asarray(Image.open(path)), ((8, 8), (0, 0))))
 
 
+def test_a_frozen_hugging_face_backbone_runs_once_and_explains_the_cropped_picture(
+    parts, context, small_dinov2, monkeypatch
+):
+    head = {"width": 16, "heads": 2, "grid": 3, "standardise": True}
+    settings = {"backbone": small_dinov2, "pretrained": True, "frozen_levels": 3, "head": head}
+    settings |= {"image_size": 48, "framing": "crop", "augmentation": {"views": 1}}
+    model, cases = tiny({"epochs": 1}, **settings).fit(*parts, context()), parts[1].subset(slice(3))
+    subject, scores = model.explainable(cases), model.predict(cases).scores
+    np.testing.assert_allclose(subject.model.logits(subject.images, np.arange(3)), scores, atol=0.02)
+    for row, (image, mask) in enumerate(zip(cases.inputs["path"], cases.inputs["mask"], strict=True)):
+        assert np.array_equal(subject.images[row], np.asarray(Image.open(image))[:, 8:56])
+        assert np.array_equal(subject.masks[row], np.asarray(Image.open(mask))[:, 8:56] > 0)
+
+    monkeypatch.setattr(HuggingFaceMaps, "forward", None)
+    other = tiny({"epochs": 1}, **settings | {"head": head | {"fusion": "none"}})
+    assert len(other.fit(*parts, context("other")).predict(cases)) == 3
+
+
+@pytest.mark.parametrize("change", [{"stages": [1, 2, 4]}, {"framing": "crop"}, {"head": {"grid": 1}}])
+def test_maps_are_not_shared_between_settings_that_change_them(parts, context, tmp_path, change):
+    frozen = {"training": {"epochs": 1}, "frozen_levels": 3, "augmentation": {"views": 1}, "image_size": 32}
+    logits(tiny(**frozen), parts, context("first"))
+    alone = logits(tiny(**frozen | change), parts, context("alone", shared_folder=tmp_path / "unshared"))
+    assert np.array_equal(logits(tiny(**frozen | change), parts, context("second")), alone)
+
+
 @pytest.mark.parametrize(
     ("settings", "message"),
     [
@@ -202,6 +229,7 @@ def test_the_explained_model_is_the_audited_one(parts, context, frozen_levels):
         ({"head": {"width": 20}}, r"width \(20\) must be a multiple of heads \(8\)"),
         ({"training": {"epochs": 0}}, r"training\.epochs: .* got 0"),
         ({"image_size": 8}, "image_size.* got 8"),
+        ({"stages": [3, 2, 1]}, r"three rising numbers .* got \[3, 2, 1\]"),
         ({"passes": 1}, "passes.* got 1"),
         ({"backbone": "resnet18.a1_ink"}, "Did you mean 'resnet18.a1_in1k'"),
         ({"backbone": "test_efficientnet", "frozen_levels": 1}, "frozen_levels: 1 needs"),

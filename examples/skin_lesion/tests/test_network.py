@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 import torch
+import transformers
 from PIL import Image
 from torch.nn import functional
 
@@ -13,14 +14,15 @@ from reliaudit_skin_lesion.network import Fusion, Network, Tokens
 from reliaudit_skin_lesion.settings import Augmentation, Head, Model
 
 
-def network(name="test_resnet", frozen_levels=0, **head):
-    groups = {"head": {"width": 16, "grid": 2, **head}, "loss": {}, "training": {}, "augmentation": {}}
-    settings = Model(
-        backbone=name, pretrained=False, image_size=(64, 64), frozen_levels=frozen_levels, passes=0, **groups
-    )
+def settings(name="test_resnet", **others):
+    plain = {"backbone": name, "pretrained": False, "image_size": (64, 64), "frozen_levels": 0, "passes": 0}
+    return Model(**plain | {"head": {}, "loss": {}, "training": {}, "augmentation": {}} | others)
+
+
+def network(name="test_resnet", **head):
     with torch.random.fork_rng([]):
         torch.manual_seed(0)
-        return Network(settings, 4, pretrained=False)
+        return Network(settings(name, head={"width": 16, "grid": 2, **head}), 4, pretrained=False)
 
 
 def random(*shape):
@@ -39,16 +41,40 @@ def test_any_family_of_backbone_reaches_the_logits(name):
 
 @pytest.mark.parametrize("frozen_levels", range(4))
 def test_cutting_the_backbone_anywhere_gives_timms_own_maps(frozen_levels):
-    model, images = (
-        backbone.create("test_resnet", pretrained=False, image_size=(64, 64)).eval(),
-        random(2, 3, 64, 64),
-    )
-    frozen, trained = backbone.cut(model, frozen_levels)
+    built, images = backbone.create(settings(), pretrained=False), random(2, 3, 64, 64)
+    model = built.model.eval()
+    frozen, trained = backbone.cut(built, frozen_levels)
     mean, std = (torch.tensor(model.pretrained_cfg[key]).view(3, 1, 1) for key in ("mean", "std"))
     maps = trained(*frozen(images))
     assert [64 // each.shape[-1] for each in maps] == [8, 16, 32]
     assert all(map(torch.equal, maps, model((images - mean) / std)))
     assert [each.requires_grad for each in maps] == [level >= frozen_levels for level in range(3)]
+
+
+def test_a_hugging_face_backbone_gives_its_own_normalised_patch_tokens(small_dinov2):
+    built = backbone.create(settings(small_dinov2, stages=(1, 2, 3)), pretrained=True)
+    images, whole = random(2, 3, 32, 48), transformers.AutoModel.from_pretrained(small_dinov2)
+    states = whole((images - 0.4) / 0.2, output_hidden_states=True).hidden_states
+    expected = [whole.layernorm(state)[:, 1:].transpose(1, 2).unflatten(2, (4, 6)) for state in states[1:4]]
+    torch.testing.assert_close(list(backbone.cut(built, 3)[0](images)), expected)
+    assert len(built.model.model.encoder.layer) == 3 < len(whole.encoder.layer)
+
+
+@pytest.mark.parametrize("channels_first", [True, False])
+def test_shrunk_maps_give_the_same_tokens(channels_first):
+    tokens = Tokens([7, 7, 7], Head(width=8, grid=3), channels_first=channels_first)
+    maps = [random(2, 7, 7, 7), random(2, 7, 7, 7) ** 2, random(2, 7, 7, 7) ** 3]
+    torch.testing.assert_close(tokens([tokens.shrunk(each) for each in maps]), tokens(maps))
+
+
+def test_nothing_is_channels_last_on_mps(monkeypatch):
+    """The move itself is left out, so that this needs no Mac."""
+    move = torch.nn.Module.to
+    monkeypatch.setattr(torch.nn.Module, "to", lambda module, device=None, **layout: move(module, **layout))
+    monkeypatch.setattr("reliaudit_torch.has_fast_bfloat16", lambda device: False)
+    for device, contiguous in {"mps": True, "cpu": False}.items():
+        placed = network().placed_on(torch.device(device))
+        assert all(weights.is_contiguous() for weights in placed.parameters()) == contiguous
 
 
 def test_tokens_are_projected_maps_pooled_to_the_grid():
