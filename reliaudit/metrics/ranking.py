@@ -41,10 +41,10 @@ class Levels(NamedTuple):
         return ratio((rows * (self.positives.cumsum(-1) - self.positives / 2)).sum(-1), rows.sum(-1) ** 2)
 
 
-def levels_of(scores: Array, positive: Array) -> tuple[Levels, Array]:
-    """Count the rows at each distinct score, and give each row's level."""
-    level = np.unique(scores, return_inverse=True)[1]
-    return Levels(np.bincount(level, positive), np.bincount(level, ~positive)), level
+def levels_of(scores: Array, positive: Array, weights: Array | None = None) -> tuple[Levels, Array]:
+    """Count the rows at each distinct score, or add up their weights, and give each row's level."""
+    level, weight = np.unique(scores, return_inverse=True)[1], 1.0 if weights is None else weights
+    return Levels(np.bincount(level, positive * weight), np.bincount(level, ~positive * weight)), level
 
 
 def _levels(scores: Any, positive: Any, *, both: bool = True) -> Levels:

@@ -48,7 +48,7 @@ def post_stratified(
     """
     if labelled.mean() > 1 - _FEWEST_UNLABELLED_SHARE or not labelled.any():
         return None
-    if weights is not None and not _stand_for_all(weights, labelled):
+    if weights is not None and not _stand_for_all(weights):
         return None
     sizes = np.bincount(units).astype(np.float64)
     given = np.ones(labelled.sum()) if weights is None else weights[labelled]
@@ -65,10 +65,9 @@ def post_stratified(
     return Strata(codes, scaled, np.sqrt(np.bincount(of_groups, sizes**2)) / known)
 
 
-def _stand_for_all(weights: Array, labelled: Array) -> bool:
-    """Tell whether only the labelled rows have weights, and these add up to about all rows."""
-    share = weights[labelled].sum() / len(weights)
-    return bool(np.isnan(weights[~labelled]).all() and abs(share - 1) <= _WEIGHT_TOLERANCE)
+def _stand_for_all(weights: Array) -> bool:
+    """Tell whether the rows that have weights were chosen from these rows, and add up to about all of them."""
+    return bool(np.isnan(weights).any() and abs(np.nansum(weights) / len(weights) - 1) <= _WEIGHT_TOLERANCE)
 
 
 def _most_common(answers: Array, units: Array) -> Array:
