@@ -36,7 +36,7 @@ class Estimate:
         For a rate: the independent rows that its own rows are worth.
     leverage : float
         The share of the figure that rests on one of its weightiest groups.
-    standard_error : float, optional
+    variance : float, optional
         Where it has a formula, such as DeLong's for an AUROC. The interval is wider where rows are few.
     """
 
@@ -50,7 +50,7 @@ class Estimate:
     draws: Array | None = field(default=None, repr=False, compare=False)
     effective_size: float | None = field(default=None, repr=False, compare=False)
     leverage: float = field(default=0.0, repr=False, compare=False)
-    standard_error: float | None = field(default=None, repr=False, compare=False)
+    variance: float | None = field(default=None, repr=False, compare=False)
 
     @classmethod
     def within(

@@ -1,6 +1,5 @@
 """Intervals for a figure between 0 and 1, from how far each group moves it."""
 
-import math
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -79,7 +78,7 @@ def estimates_of(resampler: Resampler, figures: Sequence[Influence]) -> list[Est
                 bounds=bounds,
                 draws=figure.value + offsets[1:, column] - offsets[0, column],
                 leverage=figure.leverage,
-                standard_error=math.sqrt(variance),
+                variance=variance,
             )
         )
     return estimates

@@ -76,6 +76,11 @@ class Resampler:
         return pools[self.units]
 
     @cached_property
+    def sizes(self) -> Array:
+        """Each group's rows, weighted."""
+        return np.bincount(self.units, self.weights).astype(np.float64)
+
+    @cached_property
     def _exponentials(self) -> Array:
         # The last column weighs the imagined group in `pull`.
         return np.random.default_rng([self.seed, 1]).standard_exponential((self.resamples, self._count + 1))
@@ -181,13 +186,13 @@ class Resampler:
     ) -> list[Estimate]:
         """Estimate a rate for each column of the buckets' totals of ``hits`` and ``rows``.
 
-        ``by_group`` has the last four of `GroupSums`, or is None where the rows are `plain`. ``counts`` has
-        the number of each column's rows.
+        One column of ``rows`` may serve for all. ``by_group`` has the last four of `GroupSums`, or is None
+        where the rows are `plain`. ``counts`` has the number of each column's rows.
         """
         hit_sums, row_sums = self.reweighted(hits), self.reweighted(rows)
         shares = hit_sums / np.where(counts > 0, row_sums, 1)
         explained = self.explained(hits - shares[0] * rows)
-        h, m = hit_sums[0], row_sums[0]
+        h, m = np.broadcast_arrays(hit_sums[0], row_sums[0])
         return [
             exact_rate(
                 GroupSums(*sums),
@@ -260,21 +265,6 @@ def widened_by_bias(series: Array) -> tuple[Array, Array]:
     draws = series[1:]
     bias = draws.mean() - series[0]
     return draws - bias - max(bias, 0), draws - bias - min(bias, 0)
-
-
-def rates_from(hit_sums: Array, row_sums: Array, by_group: list[Array] | None, empty: str) -> list[Estimate]:
-    """Estimate a rate for each column of reweighted hits and rows.
-
-    ``by_group`` has the last four of `GroupSums`, or is None where each row is a group of its own.
-    """
-    hits, rows = hit_sums[0], row_sums[0]
-    columns = zip(hits, rows, *(by_group or (hits, hits, rows, rows)), strict=True)
-    return [
-        exact_rate(GroupSums(*sums), hit_sums[1:, cell] / row_sums[1:, cell])
-        if sums[1]
-        else Estimate(note=empty)
-        for cell, sums in enumerate(columns)
-    ]
 
 
 def _upper_quantile(ordered: Array, tail: float) -> float:

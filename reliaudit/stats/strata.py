@@ -66,7 +66,7 @@ def post_stratified(
 
 
 def _stand_for_all(weights: Array) -> bool:
-    """Tell whether the rows that have weights were chosen from these rows, and add up to about all of them."""
+    """Tell whether the rows that have weights were chosen from these, and add up to about all of them."""
     return bool(np.isnan(weights).any() and abs(np.nansum(weights) / len(weights) - 1) <= _WEIGHT_TOLERANCE)
 
 

@@ -5,8 +5,9 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from reliaudit.arrays import SMALLEST_PROBABILITY, Array, per_row, pick, row_blocks
+from reliaudit.arrays import SMALLEST_PROBABILITY, Array, per_row, pick, row_blocks, safe_log
 from reliaudit.errors import NotAvailable
+from reliaudit.evaluation.logits import LogProbabilities, log_probabilities
 from reliaudit.evaluation.metric import Metric
 from reliaudit.metrics.calibration import equal_bins, row_brier, row_nll
 from reliaudit.metrics.confusion import ratio
@@ -22,13 +23,16 @@ _FEWEST_BIN_GROUPS = 5
 
 
 def nll(frame: "Frame") -> Estimate:
-    losses = row_nll(frame.probs, frame.labels)
+    exact: LogProbabilities | None = frame.shared(log_probabilities)
+    if exact is None:
+        losses = row_nll(frame.probs, frame.labels)
+        least = safe_log(per_row(frame.probs, lambda block: block.min(axis=1)))
+        zeros = np.count_nonzero(pick(frame.probs, frame.labels) < SMALLEST_PROBABILITY)
+    else:
+        losses, least, zeros = -exact.of(frame.labels), exact.least(), 0
     # The loss has no ceiling. The imagined worst row is the worst seen, or a typical row's least likely
     # class.
-    least = per_row(frame.probs, lambda block: block.min(axis=1))
-    unlikely = -np.log(max(np.median(least), SMALLEST_PROBABILITY))
-    estimate = frame.resampler.mean(losses, (0, max(losses.max(), unlikely)))
-    zeros = np.count_nonzero(pick(frame.probs, frame.labels) < SMALLEST_PROBABILITY)
+    estimate = frame.resampler.mean(losses, (0, max(losses.max(), -np.median(least))))
     return estimate.noted(f"{zeros} rows give their label probability 0, counted as 2.2e-16" if zeros else "")
 
 
@@ -54,7 +58,8 @@ def ece_positive(frame: "Frame") -> Estimate:
 
 
 def ece_adaptive(frame: "Frame") -> Estimate:
-    edges = np.quantile(frame.confidence, np.arange(1, frame.bins) / frame.bins, method="inverted_cdf")
+    shares, weights = np.arange(1, frame.bins) / frame.bins, frame.resampler.weights
+    edges = np.quantile(frame.confidence, shares, method="inverted_cdf", weights=weights)
     cells = edges.searchsorted(frame.confidence)
     gaps = frame.resampler.sums(frame.top_right - frame.confidence, cells, frame.bins)
     return _absolute_gaps(frame, gaps).noted(f"top-label, {frame.bins} bins of equal count")
@@ -67,10 +72,12 @@ def ece_classwise(frame: "Frame") -> Estimate:
         gaps = np.hstack([_class_gaps(frame, c) for c in range(k)])
         return _absolute_gaps(frame, gaps / k).noted(note)
     cells = frame.labels * bins + equal_bins(pick(probs, frame.labels), bins)
-    totals = np.bincount(cells, minlength=k * bins).astype(float)
+    totals = np.bincount(cells, frame.resampler.weights, k * bins).astype(float)
     for rows in row_blocks(probs):
         cells = np.arange(k) * bins + equal_bins(probs[rows], bins)
-        totals -= np.bincount(cells.ravel(), probs[rows].ravel(), k * bins)
+        totals -= np.bincount(
+            cells.ravel(), frame.resampler.weighted(probs[rows].T, rows).T.ravel(), k * bins
+        )
     value = float(np.abs(totals).sum() / (len(probs) * k))
     note += "; no interval with so many classes"
     return Estimate(value, n=len(probs), groups=frame.resampler.groups, note=note)
@@ -99,10 +106,12 @@ def ece_debiased(frame: "Frame") -> Estimate:
 def ece_noise_floor(frame: "Frame") -> Estimate:
     """Redraw right and wrong from the confidences, to show the ECE of a perfectly calibrated model."""
     resampler, cells = frame.resampler, equal_bins(frame.confidence, frame.bins)
+    rows = np.bincount(cells, resampler.weights)
+    confidence = ratio(np.bincount(cells, resampler.weighted(frame.confidence)), rows).clip(0, 1)
+    # Each bin's rows are worth fewer independent ones for their weights, and for coming in groups.
+    of_equal_weight = ratio(rows**2, np.bincount(cells, np.square(resampler.weighted(np.ones(len(frame))))))
     independent = grouped_rate(frame.top_right, resampler.units).effective_size or 0
-    rows = np.bincount(cells)
-    confidence = ratio(np.bincount(cells, frame.confidence), rows).clip(0, 1)
-    trials = np.maximum(np.rint(rows * independent / resampler.n), 1).astype(int)
+    trials = np.maximum(np.rint(of_equal_weight * independent / resampler.n), 1).astype(int)
     redrawn = np.random.default_rng(resampler.seed).binomial(
         trials, confidence, (resampler.resamples, len(rows))
     )

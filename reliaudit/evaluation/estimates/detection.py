@@ -1,58 +1,119 @@
-"""How well a score finds errors or out-of-distribution rows, with intervals."""
+"""How well a score finds a class, errors or out-of-distribution rows, with intervals."""
 
 from collections.abc import Callable
+from functools import cached_property
 
 import numpy as np
 
 from reliaudit.arrays import Array
 from reliaudit.metrics.ranking import Levels, levels_of
 from reliaudit.stats import Estimate, Resampler
+from reliaudit.stats.influence import Influence, estimates_of
+
+AUROC_REACH = 0.3
+"""How far from the AUROC an imagined group is ranked, as a share of the other side's rows.
+
+A sample often lacks the positive that is ranked badly, so the logit interval alone passes too often. One at
+the very bottom would double the width. This is about the least that keeps a false PASS to 5% in simulations.
+"""
 
 # The value is exact. Its resamples pool neighbouring scores into about twice this many levels.
 _RESAMPLED_LEVELS = 128
+_LEVERAGE_OF_TWO_GROUPS = 0.5
 
 
 class Detection:
     """A score, larger where a row is more likely to be ``positive``, against the truth."""
 
     def __init__(self, scores: Array, positive: Array, resampler: Resampler, lacking: str = "") -> None:
-        self._resampler = resampler
+        self._scores, self._positive, self._resampler = scores, positive, resampler
         self._lacking = lacking if positive.all() or not positive.any() else None
-        self.exact, level = levels_of(scores, positive)
-        pooled = self._pooled()
-        cells, count = pooled[level], pooled[-1] + 1
-        self._resampled = Levels(
-            resampler.sums(positive, cells, count), resampler.sums(~positive, cells, count)
-        )
         self._leverages = resampler.leverages(positive.astype(np.intp), 2)
 
+    @property
+    def exact(self) -> Levels:
+        """The weight of the positive and of the negative rows at each distinct score."""
+        return self._levels[0]
+
     def auroc(self) -> Estimate:
-        return self._of_both_sides(Levels.auroc)
+        return self._missing() or estimates_of(self._resampler, [self.auroc_influence()])[0]
 
     def average_precision(self) -> Estimate:
-        return self._of_both_sides(Levels.average_precision)
+        return self._missing() or estimates_of(self._resampler, [self.precision_influence()])[0]
 
     def fpr95(self) -> Estimate:
         # The 95% point rests on the last twentieth of the positive rows.
-        return self._of_both_sides(Levels.fpr_at_tpr, max(self._leverages[0], self._leverages[1] * 2))
+        leverage = max(self._leverages[0], self._leverages[1] * 2)
+        return self._missing() or self._resampled_estimate(Levels.fpr_at_tpr, leverage)
 
     def aurc(self) -> Estimate:
         # One error at the lowest risk adds a harmonic sum to the area.
-        return self._estimate(Levels.aurc, self._resampler.leverage * 2)
+        return self._resampled_estimate(Levels.aurc, self._resampler.leverage * 2)
 
     def augrc(self) -> Estimate:
-        return self._estimate(Levels.augrc, self._resampler.leverage * 2, ceiling=0.5)
+        return self._resampled_estimate(Levels.augrc, self._resampler.leverage * 2, ceiling=0.5)
 
-    def _pooled(self) -> Array:
-        """Number the levels anew, so that no pooled level holds much of either side."""
-        shares = sum((side.cumsum() - side / 2) / max(side.sum(), 1) for side in self.exact)
-        return np.unique((np.asarray(shares) * _RESAMPLED_LEVELS).astype(np.intp), return_inverse=True)[1]
+    def auroc_influence(self) -> Influence:
+        """Place each row among the other side's. The variance is DeLong's or, for groups, Obuchowski's."""
+        levels, level = self._around_positives
+        totals = np.array([levels.negatives.sum(), levels.positives.sum()])
+        above = 1 - (levels.positives.cumsum() - levels.positives / 2) / totals[1]
+        below = (levels.negatives.cumsum() - levels.negatives / 2) / totals[0]
+        value = levels.positives @ below / totals[1]
+        # As a variance is divided by n - 1.
+        scales = totals * np.sqrt(1 - np.minimum(self._leverages, _LEVERAGE_OF_TWO_GROUPS))
+        moves = self._of_rows((above - value) / scales[0], (below - value) / scales[1], level)
+        return Influence.of_rows(self._resampler, value, moves, self._leverages.sum(), AUROC_REACH)
 
-    def _of_both_sides(self, figure: Callable[[Levels], Array], leverage: float | None = None) -> Estimate:
-        if self._lacking is not None:
-            return Estimate(n=self._resampler.n, groups=self._resampler.groups, note=self._lacking)
-        return self._estimate(figure, leverage or self._leverages.max())
+    def precision_influence(self) -> Influence:
+        """A row moves the precision at each positive that it outranks, and a positive adds its own."""
+        levels, level = self._around_positives
+        found, flagged = (part[::-1].cumsum()[::-1] for part in (levels.positives, sum(levels)))
+        flagged = np.where(flagged > 0, flagged, 1)
+        precision, shares = found / flagged, levels.positives / found[0]
+        value = shares @ precision
+        of_negatives = -(shares * precision / flagged).cumsum()
+        of_positives = (precision - value) / found[0] + (shares * (1 - precision) / flagged).cumsum()
+        moves = self._of_rows(of_negatives, of_positives, level)
+        moves /= np.sqrt(1 - min(self._leverages[1], _LEVERAGE_OF_TWO_GROUPS))
+        # A sample often lacks the negative that is ranked first, so the lower bound imagines a third of one.
+        at_top = -of_negatives[-1] * self._leverages[0] * levels.negatives.sum() / 3
+        influence = Influence.of_rows(self._resampler, value, moves, self._leverages[1])
+        return influence._replace(fall=max(influence.fall, at_top / (1 + self._leverages[1])))
 
-    def _estimate(self, figure: Callable[[Levels], Array], leverage: float, ceiling: float = 1.0) -> Estimate:
+    def _missing(self) -> Estimate | None:
+        if self._lacking is None:
+            return None
+        return Estimate(n=self._resampler.n, groups=self._resampler.groups, note=self._lacking)
+
+    def _of_rows(self, of_negatives: Array, of_positives: Array, level: Array) -> Array:
+        return np.where(self._positive, of_positives[level], of_negatives[level])
+
+    @cached_property
+    def _around_positives(self) -> tuple[Levels, Array]:
+        """Give a level to each positive's score and to each gap between, which spares sorting all rows."""
+        steps = np.unique(self._scores[self._positive])
+        place = steps.searchsorted(self._scores)
+        level = 2 * place + (steps.take(place, mode="clip") == self._scores)
+        sides = np.bincount(2 * level + self._positive, self._resampler.weights, 4 * len(steps) + 2)
+        return Levels(sides[1::2], sides[::2]), level
+
+    @cached_property
+    def _levels(self) -> tuple[Levels, Array]:
+        return levels_of(self._scores, self._positive, self._resampler.weights)
+
+    @cached_property
+    def _resampled(self) -> Levels:
+        """Resample the levels, pooled so that none holds much of either side."""
+        shares = sum((side.cumsum() - side / 2) / (side.sum() or 1) for side in self.exact)
+        pooled = np.unique((np.asarray(shares) * _RESAMPLED_LEVELS).astype(np.intp), return_inverse=True)[1]
+        cells, count = pooled[self._levels[1]], pooled[-1] + 1
+        return Levels(
+            *(self._resampler.sums(side, cells, count) for side in (self._positive, ~self._positive))
+        )
+
+    def _resampled_estimate(
+        self, figure: Callable[[Levels], Array], leverage: float, ceiling: float = 1.0
+    ) -> Estimate:
         series = figure(self._resampled)
         return self._resampler.estimate(series + (figure(self.exact) - series[0]), (0, ceiling), leverage)

@@ -10,9 +10,8 @@ from reliaudit.arrays import Array
 from reliaudit.errors import NotAvailable
 from reliaudit.evaluation.metric import NO_ROWS, Metric, Rate
 from reliaudit.metrics.confusion import ratio
-from reliaudit.metrics.ranking import share_below
 from reliaudit.stats import Estimate
-from reliaudit.stats.resampling import rates_from, widened_by_bias
+from reliaudit.stats.resampling import widened_by_bias
 
 if TYPE_CHECKING:
     from reliaudit.evaluation.frame import Frame
@@ -42,17 +41,6 @@ def mcc(frame: "Frame") -> Estimate:
     return frame.resampler.estimate(counts.mcc(), (-1, 1), frame.resampler.leverage / (2 * outside_largest))
 
 
-def macro_auroc(frame: "Frame") -> Estimate:
-    usable = ~np.isnan(frame.shared(class_aurocs)[0])
-    if not usable.any():
-        raise NotAvailable("needs rows of two classes, and only one is present")
-    # A class's rows are also among the other classes' negatives.
-    rows = frame.counts.actual[0]
-    weight_as_negative = np.where(usable, ratio(1, rows.sum() - rows), 0)
-    reach = 1 + rows * (weight_as_negative.sum() - weight_as_negative)
-    return _over_classes(frame, frame.shared(class_aurocs), usable, reach)
-
-
 def prevalence(frame: "Frame") -> list[Estimate]:
     return class_shares(frame, frame.labels)
 
@@ -63,27 +51,28 @@ def predicted_share(frame: "Frame") -> list[Estimate]:
 
 def class_shares(frame: "Frame", classes: Array) -> list[Estimate]:
     """Estimate each class's share of ``classes``, which has one entry a row."""
-    resampler, k = frame.resampler, frame.k
-    shares = resampler.sums(None, classes, k), np.repeat(resampler.sums(), k, axis=1)
-    if not resampler.grouped:
-        return rates_from(*shares, None, "")
-    hits, rows = resampler.by_group(1.0, classes, k), np.bincount(resampler.units).astype(float)
-    by_group = [(hits * hits).sum(0), rows @ hits, np.full(k, rows @ rows), np.full(k, resampler.groups)]
-    return rates_from(*shares, by_group, "")
+    resampler, k, by_group = frame.resampler, frame.k, None
+    if not resampler.plain:
+        hits, rows = resampler.by_group(1.0, classes, k), resampler.sizes
+        by_group = [(hits * hits).sum(0), rows @ hits, np.full(k, rows @ rows), np.full(k, resampler.groups)]
+    totals = resampler.totals(None, classes, k), resampler.totals()
+    return resampler.rates_of(*totals, by_group, np.full(k, resampler.n), "")
 
 
 def specificity(frame: "Frame") -> list[Estimate]:
-    counts = frame.counts
-    negatives = counts.actual.sum(axis=1, keepdims=True) - counts.actual
-    by_group = _negatives_by_group(frame) if frame.resampler.grouped else None
-    return rates_from(
-        negatives - counts.predicted + counts.right, negatives, by_group, "no rows of other classes"
+    resampler, k = frame.resampler, frame.k
+    negatives = resampler.totals() - resampler.totals(None, frame.labels, k)
+    return resampler.rates_of(
+        negatives - resampler.totals(~frame.right, frame.predicted, k),
+        negatives,
+        None if resampler.plain else _negatives_by_group(frame),
+        len(frame) - _class_rows(frame),
+        "no rows of other classes",
     )
 
 
 def _negatives_by_group(frame: "Frame") -> list[Array]:
-    resampler, k = frame.resampler, frame.k
-    size = np.bincount(resampler.units).astype(float)
+    resampler, k, size = frame.resampler, frame.k, frame.resampler.sizes
     # A group's negatives are its size less its own rows, and its true negatives its size less those touched.
     # Expanding the products keeps the matrices sparse, however many classes there are.
     own = resampler.by_group(1.0, frame.labels, k)
@@ -96,29 +85,31 @@ def _negatives_by_group(frame: "Frame") -> list[Array]:
 
 
 def f1(frame: "Frame") -> list[Estimate]:
-    series = np.where(frame.counts.actual[0] > 0, frame.counts.f1(), np.nan)
-    return _each_class(frame, series, frame.class_leverages * _f1_reach(frame), NO_ROWS)
-
-
-def auroc(frame: "Frame") -> list[Estimate]:
-    rest = np.maximum(frame.resampler.n - frame.counts.actual[0], 1)
-    leverages = np.maximum(frame.class_leverages, frame.resampler.leverage * frame.resampler.n / rest)
-    return _each_class(
-        frame, frame.shared(class_aurocs), leverages, "needs rows of this class and of another"
+    series, leverages = frame.counts.f1(), frame.class_leverages * _f1_reach(frame)
+    present = np.flatnonzero(leverages).tolist()
+    return on_class_rows(
+        frame, {c: frame.resampler.estimate(series[:, c], leverage=leverages[c]) for c in present}, NO_ROWS
     )
 
 
-def _each_class(frame: "Frame", series: Array, leverages: Array, reason: str) -> list[Estimate]:
+def on_class_rows(frame: "Frame", estimates: dict[int, Estimate], reason: str) -> list[Estimate]:
+    """List the classes' estimates, each counting its own class's rows. The others are missing."""
+    rows, groups = _class_rows(frame), frame.class_groups
     return [
-        Estimate(note=reason)
-        if np.isnan(series[0, c])
-        else dataclasses.replace(
-            frame.resampler.estimate(series[:, c], leverage=leverages[c]),
-            n=int(frame.counts.actual[0, c]),
-            groups=int(frame.class_groups[c]),
-        )
+        dataclasses.replace(estimates[c], n=int(rows[c]), groups=int(groups[c]))
+        if c in estimates
+        else Estimate(note=reason)
         for c in range(frame.k)
     ]
+
+
+def noting_absent_classes(frame: "Frame", mean: Estimate) -> Estimate:
+    absent = np.count_nonzero(frame.class_leverages == 0)
+    return mean.noted(f"{absent} of {frame.k} classes have no rows") if absent else mean
+
+
+def _class_rows(frame: "Frame") -> Array:
+    return np.bincount(frame.labels, minlength=frame.k)
 
 
 def _f1_reach(frame: "Frame") -> Array:
@@ -141,8 +132,7 @@ def _over_classes(frame: "Frame", by_class: Array, used: Array, reach: Array | N
     lows -= resampler.pull(leverages[down]) * weights[down] * values[down]
     highs += resampler.pull(leverages[up]) * weights[up] * (1 - values[up])
     estimate = resampler.between(series, lambda: (lows, highs), leverage=(weights * leverages).max())
-    absent = np.count_nonzero(frame.class_leverages == 0)
-    return estimate.noted(f"{absent} of {frame.k} classes have no rows") if absent else estimate
+    return noting_absent_classes(frame, estimate)
 
 
 def _fully_spread(by_class: Array, leverages: Array, seed: int) -> Array:
@@ -153,40 +143,13 @@ def _fully_spread(by_class: Array, leverages: Array, seed: int) -> Array:
     """
     values, shown = by_class[0], np.minimum(leverages, _LEVERAGE_OF_TWO_GROUPS)
     errors = (by_class[1:] - values) * np.sqrt((1 + shown) / (1 - shown))
-    alone = leverages == 1
+    alone = np.isclose(leverages, 1)
     noise = np.random.default_rng([seed, 2]).standard_normal((len(errors), np.count_nonzero(alone)))
     errors[:, alone] += noise * (values[alone] - values.mean())
     return np.vstack([values, values + errors])
 
 
-def class_aurocs(frame: "Frame") -> Array:
-    """Give each class's AUROC, as observed and then resampled; NaN where it has no rows, or has them all.
-
-    Each row is placed among the other side's rows once, and the resamples reweight those placements (DeLong).
-    """
-    actual = frame.counts.actual
-    rest = actual.sum(axis=1, keepdims=True) - actual
-    usable = np.flatnonzero((actual[0] > 0) & (rest[0] > 0))
-    series = np.full(actual.shape, np.nan)
-    if usable.size:
-        placed = [_placements(frame, c) for c in usable.tolist()]
-        above, below = (frame.resampler.reweighted(np.hstack(side)) for side in zip(*placed, strict=True))
-        above, below = above / actual[:, usable], below / rest[:, usable]
-        series[:, usable] = above + below - below[0]
-    return series
-
-
-def _placements(frame: "Frame", c: int) -> tuple[Array, Array]:
-    column = np.ascontiguousarray(frame.probs[:, c])
-    order = column.argsort()
-    is_positive = (frame.labels == c)[order]
-    positives, negatives = order[is_positive], order[~is_positive]
-    high, low, totals = column[positives], column[negatives], frame.resampler.totals
-    return totals(share_below(low, high), rows=positives), totals(1 - share_below(high, low), rows=negatives)
-
-
 _share = partial(Metric, unit="share")
-_area = partial(Metric, span=(0, 1), moved_by="model")
 
 METRICS = {
     "balanced_accuracy": _share(
@@ -207,12 +170,6 @@ METRICS = {
         also_called=("Matthews correlation",),
         span=(-1, 1),
         overall=mcc,
-    ),
-    "macro_auroc": _area(
-        label="Macro-AUROC",
-        meaning="The mean AUROC of the classes that have rows.",
-        over_classes=True,
-        overall=macro_auroc,
     ),
     "prevalence": _share(
         label="Share of cases",
@@ -247,11 +204,5 @@ METRICS = {
         label="F1",
         meaning="The harmonic mean of a class's sensitivity and precision: high only if both are.",
         by_class=f1,
-    ),
-    "auroc": _area(
-        label="AUROC",
-        meaning="The chance that a case of the class scores above a case of another. 0.5 is guessing.",
-        also_called=("AUC", "ROC AUC", "c-statistic"),
-        by_class=auroc,
     ),
 }

@@ -1,7 +1,9 @@
 """The calibration slope and intercept: a logistic regression of the outcome on the claimed log-odds."""
 
 import math
-from typing import TYPE_CHECKING
+from collections.abc import Callable
+from functools import partial
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 from scipy.special import expit, logit, stdtrit
@@ -20,52 +22,79 @@ _MOST_STEPS = 100
 _LARGEST_MOVE = 10.0  # in log-odds: Newton's method overshoots where the fit is saturated
 
 
-def calibration_slope(frame: "Frame") -> Estimate:
+class Claims(NamedTuple):
+    """The log-odds that each row gave to something, and whether it happened."""
+
+    log_odds: Array
+    happened: Array
+
+
+def calibration_slope(frame: "Frame", claims: Claims) -> Estimate:
     """Estimate the slope: 1 is ideal, and less means that the probabilities are too extreme."""
-    log_odds, happened, meaning = _claims(frame)
+    log_odds, happened = claims
     if (
         log_odds[happened].min() >= log_odds[~happened].max()
         or log_odds[happened].max() <= log_odds[~happened].min()
     ):
         raise NotAvailable("has no finite value: the confidence is constant, or separates the outcomes")
     design = np.column_stack([log_odds, np.ones(len(log_odds))])
-    return _first_coefficient(frame, design, 0.0, happened).noted(meaning)
+    return _first_coefficient(frame, *logistic_fit(frame, design, happened))
 
 
-def calibration_intercept(frame: "Frame") -> Estimate:
+def calibration_intercept(frame: "Frame", claims: Claims) -> Estimate:
     """Estimate the intercept at slope 1: 0 is ideal, and less means that the probabilities are too high."""
-    log_odds, happened, meaning = _claims(frame)
-    return _first_coefficient(frame, np.ones((len(log_odds), 1)), log_odds, happened).noted(meaning)
+    design = np.ones((len(frame), 1))
+    return _first_coefficient(frame, *logistic_fit(frame, design, claims.happened, claims.log_odds))
 
 
-def _claims(frame: "Frame") -> tuple[Array, Array, str]:
+def logistic_fit(
+    frame: "Frame", design: Array, happened: Array, offset: Array | float = 0.0
+) -> tuple[Array, Array]:
+    """Fit a weighted logistic regression by Newton's method.
+
+    Gives the p coefficients, and how far each row moves them for each unit of its weight, of shape (n, p).
+    """
+    weighted, coefficients = frame.resampler.weighted, np.zeros(design.shape[1])
+    for _ in range(_MOST_STEPS):
+        fitted = expit(design @ coefficients + offset)
+        inverse = np.linalg.pinv((design.T * weighted(fitted * (1 - fitted))) @ design)
+        step = inverse @ (design.T @ weighted(happened - fitted))
+        move = np.abs(design @ step).max()
+        if move < 1e-7:
+            return coefficients, (design @ inverse) * (happened - fitted)[:, None]
+        coefficients += step * min(1, _LARGEST_MOVE / move)
+    raise NotAvailable("its regression does not converge on these rows")
+
+
+def _overall(figure: Callable[["Frame", Claims], Estimate], frame: "Frame") -> Estimate:
     if frame.k == 2:
         claimed = np.where(frame.top == 1, frame.confidence, 1 - frame.confidence)
-        happened, meaning = frame.labels == 1, "positive-class (the second)"
-    else:
-        claimed, happened, meaning = frame.confidence, frame.top_right, "top-label"
+        return figure(frame, _claims(frame, claimed, frame.labels == 1)).noted("positive-class (the second)")
+    return figure(frame, _claims(frame, frame.confidence, frame.top_right)).noted("top-label")
+
+
+def _by_class(figure: Callable[["Frame", Claims], Estimate], frame: "Frame") -> list[Estimate]:
+    """Set each class's own probability against the rest."""
+    estimates, probs = [], frame.probs
+    for c in range(frame.k):
+        try:
+            estimates.append(figure(frame, _claims(frame, probs[:, c], frame.labels == c)))
+        except NotAvailable as reason:
+            estimates.append(Estimate(note=str(reason)))
+    return estimates
+
+
+def _claims(frame: "Frame", claimed: Array, happened: Array) -> Claims:
     units = frame.resampler.units
     if min(np.count_nonzero(np.bincount(units[side])) for side in (happened, ~happened)) < _FEWEST_EVENTS:
         raise NotAvailable(f"needs {_FEWEST_EVENTS} groups with each outcome")
-    return logit(claimed.clip(1 - _MOST_CERTAIN, _MOST_CERTAIN)), happened, meaning
+    return Claims(logit(claimed.clip(1 - _MOST_CERTAIN, _MOST_CERTAIN)), happened)
 
 
-def _first_coefficient(frame: "Frame", design: Array, offset: Array | float, happened: Array) -> Estimate:
-    """Fit by Newton's method, and take a t interval from the groups' influence (the sandwich estimate)."""
-    coefficients = np.zeros(design.shape[1])
-    for _ in range(_MOST_STEPS):
-        fitted = expit(design @ coefficients + offset)
-        inverse = np.linalg.pinv((design.T * (fitted * (1 - fitted))) @ design)
-        step = inverse @ (design.T @ (happened - fitted))
-        move = np.abs(design @ step).max()
-        if move < 1e-7:
-            break
-        coefficients += step * min(1, _LARGEST_MOVE / move)
-    else:
-        raise NotAvailable("its regression does not converge on these rows")
-    resampler, value = frame.resampler, float(coefficients[0])
-    influence = (design @ inverse[0]) * (happened - fitted)
-    by_group = np.bincount(resampler.units, influence)
+def _first_coefficient(frame: "Frame", coefficients: Array, influences: Array) -> Estimate:
+    """Take a t interval from the groups' influence (the sandwich estimate)."""
+    resampler, value, influence = frame.resampler, float(coefficients[0]), influences[:, 0]
+    by_group = np.bincount(resampler.units, resampler.weighted(influence))
     squares = by_group**2
     # Few groups may carry most of the influence; Satterthwaite's rule counts how many do.
     freedom = max(min(3 * squares.sum() ** 2 / (squares**2).sum(), resampler.groups) - 2, 2)
@@ -87,7 +116,8 @@ METRICS = {
         meaning="Of a logistic regression on the claimed log-odds. 1 is ideal, and less is too extreme.",
         better=None,
         moved_by="calibrator",
-        overall=calibration_slope,
+        overall=partial(_overall, calibration_slope),
+        by_class=partial(_by_class, calibration_slope),
     ),
     "calibration_intercept": Metric(
         label="Calibration intercept",
@@ -95,6 +125,7 @@ METRICS = {
         also_called=("calibration-in-the-large",),
         better=None,
         moved_by="calibrator",
-        overall=calibration_intercept,
+        overall=partial(_overall, calibration_intercept),
+        by_class=partial(_by_class, calibration_intercept),
     ),
 }
