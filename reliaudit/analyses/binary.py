@@ -1,0 +1,86 @@
+"""What the reader of a screening or diagnostic study expects: counts, predictive values and curves."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from reliaudit.errors import NotAvailable, unknown_name
+from reliaudit.evaluation.curves import calibration_curve, roc_curve
+from reliaudit.evaluation.frame import Frame
+from reliaudit.evaluation.positive import positive_class
+from reliaudit.evaluation.study import Study
+from reliaudit.table import Key, Row
+
+RISK_BARS = 50
+_MOST_CLASSES = 20
+_OF_EVERY_TASK = ("npv", "observed_expected")
+_OF_BINARY = (
+    *("positive_likelihood_ratio", "negative_likelihood_ratio"),
+    *("calibration_slope", "calibration_intercept"),
+)
+_AT_PREVALENCE = ("precision", "npv", "flagged_share", "missed_share")
+
+
+def predictive_values(study: Study) -> Iterator[Row]:
+    """Give each class's NPV and observed over expected, and what follows from any stated prevalence."""
+    for class_ in study.settings.prevalence.keys() - set(study.classes):
+        raise unknown_name("class in prevalence:", class_, study.classes)
+    for frame in _labelled(study):
+        if frame.k <= _MOST_CLASSES:
+            yield from frame.class_rows(_OF_EVERY_TASK)
+        for class_, share in study.settings.prevalence.items():
+            yield from frame.rows(Key(name, class_).given(prevalence=share) for name in _AT_PREVALENCE)
+
+
+def binary_task(study: Study) -> Iterator[Row]:
+    """For two classes: the 2 x 2 table, and the positive class's ratios and curves."""
+    for frame in _labelled(study) if len(study.classes) == 2 else ():
+        positive = positive_class(frame)
+        yield from frame.rows([*(Key(name, frame.classes[positive]) for name in _OF_BINARY), "brier_binary"])
+        if frame.has_answers:
+            yield from _counts(frame)
+        if frame.predictions.kind == "top1":
+            continue
+        yield from _roc(frame.measured, positive)
+        if not frame.predictions.ranks_only:
+            yield from _calibration(frame.measured, positive)
+
+
+def _labelled(study: Study) -> list[Frame]:
+    return [frame for dataset in study.datasets if dataset.labelled for frame in dataset.stages]
+
+
+def _counts(frame: Frame) -> Iterator[Row]:
+    truths = {Key("answered", class_): frame.labels == c for c, class_ in enumerate(frame.classes)}
+    if frame.predictions.outside.any():
+        truths[Key("answered_outside")] = frame.predictions.outside
+    for key, rows in truths.items():
+        counts = np.bincount(frame.predicted[rows], minlength=2).tolist()
+        for answer, count in zip(frame.classes, counts, strict=True):
+            yield Row(frame.name, frame.stage, key._replace(argument=answer), count, n=sum(counts))
+
+
+def _roc(frame: Frame, positive: int) -> Iterator[Row]:
+    try:
+        points = roc_curve(frame, positive)
+    except NotAvailable:  # the AUROC's row has the reason
+        return
+    for point in points:
+        key = Key("roc_specificity", frame.classes[positive], argument=f"{point.sensitivity:g}")
+        yield frame.row(key, point.specificity)
+        yield frame.row(key._replace(metric="roc_precision"), point.precision)
+
+
+def _calibration(frame: Frame, positive: int) -> Iterator[Row]:
+    key = Key("observed_risk", frame.classes[positive])
+    try:
+        for risk, observed in calibration_curve(frame, positive).items():
+            yield frame.row(key._replace(argument=f"{risk:g}"), observed)
+    except NotAvailable as reason:
+        yield Row(frame.name, frame.stage, key, n=len(frame), note=str(reason))
+    bars = np.minimum(frame.probs[:, positive] * RISK_BARS + 1e-5, RISK_BARS - 1).astype(int)
+    for c, class_ in enumerate(frame.classes):
+        counts = np.bincount(bars[frame.labels == c], minlength=RISK_BARS).tolist()
+        for bar, count in enumerate(counts):
+            key = Key("risk_rows", class_, argument=f"{bar / RISK_BARS:g}")
+            yield Row(frame.name, frame.stage, key, count, n=sum(counts))

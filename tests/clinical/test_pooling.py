@@ -1,0 +1,106 @@
+import numpy as np
+import pandas as pd
+import pytest
+from scipy import linalg, optimize, stats
+from scipy.special import expit, logit
+
+import reliaudit as ra
+from reliaudit.evaluation.sites import ALL_TARGETS, across, pools, sites_of
+from reliaudit.stats.pooling import random_effects
+from reliaudit.table import Key
+
+
+def pooled(frames, name, class_="ill"):
+    return across(frames, Key.parse(name, class_))
+
+
+def with_hits(hits, rows, **arguments):
+    """Sites of ``rows`` cases each, of which ``hits`` are answered rightly."""
+    right = np.concatenate([np.arange(rows) < count for count in hits])
+    domains = np.repeat([f"site {index}" for index in range(len(hits))], rows)
+    return ra.Predictions(probabilities=np.where(right, 0.9, 0.1), labels=[1] * len(right), domains=domains)
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_tau_squared_maximises_the_likelihood_of_the_contrasts(seed):
+    rng = np.random.default_rng(seed)
+    variances = rng.uniform(0.02, 0.5, 8)
+    values, contrasts = rng.normal(1, np.sqrt(variances + 0.1 * seed)), linalg.null_space(np.ones((1, 8)))
+
+    def deviance(tau_squared):
+        covariance = contrasts.T @ np.diag(variances + tau_squared) @ contrasts
+        return -stats.multivariate_normal(cov=covariance).logpdf(values @ contrasts)
+
+    expected = optimize.minimize_scalar(deviance, bounds=(0, 5), options={"xatol": 1e-9}).x
+    assert random_effects(values, variances).tau_squared == pytest.approx(expected, abs=1e-5)
+
+
+def test_sites_of_one_size_give_the_t_interval_of_their_values():
+    values = np.array([0.2, 1.4, 0.9, 2.1, 1.0])
+    effects = random_effects(values, [0.01] * 5)
+    low, _ = stats.t.interval(0.95, 4, values.mean(), stats.sem(values))
+    assert effects.mean - effects.margin(0.025) == pytest.approx(low)
+
+
+def test_sites_that_agree_by_chance_do_not_narrow_the_interval():
+    assert random_effects([1.0] * 4, [0.16] * 4).error == pytest.approx(0.2)
+
+
+def test_a_rate_is_pooled_on_its_logit_with_half_a_case_where_it_has_no_miss(framed):
+    hits = np.array([30, 34, 38, 25, 40])
+    found, lost = (np.where(hits == 40, count + 0.5, count) for count in (hits, 40 - hits))
+    effects = random_effects(np.log(found / lost), 1 / found + 1 / lost)
+    estimate = pooled([framed(with_hits(hits, 40))], "accuracy[sites=new]", "")
+    assert (estimate.value, estimate.low) == pytest.approx(
+        expit([effects.mean, effects.mean - effects.new_margin(0.025)])
+    )
+    assert (estimate.n, estimate.groups, estimate.note) == (200, 5, "")
+
+
+@pytest.mark.parametrize(("count", "choice", "says"), [(1, "pooled", "only one"), (2, "new", "at least 3")])
+def test_too_few_sites_give_no_figure(framed, count, choice, says):
+    estimate = pooled([framed(with_hits([30] * count, 40))], f"accuracy[sites={choice}]", "")
+    assert estimate.missing
+    assert says in estimate.note
+
+
+def test_few_sites_and_what_is_left_out_are_named(screened, framed):
+    domains = np.array(["a", "b", "B", "c", "d", ""] * 100)
+    labels = np.where(domains == "d", 0, screened().labels)
+    estimate = pooled([framed(screened(domains=domains, labels=labels))], "auroc[sites=new]")
+    assert estimate.groups == 3
+    for words in ("only 3 sites", "leaves out d (needs rows of this class", "100 rows without a site"):
+        assert words in estimate.note
+
+
+def test_targets_are_pooled_as_domains_are_unless_they_share_a_site(screened, framed):
+    rows = screened(domains=np.arange(600) % 3)
+    whole = framed(rows)
+    parts = [framed(rows.subset(np.arange(600) % 3 == index), f"file {index}") for index in range(3)]
+    assert list(pools(parts)) == [ALL_TARGETS]
+    assert [site.name for site in sites_of(parts)] == ["file 0", "file 1", "file 2"]
+    assert pooled(parts, "auroc[sites=new]") == pooled([whole], "auroc[sites=new]")
+    assert list(pools([whole, parts[0]])) == ["clinic", "file 0"]
+
+
+def test_pooling_does_not_turn_the_noise_in_small_sites_into_miscalibration(screened, framed):
+    estimate = pooled([framed(screened(800, domains=np.arange(800) % 20))], "ece[sites=pooled]", "")
+    assert estimate.value > 0.08
+    assert estimate.low == 0
+
+
+def test_a_pooled_drop_keeps_the_error_of_the_source(screened, framed):
+    source = framed(screened(60, seed=1), "source")
+    target = framed(screened(2000, domains=np.arange(2000) % 20), reference=source)
+    drop, own = pooled([target], "accuracy_drop[sites=pooled]", ""), source.estimate("accuracy")
+    assert drop.high - drop.low > own.high - own.low
+
+
+def test_metafor_s_figures_come_out_of_its_input(shared):
+    sites = pd.read_csv(shared / "predictions" / "sites_compass16" / "pooling_input.csv")
+    effects = random_effects(sites["yi"], sites["vi"])
+    margins = np.array([0, effects.margin(0.025), effects.new_margin(0.025)])
+    assert expit(effects.mean - margins) == pytest.approx([0.7318, 0.6624, 0.5956], abs=1e-4)
+    assert expit(effects.mean + margins) == pytest.approx([0.7318, 0.7915, 0.8349], abs=1e-4)
+    assert effects.tau_squared == pytest.approx(0.0587, abs=1e-4)
+    assert logit(sites["auroc"]).tolist() == pytest.approx(sites["yi"].tolist(), abs=1e-4)
