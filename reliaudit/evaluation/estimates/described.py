@@ -46,8 +46,6 @@ _DESCRIBED: dict[str, tuple[str, Unit, str]] = {
     "ood_tpr": ("OOD found", "share", "A point of an OOD score's ROC curve: `[score@false positive rate]`."),
     "ood_vs_source_tpr": ("OOD found, against the source", "share", ""),
     "accuracy_no_skill": ("Constant guess", "share", "The accuracy of always answering the commonest class."),
-    "net_benefit": ("Net benefit", "number", ""),
-    "net_benefit_all": ("Net benefit of acting on all", "number", ""),
 }
 
 METRICS = {
