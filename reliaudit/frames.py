@@ -2,6 +2,7 @@
 
 import itertools
 import re
+import unicodedata
 from collections.abc import Sequence
 from typing import Any
 
@@ -98,7 +99,8 @@ def column_order(columns: Sequence[str] | None, classes: Sequence[str]) -> list[
     if columns is None or len(columns) != len(classes):
         return None
     readings = [(columns, classes), (bare(columns), classes), (bare(columns), bare(classes))]
-    readings += [([*map(folded, own)], [*map(folded, wanted)]) for own, wanted in readings]
+    if tuple(columns) != tuple(classes):
+        readings += [([*map(fold, own)], [*map(fold, wanted)]) for own, wanted in readings]
     for own, wanted in readings:
         position = {name: at for at, name in enumerate(own)}
         if len(position) == len(own) and position.keys() == set(wanted):
@@ -127,9 +129,12 @@ def swapped_classes(labels: Array, predicted: Array) -> dict[int, int]:
     return swaps
 
 
-def folded(name: str) -> str:
-    """Drop letter case, spaces and underscores."""
-    return re.sub(r"[\s_]+", "", name.casefold())
+def fold(name: str) -> str:
+    """Drop what does not tell names apart: case, Unicode form, spaces, a word's hyphen or final stop."""
+    name = unicodedata.normalize("NFKC", name).casefold().strip()
+    name = re.sub(r"^(-?\d+)\.0+$", r"\1", name)
+    name = re.sub(r"(?<=\d)[\s_]+(?=\d)", "-", name)  # or 1_2 would be 12
+    return re.sub(r"[\s_]+|(?<=[^\W\d])(-(?=[^\W\d])|\.$)", "", name) or name
 
 
 def _sorted_classes(labels: Array, columns: Sequence[str] | None, count: int) -> list[str]:

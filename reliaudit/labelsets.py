@@ -124,16 +124,16 @@ def _listed_names(values: Any) -> Array | None:
 
 
 def _from_cells(cells: Array, names: Sequence[str]) -> tuple[Array, list[str]]:
-    index = {frames.folded(name): at for at, name in enumerate(names)}
+    index = {frames.fold(name): at for at, name in enumerate(names)}
     codes, seen = pd.factorize(cells)
     flags, others = np.zeros((len(seen), len(names))), Counter[str]()
     for code, (cell, count) in enumerate(zip(seen, np.bincount(codes).tolist(), strict=True)):
         parts = [part for part in map(as_text, cell.split("|")) if part]
         for part in parts:
-            pieces = [part] if frames.folded(part) in index else re.split("[;,]", part)
+            pieces = [part] if frames.fold(part) in index else re.split("[;,]", part)
             for piece in filter(None, map(str.strip, pieces)):
-                if frames.folded(piece) in index:
-                    flags[code, index[frames.folded(piece)]] = 1
+                if frames.fold(piece) in index:
+                    flags[code, index[frames.fold(piece)]] = 1
                 else:
                     others[piece] += count
     never = [name for name, column in zip(names, flags.T, strict=True) if not column.any()]

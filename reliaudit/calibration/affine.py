@@ -1,10 +1,13 @@
 """softmax(scale * logits + bias): applying it, and fitting its parameters."""
 
 import warnings
+from abc import abstractmethod
+from typing import Any
 
 import numpy as np
 
 from reliaudit.arrays import Array, per_row, row_blocks, row_max
+from reliaudit.calibration.interface import WeightedCalibrator
 from reliaudit.calibration.likelihood import Likelihood
 from reliaudit.calibration.minimise import minimise
 from reliaudit.calibration.shared_scale import LEAST_SCALE, MOST_SCALE, fit_shared_scale, is_separable
@@ -12,6 +15,25 @@ from reliaudit.errors import ThinDataWarning
 
 # Logits are clipped to this, so that no scale makes them overflow.
 _LARGEST_LOGIT = 1e300
+
+
+class AffineCalibrator(WeightedCalibrator):
+    """A calibrator of the form ``softmax(scale * logits + bias)``."""
+
+    def __init_subclass__(cls) -> None:
+        if "transform" in vars(cls) and "calibrated_logits" not in vars(cls):
+            cls.calibrated_logits = None  # type: ignore[assignment]  # it no longer has that form
+
+    def transform(self, logits: Array) -> Array:
+        return affine_softmax(logits, *self._scale_and_bias())
+
+    def calibrated_logits(self, logits: Any) -> Array:
+        """Return the float64 logits whose softmax `predict_proba` gives. Unlike it, they keep every rank."""
+        scores, (scale, bias) = self._like_fitted(logits), self._scale_and_bias()
+        return np.asarray(scores.astype(np.float64) * scale + bias)
+
+    @abstractmethod
+    def _scale_and_bias(self) -> tuple[float | Array, float | Array]: ...
 
 
 def affine_softmax(logits: Array, scale: float | Array, bias: float | Array = 0.0) -> Array:

@@ -3,8 +3,12 @@
 import numpy as np
 
 from reliaudit.arrays import Array
-from reliaudit.calibration.affine import affine_softmax, fit_affine, warn_if_separable, warn_of_absent_classes
-from reliaudit.calibration.interface import WeightedCalibrator
+from reliaudit.calibration.affine import (
+    AffineCalibrator,
+    fit_affine,
+    warn_if_separable,
+    warn_of_absent_classes,
+)
 from reliaudit.calibration.shared_scale import fit_shared_scale
 from reliaudit.calibration.temperature import warn_at_limits
 
@@ -12,7 +16,7 @@ from reliaudit.calibration.temperature import warn_at_limits
 _SCALE_SD = 100.0
 
 
-class ClassTemperatureScaling(WeightedCalibrator):
+class ClassTemperatureScaling(AffineCalibrator):
     """Divide each class's logit by a temperature of its own: ``softmax(z_c / T_c)``.
 
     The temperatures have the least negative log-likelihood between 0.01 and 100. They can change the
@@ -44,5 +48,5 @@ class ClassTemperatureScaling(WeightedCalibrator):
         self.temperatures_ = 1 / scales
         warn_at_limits(self.temperatures_)
 
-    def transform(self, logits: Array) -> Array:
-        return affine_softmax(logits, 1 / self.temperatures_)
+    def _scale_and_bias(self) -> tuple[float | Array, float | Array]:
+        return 1 / self.temperatures_, 0.0

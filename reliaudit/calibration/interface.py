@@ -82,15 +82,7 @@ class BaseCalibrator(NamedColumns, ABC):
 
     def predict_proba(self, logits: Any) -> Array:
         """Return float64 probabilities of shape (n, k), in the order of ``classes_``."""
-        name = type(self).__name__
-        if not hasattr(self, "n_classes_"):
-            raise InputError(f"This {name} is not fitted. Call fit(logits, labels) first.")
-        scores = _as_logits(logits)
-        if scores.shape[1] != self.n_classes_:
-            raise InputError(
-                f"logits has {scores.shape[1]} columns, but this {name} was fitted on {self.n_classes_}."
-            )
-        return self.transform(self._in_learned_order(logits, scores))
+        return self.transform(self._like_fitted(logits))
 
     def predict(self, logits: Any) -> Array:
         """Return each row's likeliest class once calibrated."""
@@ -122,6 +114,17 @@ class BaseCalibrator(NamedColumns, ABC):
         from sklearn.utils import ClassifierTags, Tags, TargetTags
 
         return Tags("classifier", TargetTags(required=True), classifier_tags=ClassifierTags())
+
+    def _like_fitted(self, logits: Any) -> Array:
+        name = type(self).__name__
+        if not hasattr(self, "n_classes_"):
+            raise InputError(f"This {name} is not fitted. Call fit(logits, labels) first.")
+        scores = _as_logits(logits)
+        if scores.shape[1] != self.n_classes_:
+            raise InputError(
+                f"logits has {scores.shape[1]} columns, but this {name} was fitted on {self.n_classes_}."
+            )
+        return self._in_learned_order(logits, scores)
 
     def _checked(self, logits: Any, labels: Any, classes: Any) -> tuple[Array, Array]:
         scores, indices = self._learn_names(logits, _as_logits(logits), labels, classes)

@@ -1,11 +1,10 @@
 """The model's own probabilities."""
 
 from reliaudit.arrays import Array
-from reliaudit.calibration.affine import affine_softmax
-from reliaudit.calibration.interface import WeightedCalibrator
+from reliaudit.calibration.affine import AffineCalibrator
 
 
-class NoCalibration(WeightedCalibrator):
+class NoCalibration(AffineCalibrator):
     """Apply softmax and nothing else.
 
     Examples
@@ -17,5 +16,5 @@ class NoCalibration(WeightedCalibrator):
     def learn(self, logits: Array, labels: Array, weights: Array | None = None) -> None:
         """There is nothing to learn but the number of classes."""
 
-    def transform(self, logits: Array) -> Array:
-        return affine_softmax(logits, 1.0)
+    def _scale_and_bias(self) -> tuple[float | Array, float | Array]:
+        return 1.0, 0.0

@@ -5,13 +5,12 @@ import warnings
 import numpy as np
 
 from reliaudit.arrays import Array
-from reliaudit.calibration.affine import affine_softmax, warn_if_separable
-from reliaudit.calibration.interface import WeightedCalibrator
+from reliaudit.calibration.affine import AffineCalibrator, warn_if_separable
 from reliaudit.calibration.shared_scale import LEAST_SCALE, MOST_SCALE, fit_shared_scale
 from reliaudit.errors import ThinDataWarning
 
 
-class TemperatureScaling(WeightedCalibrator):
+class TemperatureScaling(AffineCalibrator):
     """Divide all logits by one temperature: ``softmax(z / T)``.
 
     T has the least negative log-likelihood between 0.01 and 100. It never changes the predicted class, and is
@@ -40,8 +39,8 @@ class TemperatureScaling(WeightedCalibrator):
         self.temperature_ = 1 / fit_shared_scale(logits, labels, weights)
         warn_at_limits(np.array([self.temperature_]))
 
-    def transform(self, logits: Array) -> Array:
-        return affine_softmax(logits, 1 / self.temperature_)
+    def _scale_and_bias(self) -> tuple[float | Array, float | Array]:
+        return 1 / self.temperature_, 0.0
 
 
 def warn_at_limits(temperatures: Array) -> None:

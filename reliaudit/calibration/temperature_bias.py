@@ -1,11 +1,10 @@
 """Bias-corrected temperature scaling (Alexandari et al. 2020)."""
 
 from reliaudit.arrays import Array, checked_number
-from reliaudit.calibration.affine import affine_softmax, fit_affine
-from reliaudit.calibration.interface import WeightedCalibrator
+from reliaudit.calibration.affine import AffineCalibrator, fit_affine
 
 
-class TemperatureBiasScaling(WeightedCalibrator):
+class TemperatureBiasScaling(AffineCalibrator):
     """One temperature and a bias per class: ``softmax(z / T + b)``.
 
     The biases take up a change in class frequencies, so this is the first choice for a few labels from a new
@@ -41,5 +40,5 @@ class TemperatureBiasScaling(WeightedCalibrator):
         )
         self.temperature_ = 1 / float(scale[0])
 
-    def transform(self, logits: Array) -> Array:
-        return affine_softmax(logits, 1 / self.temperature_, self.biases_)
+    def _scale_and_bias(self) -> tuple[float | Array, float | Array]:
+        return 1 / self.temperature_, self.biases_

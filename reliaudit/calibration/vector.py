@@ -1,11 +1,10 @@
 """Vector scaling (Guo et al. 2017)."""
 
 from reliaudit.arrays import Array, checked_number
-from reliaudit.calibration.affine import affine_softmax, fit_affine, warn_of_absent_classes
-from reliaudit.calibration.interface import WeightedCalibrator
+from reliaudit.calibration.affine import AffineCalibrator, fit_affine, warn_of_absent_classes
 
 
-class VectorScaling(WeightedCalibrator):
+class VectorScaling(AffineCalibrator):
     """A scale and a bias per class: ``softmax(a_c z_c + b_c)``. With two classes it is Platt scaling.
 
     The fit has the least negative log-likelihood under mild normal priors: each bias about 0, each scale
@@ -39,5 +38,5 @@ class VectorScaling(WeightedCalibrator):
             logits, labels, weights, per_class=True, scale_sd=1.0, bias_sd=self.bias_sd
         )
 
-    def transform(self, logits: Array) -> Array:
-        return affine_softmax(logits, self.scales_, self.biases_)
+    def _scale_and_bias(self) -> tuple[float | Array, float | Array]:
+        return self.scales_, self.biases_

@@ -71,7 +71,7 @@ def parse_delimited(path: Path, file: IO[str], expect: Sequence[str], *, batches
     yield layout.as_sheet(path, header, columns, places, "line", form, commas=commas)
 
 
-def _peek(file: IO[str], kept: list[str]) -> Iterator[str]:
+def _peek(file: Iterable[str], kept: list[str]) -> Iterator[str]:
     """Yield the lines from the top, keeping them, as a pipe can be read only once."""
     yield from tuple(kept)
     for line in file:
@@ -177,9 +177,8 @@ class _Body:
         width, count = len(self.names), len(lines)
         needed = max((at + 1 for at, name in enumerate(self.names) if name.strip()), default=0)
         taken: list[str] = []
-        source = (taken.append(line) or line for line in itertools.chain(lines, self.file))
         rows = {}
-        for line, row in _records(source, self.separator, first):
+        for line, row in _records(_peek(itertools.chain(lines, self.file), taken), self.separator, first):
             if len(row) < needed or any(map(str.strip, row[width:])):
                 raise FileError(
                     f"{self.path}, line {line}: {self.separator.join(row)[:60]!r} has "

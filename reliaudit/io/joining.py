@@ -37,7 +37,9 @@ class LabelsFile:
                 filter(None, [self.key, self.weight, options.group and other.find(options.group)])
             )
 
-    def join(self, sheet: Sheet, labels: Sequence[str], account: Account) -> tuple[Sheet, Array, str | None]:
+    def join(
+        self, sheet: Sheet, labels: Sequence[str], labelled: Array, account: Account
+    ) -> tuple[Sheet, Array, str | None]:
         """Give ``sheet`` with the columns that it lacked, each row's row here (or -1) and the weights."""
         other, key = self.sheet, self.own_key
         with other.blamed():
@@ -55,7 +57,8 @@ class LabelsFile:
                     _rows_in_order(sheet, key, other, list(labels)),
                     "row by row, as they share no id column",
                 )
-            weight = self._weight_column(labels, account)
+            if weight := self._weight_column(labels, account):  # checked here, to name this file's lines
+                weights = as_weights(other.amounts(weight), len(other), needed=labelled)
         account.say(f"Labels: {truth.describe(labels)} of {other.path.name}, {how}.")
         if absent := int((rows < 0).sum()):
             example = f", such as {sheet.names(key)[rows.argmin()]!r}" if key else ""
@@ -72,8 +75,8 @@ class LabelsFile:
             if name not in spent and not isinstance(column, np.ndarray) and sheet.find(name) is None
         }
         if weight:
-            weights, weight = np.append(other.numbers(weight), np.nan), f"{weight} of {other.path.name}"
-            columns[weight] = pa.array(weights[rows])
+            weight = f"{weight} of {other.path.name}"
+            columns[weight] = pa.array(np.append(weights, np.nan)[rows])
         return dataclasses.replace(sheet, columns=sheet.columns | columns), rows, weight
 
     def _weight_column(self, labels: Sequence[str], account: Account) -> str | None:
@@ -97,7 +100,6 @@ class LabelsFile:
                 f"Column {name!r} of {other.path.name} was taken for sampling weights. If it is an "
                 f"attribute, give --by {name}."
             )
-        as_weights(other.numbers(name), len(other), needed=False)  # here, where the lines are this file's
         return name
 
 

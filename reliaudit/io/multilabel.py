@@ -82,7 +82,7 @@ class MultilabelReader(Reader):
                 )
                 names = names or truth.only_labels(second.sheet, second.taken, ())
                 flags = self._flags(second.sheet, names)
-            rows = self._join(second, names)
+            rows = self._join(second, names, np.isfinite(flags).sum(axis=1) > 0)
             return np.where(rows[:, None] < 0, np.nan, flags[rows])
         names = self.label_names if self.options.label else self._truth_columns(self.sheet, self.account.used)
         self.account.used.update(names)

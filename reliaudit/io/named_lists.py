@@ -1,26 +1,30 @@
 """Lists of scores that name their classes in each row, in whatever order, as Hugging Face pipelines give."""
 
 import ast
+import math
 import re
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
 
-from reliaudit.io import cells
+from reliaudit.io import cells, roles
 from reliaudit.io.sheet import Sheet
 from reliaudit.io.spelling import natural, words
 from reliaudit.labels import as_text
 
 _NAMING_WORDS = frozenset(words("label labels class classes name names category categories"))
+_SCORE_WORDS = roles.SURE_SCORE_WORDS | roles.SCORE_WORDS | roles.CONFIDENCE_WORDS | {"p", "value"}
 _Scores = dict[str, float]
 
 
-def match_named_lists(sheet: Sheet) -> None:
-    """Put such lists in one order of classes. Where they name only the likeliest, keep the top one."""
+def match_named_lists(sheet: Sheet) -> bool:
+    """Put such lists in one order of classes, or keep the top of partial ones. Tell if there are any."""
     heads = {name: head for name in sheet.columns if (head := values_of(sheet.columns[name], 20))}
     spent = set()
     for name, head in heads.items():
+        if any(isinstance(cell, dict) for cell in head) and not _SCORE_WORDS & set(words(name)):
+            continue  # any record of numbers, such as a box's corners
         namers = [None, *(other for other in heads if other != name and _names_classes(other, heads[other]))]
         for namer in namers:
             if _paired(head, heads[namer] if namer else None) is not None:
@@ -29,6 +33,7 @@ def match_named_lists(sheet: Sheet) -> None:
                 spent.add(namer)
                 break
     sheet.columns = {name: column for name, column in sheet.columns.items() if name not in spent}
+    return bool(spent)
 
 
 def values_of(column: Any, most: int | None = None) -> list[Any]:
@@ -65,7 +70,7 @@ def _paired(rows: list[Any], names: list[Any] | None) -> list[_Scores] | None:
         if isinstance(row, list) and len(row) == 1 and isinstance(row[0], list):
             row = row[0]
         if row is None:
-            pairs = []
+            pairs: list[tuple[Any, ...]] = []
         elif names is not None:
             alike = isinstance(row, list) and isinstance(names[at], list) and len(row) == len(names[at])
             pairs = list(zip(names[at], row, strict=True)) if alike else [()]
@@ -73,29 +78,31 @@ def _paired(rows: list[Any], names: list[Any] | None) -> list[_Scores] | None:
             pairs = list(row.items())
         else:
             pairs = list(map(_pair, row)) if isinstance(row, list) else [()]
-        scores = {as_text(pair[0]): pair[1] for pair in pairs if pair and type(pair[1]) in (float, int)}
+        scores = {
+            as_text(pair[0]): score for pair in pairs if pair and (score := _score(pair[1])) is not None
+        }
         if len(scores) < len(pairs):
             return None
         paired.append(scores)
-    return paired if any(type(score) is float for scores in paired for score in scores.values()) else None
+    return paired if any(paired) else None
 
 
 def _pair(entry: Any) -> tuple[Any, ...]:
     """Read ``{"label": "cat", "score": 0.9}`` or ``("cat", 0.9)``."""
     if isinstance(entry, dict):
         names = [value for key, value in entry.items() if _NAMING_WORDS & set(words(str(key)))]
-        names = names or [value for value in entry.values() if isinstance(value, str)]
-        scores = [
-            value
-            for value in entry.values()
-            if type(value) in (float, int) and value is not (names or [0])[0]
-        ]
-        entry = [*names[:1], *([score for score in scores if type(score) is float] or scores)]
-    elif not (
-        isinstance(entry, list | tuple) and entry and (isinstance(entry, tuple) or type(entry[0]) is str)
-    ):
+        entry = (*names[:1], *(value for key, value in entry.items() if _SCORE_WORDS & set(words(str(key)))))
+    if not (isinstance(entry, list | tuple) and len(entry) == 2):
         return ()
-    return tuple(entry) if len(entry) == 2 else ()
+    numbered = isinstance(entry, tuple) and type(entry[0]) is int
+    return tuple(entry) if numbered or isinstance(entry[0], str) else ()
+
+
+def _score(value: Any) -> float | None:
+    try:
+        return math.nan if value is None else float(value)
+    except (ValueError, TypeError, OverflowError):
+        return None
 
 
 def _spread(sheet: Sheet, name: str, rows: list[_Scores] | None) -> None:

@@ -59,6 +59,7 @@ class Reader:
         self.account = Account()
         self.score_names: list[str] = []
         self.columns: dict[str, str] = {}  # by the argument of `Predictions` that each gives
+        self.named_lists = False
         self.scoring: Scoring
 
     def expected_names(self) -> list[str]:
@@ -71,7 +72,8 @@ class Reader:
         settled, self.sheet = bool(self.score_names), sheet
         self.account = account = Account(used=self.account.used if settled else set())
         with sheet.blamed():
-            match_named_lists(sheet)
+            if self.named_lists or not settled:
+                self.named_lists = match_named_lists(sheet)
             if not settled:
                 account.say(f"Format: {'; '.join(sheet.remarks)}; {counted(len(sheet), 'row')}.")
                 self._find_columns()
@@ -174,15 +176,15 @@ class Reader:
                 names = truth.label_columns(second.sheet, options.label, second.taken, required=True)
                 names = names or truth.only_labels(second.sheet, second.taken, known)
                 labels = truth.read_labels(second.sheet, names, known)
-            rows = self._join(second, names)
+            rows = self._join(second, names, np.isin(labels.usual, labels.seen)[labels.codes])
             return Labels(np.where(rows < 0, len(labels.values), labels.codes[rows]), [*labels.values, ""])
         if not (self.label_names or options.label):
             self.label_names = truth.unnamed_label_column(sheet, account)
         self._describe_labels(self.label_names)
         return truth.read_labels(sheet, self.label_names, known)
 
-    def _join(self, second: LabelsFile, names: Sequence[str]) -> Array:
-        self.sheet, rows, weight = second.join(self.sheet, names, self.account)
+    def _join(self, second: LabelsFile, names: Sequence[str], labelled: Array) -> Array:
+        self.sheet, rows, weight = second.join(self.sheet, names, labelled, self.account)
         self.columns |= {"weights": weight} if weight else {}
         return rows
 
@@ -223,12 +225,12 @@ class Reader:
 
     def _facts(self) -> dict[str, Any]:
         """Read all that is known of the cases but their labels, as arguments of `Predictions`."""
-        facts = {}
+        facts, sheet = {}, self.sheet
         for role, name in self.columns.items():
             if role in ("groups", "domains", "partitions"):
-                facts[role] = shared_names(self.sheet, name, self.account, merge_spellings=role != "groups")
+                facts[role] = shared_names(sheet, name, self.account, merge_spellings=role != "groups")
             else:
-                facts[role] = self.sheet.names(name) if role == "ids" else self.sheet.numbers(name)
+                facts[role] = {"ids": sheet.names, "weights": sheet.amounts}.get(role, sheet.numbers)(name)
         if "groups" in facts:
             self._check_groups(facts["groups"])
         return facts

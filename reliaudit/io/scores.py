@@ -69,7 +69,9 @@ def kind_of(
         return "score"
     # A few logits can look like anything.
     by_chance = (
-        expected == "logits" and len(scores) < (5 if summing else 20) and not stem & roles.PROBABILITY_WORDS
+        expected == "logits"
+        and len(scores) < (5 if summing else 20)
+        and not stem & {*roles.PROBABILITY_WORDS, "p", "risk"}
     )
     if asked == "logits" or (asked is None and (stem & roles.LOGIT_WORDS or by_chance)):
         if unit and summing and asked is None and not (by_chance and stem & roles.LOGIT_WORDS):
@@ -91,9 +93,8 @@ def kind_of(
             )
         return "percentages"
     ranks = "" if several else " If they only rank the cases, as a marker does, give --kind score."
-    if np.mean(sample < 0) > 0.01 or expected == "logits":
-        why = "like those that they go with" if expected == "logits" else "as some are negative"
-        account.say(f"The scores are taken for logits, {why}.{ranks}")
+    if np.mean(sample < 0) > 0.01:
+        account.say(f"The scores have negative values, so they are taken for logits.{ranks}")
         return "logits"
     sums = f", and rows sum to about {np.median(arrays.row_sums(sample)):.3g}" if several else ""
     raise InputError(

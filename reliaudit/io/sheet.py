@@ -152,6 +152,10 @@ class Sheet:
             return None
         return numbers
 
+    def amounts(self, name: str) -> Array:
+        """Read a column as floats whose thousands may be marked, refusing any other cell."""
+        return self.numbers(name) if (numbers := self.quantities(name)) is None else numbers
+
     def levels(self, name: str) -> tuple[Array, list[str]]:
         """Read a column as text: each row's code, and the text of each code, "" for an empty cell."""
         column = self.columns[name]

@@ -3,26 +3,18 @@
 import fnmatch
 import re
 import shlex
-import unicodedata
 from collections.abc import Iterable, Sequence
 
 import numpy as np
 
 from reliaudit.arrays import Array
+from reliaudit.frames import fold as fold
 from reliaudit.labels import IGNORE_INDEX
 
 # What R, pandas, databases and spreadsheets write in place of a value.
 NO_VALUE = frozenset({"", "na", "n/a", "#n/a", "<na>", "nan", "null", "none"})
 NO_NAME = NO_VALUE - {"none"}  # which is often an answer, as for a treatment or a grade
 NO_LABEL = NO_VALUE | {IGNORE_INDEX}
-
-
-def fold(name: str) -> str:
-    """Drop what does not tell names apart: case, Unicode form, spaces, a word's hyphen or final stop."""
-    name = unicodedata.normalize("NFKC", name).casefold().strip()
-    name = re.sub(r"^(-?\d+)\.0+$", r"\1", name)
-    name = re.sub(r"(?<=\d)[\s_]+(?=\d)", "-", name)  # or 1_2 would be 12
-    return re.sub(r"[\s_]+|(?<=[^\W\d])(-(?=[^\W\d])|\.$)", "", name) or name
 
 
 def words(name: str) -> list[str]:

@@ -90,7 +90,7 @@ def open_sheet(path: Path, expect: Sequence[str] = (), sheet: str | None = None)
 
 def open_sheets(path: Path, expect: Sequence[str], sheet: str | None, *, batches: bool) -> Iterator[Sheet]:
     """Parse a file whole or, where its format allows, in ``batches``. These may come from standard input."""
-    rows, columns = 0, ()
+    rows, columns = 0, tuple[str, ...]()
     try:
         if batches and path == Path("-"):
             tables = _parse_piped(path := Path("standard input"), expect)

@@ -48,6 +48,10 @@ def test_a_worklists_faults_and_gaps(cases, refusal, write):
     assert "list.csv, line 3" in refusal(
         SCORES, labels_file=write("id,weight,label\nc,4,1\na,0,0\n", "list.csv")
     )
+    assert "list.csv, line 2" in refusal(
+        SCORES, labels_file=write("id,weight,label\nc,,1\na,1,0\n", "list.csv")
+    )
+    assert cases(SCORES, labels_file=write("id;weight;label\na;1.250,5;0\n", "list.csv")).weights[0] == 1250.5
     unfilled = cases(SCORES, labels_file=write("id,weight,truth\nc,4,1\na,2,\n", "list.csv"))
     assert "1 row with a weight but no label" in unfilled.notes[-1]
 
@@ -84,7 +88,7 @@ PROBS = {"prob_mass": [0.9, 0.2, 0.1, 0.6], "prob_pleural mass": [0.8, 0.7, 0.3,
 TRUTHS = {
     "columns": {"label_pleural_mass": [1, 1, 0, None], "label_mass": [1, 0, 0, "NA"]},
     "bare columns": {"Mass": [True, False, False, None], "Pleural Mass": ["yes", "yes", "no", None]},
-    "cells": {"label": ["mass|Pleural_Mass", "pleural mass", "No Finding", None]},
+    "cells": {"label": ["\uff4dass|Pleural_Mass.", "pleural mass", "No Finding", None]},
     "names": {"labels": [["mass", "pleural mass"], ["pleural mass"], [], None]},
     "numbers": {"labels": [[0, 1], [1], [], None]},
     "lists": {"labels": [[1, 1], [0, 1], [0, 0], None]},

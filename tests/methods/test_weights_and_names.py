@@ -35,6 +35,12 @@ def test_a_weight_counts_as_that_many_rows(calibrator):
     assert equal == pytest.approx(calibrator().fit(LOGITS, LABELS).predict_proba(LOGITS), abs=1e-7)
 
 
+@pytest.mark.parametrize("calibrator", [each for each in CALIBRATORS if hasattr(each, "calibrated_logits")])
+def test_calibrated_logits_give_the_probabilities(calibrator):
+    fitted = calibrator().fit(LOGITS, LABELS)
+    assert softmax(fitted.calibrated_logits(LOGITS), axis=1) == pytest.approx(fitted.predict_proba(LOGITS))
+
+
 def test_a_calibrator_that_knows_no_weights_does_not_offer_them():
     assert "weights" not in inspect.signature(calibration.BaseCalibrator.fit).parameters
     with pytest.raises(ra.InputError, match="weight is 0"):
