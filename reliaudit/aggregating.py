@@ -24,6 +24,7 @@ def aggregated_fields(cases: "Predictions", how: str) -> dict[str, Any]:
     labelled = groups.agreed(cases.label_names, cases.label_names != "", "labels")
     fields = {
         "ids": groups.names,
+        "index": None,
         "groups": cases.groups[groups.first],
         "partitions": None if cases.partitions is None else cases.partitions[groups.first],
         "labels": cases.labels[labelled],

@@ -12,7 +12,7 @@ from reliaudit import arrays, frames
 from reliaudit.arrays import Array
 from reliaudit.errors import InputError, RowError, listing
 from reliaudit.labels import as_names, as_text, class_names
-from reliaudit.predictions import Predictions
+from reliaudit.predictions import Predictions, pandas_index
 
 ANSWERS = ("no", "yes")
 _FLAGS = {"": np.nan, "0": 0, "1": 1, "false": 0, "true": 1, "no": 0, "yes": 1}
@@ -77,7 +77,7 @@ def by_label(
             yes = repeats[:, :, column]
             own["passes"] = np.stack([np.zeros_like(yes) if kind == "logits" else 1 - yes, yes], axis=-1)
         tasks[name] = Predictions(**own, **shared)
-        tasks[name].units = tasks[names[0]].units
+        tasks[name].units, tasks[name].index = tasks[names[0]].units, pandas_index(given)
     return tasks
 
 

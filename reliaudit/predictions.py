@@ -22,7 +22,7 @@ Kind = Literal["logits", "probabilities", "top1"]
 
 _PER_ROW = (
     *("scores", "labels", "label_names", "predicted", "answers", "ids", "groups"),
-    *("domains", "partitions", "weights", "features", "passes"),
+    *("domains", "partitions", "weights", "features", "passes", "index"),
 )
 _LARGEST_LOGIT = float(np.finfo(np.float32).max)
 _FLAT_PAIR = (
@@ -81,6 +81,8 @@ class Predictions:
         The index of the class with the highest raw score.
     answers : array of shape (n,), or None
         The indices of the classes that were given as ``predicted`` beside full scores.
+    index : pandas Index, or None
+        That of the frame or series that the scores came in. Decisions keep it.
 
     Examples
     --------
@@ -147,6 +149,7 @@ class Predictions:
         }
         self.features = None if features is None else self._checked_features(features)
         self.passes = None if passes is None else self._checked_passes(passes)[:, :, order or slice(None)]
+        self.index = pandas_index(confidence if given is None else given)
         self.ranks_only = ranks_only
         self.synthetic = synthetic
         self.notes = (*notes, *(() if self.weights is None else unevenness(self.weights)))
@@ -240,6 +243,8 @@ class Predictions:
                     self.answers
                 ]
         result = Predictions(**{"labels": self.label_names, **arguments, **changes})
+        if result.index is None and len(result) == len(self):
+            result.index = self.index
         if "weights" not in changes:  # or the caveat on uneven weights would be there twice
             result.notes = tuple(changes.get("notes", self.notes))
         return result
@@ -389,6 +394,11 @@ class Predictions:
                 first[row],
                 row,
             )
+
+
+def pandas_index(values: Any) -> Any:
+    """Give the index of a pandas frame or series, and None for anything else."""
+    return values.index if isinstance(values, (pd.DataFrame, pd.Series)) else None
 
 
 def rescaling(sums: Array) -> Array:

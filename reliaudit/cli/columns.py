@@ -1,14 +1,13 @@
 """The column flags, which are the same on every command that reads a table."""
 
 import dataclasses
-import functools
-import inspect
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
+from reliaudit.cli.policy_flags import with_flags
 from reliaudit.errors import InputError
 
 if TYPE_CHECKING:
@@ -16,6 +15,7 @@ if TYPE_CHECKING:
     from reliaudit.io.options import Like
 
 _NO_FILE = "-"
+with_columns = with_flags
 
 
 def _flag(text: str, metavar: str = "COLUMN") -> Any:
@@ -96,25 +96,6 @@ class Columns:
                 show_reading(path, reading)
         io.check_attributes(self.options(), readings)
         return readings
-
-
-def with_columns(command: Callable[..., None]) -> Callable[..., None]:
-    """Put the column flags in the place of a command's ``columns`` parameter."""
-    flags = [
-        flag.replace(kind=inspect.Parameter.KEYWORD_ONLY)
-        for flag in inspect.signature(Columns).parameters.values()
-    ]
-    signature = inspect.signature(command, eval_str=True)
-    parameters = [*(own for own in signature.parameters.values() if own.name != "columns"), *flags]
-
-    @functools.wraps(command)
-    def with_flags(**given: Any) -> None:
-        columns = Columns(**{flag.name: given.pop(flag.name, flag.default) for flag in flags})
-        command(**given, columns=columns)
-
-    with_flags.__signature__ = signature.replace(parameters=parameters)  # type: ignore[attr-defined]
-    with_flags.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
-    return with_flags
 
 
 def show_reading(path: Path, reading: "Reading", *, err: bool = True) -> None:

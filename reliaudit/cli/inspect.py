@@ -8,7 +8,8 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from reliaudit.cli.columns import Columns, printable, show_reading, with_columns
+from reliaudit.cli.columns import Columns, printable, show_reading
+from reliaudit.cli.policy_flags import with_flags
 
 if TYPE_CHECKING:
     from reliaudit.io import Reading
@@ -16,7 +17,7 @@ if TYPE_CHECKING:
     from reliaudit.stats import Estimate
 
 
-@with_columns
+@with_flags
 def inspect(
     file: Annotated[Path, typer.Argument(help="A file of predictions.", show_default=False)],
     columns: Columns,

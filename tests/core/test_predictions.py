@@ -3,7 +3,7 @@ import pandas as pd
 import pytest
 
 import reliaudit as ra
-from reliaudit.analyses.raw import RawProbabilities
+from reliaudit.evaluation.raw import RawProbabilities
 
 LOGITS = np.array([[2.0, 0, 0], [0, 2, 0], [0, 0, 2]])
 FRUIT = ["pear", "apple", "fig"]
@@ -162,6 +162,12 @@ def test_a_frame_whose_names_say_nothing_goes_by_position():
         assert rows.scores.tolist() == LOGITS.tolist()
     with pytest.raises(ra.InputError, match="matched by name"):
         ra.Predictions(logits=pd.DataFrame(LOGITS, columns=["apple", "fig", "pears"]), classes=FRUIT)
+
+
+def test_a_frames_index_follows_its_rows():
+    rows = ra.Predictions(logits=pd.DataFrame(LOGITS, index=[7, 5, 7]), classes=FRUIT, groups=[1, 2, 3])
+    assert rows.subset([1, 2]).replace(labels=[0, 1]).merged({"x": ["fig"]}).index.tolist() == [5, 7]
+    assert rows.aggregated("mean").index is None and ra.Predictions(logits=[[0, 1]]).index is None
 
 
 def test_one_flat_row_is_not_taken_for_several_cases_in_silence():
