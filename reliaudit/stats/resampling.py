@@ -4,6 +4,7 @@ import dataclasses
 from collections.abc import Callable
 from functools import cached_property
 from typing import Any
+from weakref import WeakValueDictionary
 
 import numpy as np
 from scipy import sparse
@@ -20,7 +21,10 @@ _MOST_BUCKETS = 1024
 # A quantile with fewer draws than this beyond it is too noisy to read off.
 _FEWEST_TAIL_DRAWS = 10
 _MOST_DENSE_CELLS = 100_000
+_LEAST_SAVING = 8
 UNIT_SPAN = (0.0, 1.0)
+# Resamplers of one seed and size draw the same 8 MB of weights, so those that are alive share them.
+_IN_USE: "WeakValueDictionary[tuple[int, int, int], Array]" = WeakValueDictionary()
 
 
 class Resampler:
@@ -82,8 +86,13 @@ class Resampler:
 
     @cached_property
     def _exponentials(self) -> Array:
-        # The last column weighs the imagined group in `pull`.
-        return np.random.default_rng([self.seed, 1]).standard_exponential((self.resamples, self._count + 1))
+        """A weight for each resample and bucket, and a last column for the imagined group in `pull`."""
+        key = self.seed, self.resamples, self._count
+        if (drawn := _IN_USE.get(key)) is None:
+            rng = np.random.default_rng([self.seed, 1])
+            drawn = _IN_USE[key] = rng.standard_exponential((self.resamples, self._count + 1))
+            drawn.flags.writeable = False
+        return drawn
 
     @cached_property
     def _multipliers(self) -> Array:
@@ -129,9 +138,13 @@ class Resampler:
 
     def reweighted(self, totals: Array) -> Array:
         """Add up the buckets' totals: in row 0 as observed, and in each further row as resampled."""
-        sums = np.empty((1 + self.resamples, totals.shape[1]))
-        totals.sum(axis=0, out=sums[0])
-        np.matmul(self._multipliers, totals, out=sums[1:])
+        # Most totals are of a class or a bin, and leave most buckets or columns empty.
+        buckets, columns = _unless_most(totals.any(axis=1)), totals.any(axis=0)
+        sums = np.zeros((1 + self.resamples, totals.shape[1]))
+        sums[0], sums[1:, columns] = (
+            totals.sum(axis=0),
+            self._multipliers[:, buckets] @ totals[buckets][:, columns],
+        )
         return sums
 
     def sums(self, values: Any = None, cells: Any = 0, count: int = 1, rows: Any = slice(None)) -> Array:
@@ -151,13 +164,16 @@ class Resampler:
         if self.grouped:
             totals = self.by_group(values, cells, count)
             return np.asarray((totals * totals).sum(axis=0))
-        squares = np.broadcast_to(np.square(self.weighted(values)), self.n)
-        return np.bincount(np.broadcast_to(cells, self.n), squares, count)
+        return np.bincount(self._each_row(cells), self._each_row(np.square(self.weighted(values))), count)
 
     def leverages(self, cells: Any = 0, count: int = 1) -> Array:
         """Give the share of each cell's rows that one typical group holds, or 0 where it has no rows."""
-        rows = np.bincount(np.broadcast_to(cells, self.n), self.weights, count)
-        return np.asarray(self.squares(1.0, cells, count) / np.where(rows > 0, rows, 1) ** 2)
+        rows = np.bincount(self._each_row(cells), self.weights, count)
+        squares = rows if self.plain else self.squares(1.0, cells, count)
+        return np.asarray(squares / np.where(rows > 0, rows, 1) ** 2)
+
+    def _each_row(self, values: Any) -> Array:
+        return np.asarray(values) if np.ndim(values) else np.full(self.n, values)
 
     @cached_property
     def leverage(self) -> float:
@@ -173,7 +189,7 @@ class Resampler:
     ) -> list[Estimate]:
         """Estimate a rate in each cell, with bounds that are exact for independent rows."""
         rows = slice(None) if among is None else among
-        hits, cells = hits[rows].astype(np.float64), np.broadcast_to(cells, self.n)[rows]
+        hits, cells = hits[rows].astype(np.float64), self._each_row(cells)[rows]
         by_group = None
         if not self.plain:
             h, m = self.by_group(hits, cells, count, rows), self.by_group(1.0, cells, count, rows)
@@ -265,6 +281,11 @@ def widened_by_bias(series: Array) -> tuple[Array, Array]:
     draws = series[1:]
     bias = draws.mean() - series[0]
     return draws - bias - max(bias, 0), draws - bias - min(bias, 0)
+
+
+def _unless_most(kept: Array) -> Array | slice:
+    """Select by a mask only where that saves more than the copy costs."""
+    return kept if np.count_nonzero(kept) * _LEAST_SAVING < len(kept) else slice(None)
 
 
 def _upper_quantile(ordered: Array, tail: float) -> float:

@@ -46,7 +46,7 @@ def mean_confidence(frame: "Frame") -> Estimate:
 
 def ece(frame: "Frame") -> Estimate:
     cells = equal_bins(frame.confidence, frame.bins)
-    gaps = frame.resampler.sums(frame.top_right - frame.confidence, cells, frame.bins)
+    gaps = frame.resampler.totals(frame.top_right - frame.confidence, cells, frame.bins)
     return _absolute_gaps(frame, gaps).noted(f"top-label, {frame.bins} equal bins")
 
 
@@ -61,7 +61,7 @@ def ece_adaptive(frame: "Frame") -> Estimate:
     shares, weights = np.arange(1, frame.bins) / frame.bins, frame.resampler.weights
     edges = np.quantile(frame.confidence, shares, method="inverted_cdf", weights=weights)
     cells = edges.searchsorted(frame.confidence)
-    gaps = frame.resampler.sums(frame.top_right - frame.confidence, cells, frame.bins)
+    gaps = frame.resampler.totals(frame.top_right - frame.confidence, cells, frame.bins)
     return _absolute_gaps(frame, gaps).noted(f"top-label, {frame.bins} bins of equal count")
 
 
@@ -124,17 +124,18 @@ def ece_noise_floor(frame: "Frame") -> Estimate:
 def _class_gaps(frame: "Frame", c: int) -> Array:
     column = np.ascontiguousarray(frame.probs[:, c])
     cells = equal_bins(column, frame.bins)
-    return frame.resampler.sums((frame.labels == c) - column, cells, frame.bins)
+    return frame.resampler.totals((frame.labels == c) - column, cells, frame.bins)
 
 
-def _absolute_gaps(frame: "Frame", sums: Array) -> Estimate:
-    """Estimate the sum of the bins' absolute gaps.
+def _absolute_gaps(frame: "Frame", totals: Array) -> Estimate:
+    """Estimate the sum of the bins' absolute gaps, from each bucket's ``totals`` of them.
 
     Noise adds to that sum wherever a bin's true gap is near 0, so the lower bound takes off all the noise of
     the bins whose gap is not clear of it. The sum is also at least the gap over all bins, which is the closer
     bound where most gaps point one way.
     """
-    gaps, pull = sums / frame.resampler.sums(), frame.resampler.pull()
+    sums = frame.resampler.reweighted(np.hstack([totals[:, totals.any(axis=0)], frame.resampler.totals()]))
+    gaps, pull = sums[:, :-1] / sums[:, -1:], frame.resampler.pull()
     series, errors = np.abs(gaps).sum(axis=1), gaps[1:] - gaps[0]
     clear = _clear_of_noise(gaps)
     lows = series[0] - (np.abs(clear + errors).sum(axis=1) - np.abs(clear).sum())
