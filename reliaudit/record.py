@@ -6,8 +6,9 @@ import json
 import os
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from functools import cached_property
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any, Literal, Self
 
 import pandas as pd
 from pydantic import TypeAdapter
@@ -15,12 +16,29 @@ from pydantic import TypeAdapter
 from reliaudit import storage
 from reliaudit.decision.conclusions import Check, Conclusion, Finding, Mistake, RepairSummary, Status, overall
 from reliaudit.errors import InputError
+from reliaudit.evaluation.metric import Better, Metric
 from reliaudit.explanations import GalleryCase
 from reliaudit.table import CALIBRATED, COLUMNS, RAW, frame_of
+from reliaudit.wording import Unit
 
 FORMAT, FORMAT_VERSION = "reliaudit-results", 2
 
 Command = Literal["audit", "validate"]
+
+
+@dataclass(frozen=True)
+class Description:
+    """What a report needs of a plugin's metric, kept so that it can be shown without the plugin."""
+
+    label: str
+    meaning: str
+    unit: Unit
+    better: Better
+
+    @classmethod
+    def of(cls, metric: Metric) -> Self:
+        return cls(metric.label, metric.meaning, metric.unit, metric.better)
+
 
 _PLAIN_FIELDS: dict[str, Any] = {
     "name": str,
@@ -38,9 +56,17 @@ _PLAIN_FIELDS: dict[str, Any] = {
     "repairs": tuple[RepairSummary, ...],
     "notes": tuple[str, ...],
     "provenance": dict[str, Any],
+    "descriptions": dict[str, Description],
 }
 # What version 2 added, as it reads in a file of version 1.
-_SINCE_VERSION_2 = {"command": "audit", "date": "", "multilabel": False, "conclusions": None, "cases": ()}
+_SINCE_VERSION_2 = {
+    "command": "audit",
+    "date": "",
+    "multilabel": False,
+    "conclusions": None,
+    "cases": (),
+    "descriptions": {},
+}
 
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
@@ -65,6 +91,8 @@ class Record:
         What was pooled, left out or too thin, and the data's own caveats.
     provenance : dict
         The settings, the policy's components, package versions and input hashes.
+    descriptions : dict
+        The labels and units of the metrics that came from plugins.
     """
 
     name: str
@@ -84,6 +112,7 @@ class Record:
     notes: tuple[str, ...] = ()
     synthetic: bool = False
     provenance: Mapping[str, Any] = field(default_factory=dict)
+    descriptions: Mapping[str, Description] = field(default_factory=dict)
 
     @property
     def verdict(self) -> Status | None:
@@ -95,7 +124,7 @@ class Record:
         """The source, if there is one, and then the targets."""
         return (self.source, *self.targets) if self.source else self.targets
 
-    @property
+    @cached_property
     def stage(self) -> str:
         """What was judged: "calibrated" under a policy, and "raw" for the model as it is."""
         return CALIBRATED if (self.table["stage"] == CALIBRATED).any() else RAW

@@ -3,7 +3,7 @@
 import dataclasses
 import os
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
@@ -11,44 +11,14 @@ import pandas as pd
 
 from reliaudit import report as views
 from reliaudit.errors import InputError
-from reliaudit.evaluation.frame import Frame
+from reliaudit.evaluation.catalogue import Catalogue, built_in_catalogue
 from reliaudit.io import write_csv
 from reliaudit.plugins.registry import Registry
-from reliaudit.policy import Policy
-from reliaudit.record import Record, load_record
+from reliaudit.policy import MultilabelPolicy, Policy
+from reliaudit.record import Description, Record, load_record
+from reliaudit.runs import Run as Run
 from reliaudit.storage import OutputFolder, file_names
-from reliaudit.table import RAW
-
-# Beyond this, the saved decisions leave out the probability of each class; `Policy.apply` gives them.
-_MOST_CLASSES_SAVED = 100
-
-
-@dataclass(frozen=True, eq=False)
-class Run:
-    """One variant and seed: its policy, the datasets that it was applied to, and any repaired policies."""
-
-    variant: str
-    seed: int
-    policy: Policy | None
-    datasets: tuple[Frame, ...] = ()
-    repaired: Mapping[str, Policy] = field(default_factory=dict)
-
-    def decisions(self, dataset: Frame) -> pd.DataFrame:
-        rows = dataset.predictions
-        few_classes = len(rows.classes) <= _MOST_CLASSES_SAVED
-        triage = self.policy.triage if self.policy else {}
-        frame = dataset.decided.to_frame(rows, triage, with_probabilities=few_classes)
-        frame.insert(int("id" in frame), "label", rows.label_names)
-        return frame.assign(data="synthetic") if rows.synthetic else frame
-
-    def save(self, folder: Path) -> None:
-        if self.policy is not None:
-            self.policy.save(folder / "policy.json")
-        names = file_names(dataset.name for dataset in self.datasets)
-        for dataset in self.datasets:
-            write_csv(self.decisions(dataset), folder / "decisions" / f"{names[dataset.name]}.csv")
-        for target, policy in self.repaired.items():
-            policy.save(folder / "repaired" / names[target] / "policy.json")
+from reliaudit.table import RAW, Key
 
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
@@ -76,8 +46,12 @@ class Result(Record):
     runs: tuple[Run, ...]
     registry: Registry | None = None
 
+    def __post_init__(self) -> None:
+        if self.registry is not None:
+            object.__setattr__(self, "descriptions", {**self.descriptions, **self._described(self.registry)})
+
     @property
-    def policy(self) -> Policy | None:
+    def policy(self) -> Policy | MultilabelPolicy | None:
         return self.runs[0].policy
 
     @property
@@ -86,7 +60,7 @@ class Result(Record):
 
     @cached_property
     def decisions(self) -> dict[str, pd.DataFrame]:
-        return {dataset.name: self.runs[0].decisions(dataset).copy() for dataset in self.runs[0].datasets}
+        return {name: table.copy() for name, table in self.runs[0].decisions()}
 
     def save(self, folder: str | os.PathLike[str] | OutputFolder, *, report: bool = True) -> None:
         """Write the report, ``results.json``, ``metrics.csv``, ``policy.json`` and the decisions.
@@ -124,6 +98,19 @@ class Result(Record):
     def replace(self, **changes: object) -> "Result":
         """Copy the result with some fields changed."""
         return dataclasses.replace(self, **changes)  # type: ignore[arg-type]
+
+    def _described(self, registry: Registry) -> dict[str, Description]:
+        """Describe the plugins' metrics, and the names in the table that derive from them."""
+        catalogue = Catalogue(registry)
+        if not catalogue.from_plugins:
+            return {}
+        names = [*catalogue.from_plugins, *self.table["metric"].unique(), *(c.metric for c in self.checks)]
+        metrics = {name: catalogue.describe(name) for name in (Key.parse(name).metric for name in names)}
+        return {
+            name: description
+            for name, metric in metrics.items()
+            if (description := Description.of(metric)) != Description.of(built_in_catalogue().describe(name))
+        }
 
     def _labelled_table(self) -> pd.DataFrame:
         notes = self.table["note"]

@@ -1,7 +1,7 @@
 """Names and numbers as a reader meets them."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from typing import TYPE_CHECKING, Literal
 
 if TYPE_CHECKING:
@@ -28,6 +28,11 @@ def visible(text: object) -> str:
 def spoken(class_: str) -> str:
     """Give a class's name for a sentence, where a bare number would be taken for a count."""
     return f"class {class_}" if class_.lstrip("+-")[:1].isdigit() else class_
+
+
+def class_named(class_: str, class_names: Mapping[str, str]) -> str:
+    """Give a class's name for a sentence: the one that the user chose, if any."""
+    return class_names.get(class_) or spoken(class_)
 
 
 def subgroup(slice_: str) -> str:

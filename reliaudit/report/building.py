@@ -41,7 +41,9 @@ def built(view: View, registry: Registry | None, finish: Callable[[Section], _Ma
         except Exception as error:
             failure = f"The report's section {name!r} could not be made: {type(error).__name__}: {error}"
             warnings.warn(failure, RuntimeWarning, stacklevel=2)
-            made[name] = finish(Section(f"A section failed: {name}", failure))
+            made[name] = finish(
+                Section(f"A section failed: {name}", failure, "The figures are in metrics.csv.")
+            )
     return made
 
 

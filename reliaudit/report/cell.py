@@ -76,7 +76,8 @@ class Cell(NamedTuple):
     def side(self, level: float = 0, *, comparisons: int = 1) -> int:
         """Give 1 if the whole interval lies above ``level``, -1 if below, and else 0.
 
-        Where this is one of several ``comparisons``, the interval is first widened to allow for them.
+        Where this is one of several ``comparisons``, the interval is first widened to allow for them. The
+        report's own sections test nothing: they show the result's conclusions.
         """
         widening = ndtri(0.025 / max(comparisons, 1)) / ndtri(0.025)
         low, high = (self.value + widening * (bound - self.value) for bound in (self.low, self.high))
@@ -94,6 +95,26 @@ class Cell(NamedTuple):
 
     def __str__(self) -> str:
         return f"{self.text} ({self.interval})" if self.interval else self.text
+
+
+class Tally(Cell):
+    """A share of rows, shown as their count."""
+
+    @property
+    def hits(self) -> int:
+        """How many of the ``n`` rows."""
+        return round(self.value * (self.n or 0))
+
+    @property
+    def text(self) -> str:
+        return f"{self.hits:,}"
+
+    @property
+    def details(self) -> list[str]:
+        return [str(Cell(*self))]
+
+    def __str__(self) -> str:
+        return f"{self.text} of {self.n:,} ({Cell(*self).text})"
 
 
 def cell_of(figure: Check | RepairPoint, unit: Unit) -> Cell:

@@ -7,7 +7,8 @@ from rich.console import RenderableType
 from rich.table import Table as Grid
 from rich.text import Text
 
-from reliaudit.report.cell import Cell
+from reliaudit.report.cell import Cell, Tally
+from reliaudit.report.tables import MOST_COLUMNS, Table, Tag
 from reliaudit.wording import sentences, visible
 
 STYLES = {
@@ -19,6 +20,7 @@ STYLES = {
     "info": "bold blue",
 }
 _MOST_LISTED = 12
+_MOST_ROWS = 30
 
 
 def text(content: object, style: str = "") -> Text:
@@ -51,7 +53,28 @@ def grid(columns: Sequence[str], groups: Iterable[Iterable[Sequence[object]]], k
     return table
 
 
+def printed(table: Table) -> Iterator[RenderableType]:
+    """Lay out one of the report's tables. A wide one gives its values alone, so that it fits."""
+    wide, shown = len(table.columns) > MOST_COLUMNS, table.shortened(_MOST_ROWS)
+    rows = [[each.text if wide and isinstance(each, Cell) else each for each in row] for row in shown.rows]
+    yield text(table.title, "bold")
+    yield grid(table.columns, [rows], keys=(*table.numeric, True).index(True))
+    yield from reasons(shown)
+    if note := sentences(shown.note, "The report has the intervals." * wide):
+        yield text(note, "dim")
+
+
+def reasons(table: Table) -> Iterator[Text]:
+    """Say why a table's missing figures are missing."""
+    notes = (cell.note for row in table.rows for cell in row if isinstance(cell, Cell) and cell.missing)
+    return (text(f"n/a: {reason}.", "dim") for reason in dict.fromkeys(notes) if reason)
+
+
 def _entry(given: object) -> Text:
+    if isinstance(given, Tag):
+        return text(given, STYLES.get(given.lower(), ""))
+    if isinstance(given, Tally):
+        return Text.assemble(given.text, (f" ({Cell(*given).text})", "dim"))
     if not isinstance(given, Cell):
         return text(given)
     interval = f" ({given.interval})" if given.interval else ""

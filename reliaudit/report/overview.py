@@ -1,32 +1,18 @@
-"""What opens the report and fills the terminal: the verdict, and the source beside each target."""
+"""What opens the report and the terminal's summary: what was judged, and the verdict."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
-from reliaudit.decision.conclusions import Check, Status, overall
-from reliaudit.record import Record
-from reliaudit.report.cell import Cell, cell_of
-from reliaudit.report.names import label, unit_of
-from reliaudit.report.tables import Table
+from reliaudit.decision.conclusions import Check, Finding, Status, overall
+from reliaudit.report import names
+from reliaudit.report.cell import cell_of
+from reliaudit.report.tables import Table, Tag
 from reliaudit.report.view import View
 from reliaudit.wording import counted, joined, sentences
 
 SYNTHETIC = "Synthetic data: these figures say nothing about any real device, site or population."
-HEADLINE = {
-    "accuracy": "answers that are right",
-    "balanced_accuracy": "the same, with every class counting equally",
-    "macro_f1": "few misses and few false alarms, in every class",
-    "ece": "gap between confidence and accuracy; lower is better",
-    "coverage": "shortlists of classes that hold the true one",
-    "set_size": "classes on the shortlist; lower is better",
-    "accept_rate": "cases that pass with no person looking",
-    "accepted_accuracy": "accepted answers that are right",
-}
-# What to call a rise and a fall. More coverage or more accepted cases need be no better.
-_CHANGES = {"ece": ("worse", "better")} | dict.fromkeys(
-    ("coverage", "set_size", "accept_rate"), ("higher", "lower")
-)
-_WIDEST_RANGE = 0.4
+_MOST_LINKED = 6
+_LINK_WORDS = 12
 
 
 @dataclass(frozen=True)
@@ -34,22 +20,68 @@ class Judged:
     """One requirement on one dataset, shown by its worst seed."""
 
     check: Check
-    measured: Cell
-    reason: str
+    where: str
+    text: str
+    details: str
 
 
-def judged(record: Record) -> list[Judged]:
+def title(view: View) -> tuple[str, str]:
+    """Name the kind of report, and what it judges."""
+    record = view.record
+    kind, model = "Reliability audit", "the model"
+    if record.command == "validate":
+        kind, model = "Validation", "the saved policy" if view.has_policy else "the model"
+    if record.name not in (*view.datasets, ", ".join(record.targets), "validation"):
+        model = record.name
+    return kind, f"{model} on {joined(record.targets or view.datasets, most=2)}"
+
+
+def subject(view: View) -> str:
+    """Say what was tested on what, and how the model's scores became answers."""
+    record = view.record
+    if record.command == "audit":
+        tested = f"there and on {joined(record.targets)}" if record.targets else "on other cases of it"
+        judged = f"Calibrated on {record.source}, tested {tested}."
+    else:
+        judged = "The saved policy" if view.has_policy else "The model as it is"
+        reference = f", with {view.source} as the reference" * bool(view.source)
+        judged += f", on every case{reference}. Nothing was fitted."
+    count = len(record.classes)
+    parts = [counted(count, "yes-or-no label") if record.multilabel else counted(count, "class", "classes")]
+    parts += [counted(len(view.seeds), "seed")] * bool(view.seeds[1:])
+    parts += [f"{len(view.variants)} variants, of which {view.variant} is the main one"] * bool(
+        view.variants[1:]
+    )
+    return sentences(judged, f"{', '.join(parts)}.", *answering(view))
+
+
+def answering(view: View) -> Iterator[str]:
+    """Say which merging, aggregation, rule and weights were judged."""
+    run = view.record.provenance
+    if merged := run.get("merge"):
+        parts = (f"{view.spoken(name)} stands for {joined(members)}" for name, members in merged.items())
+        yield f"Here {'; '.join(parts)}."
+    if how := run.get("aggregate"):
+        yield f"Each {view.unit} is one case, scored by the {'highest' if how == 'max' else how} of its rows."
+    if rule := run.get("rule"):
+        yield f"It answers {rule}."
+    if view.weighted:
+        yield "Each row counts by its weight."
+
+
+def judged(view: View) -> list[Judged]:
     """List the requirements, worst first."""
-    repeats: dict[tuple[str, str], list[Check]] = {}
-    for check in record.checks:
-        repeats.setdefault((check.requirement, check.dataset), []).append(check)
+    repeats: dict[tuple[str, str, str], list[Check]] = {}
+    for check in view.record.checks:
+        repeats.setdefault((check.requirement, check.dataset, check.class_), []).append(check)
     order: tuple[Status, ...] = ("fail", "inconclusive", "pass")
-    return sorted(map(_worst, repeats.values()), key=lambda each: order.index(each.check.status))
+    found = (_worst(view, checks) for checks in repeats.values())
+    return sorted(found, key=lambda each: order.index(each.check.status))
 
 
-def verdict_sentence(record: Record) -> str:
+def verdict_sentence(view: View) -> str:
     """Say what the verdict means."""
-    statuses = [each.check.status for each in judged(record)]
+    statuses = [each.check.status for each in judged(view)]
     if not statuses:
         return "No requirement (such as --require 'accuracy>=0.8') was set, so nothing is passed or failed."
     failed, unsettled = statuses.count("fail"), statuses.count("inconclusive")
@@ -66,43 +98,45 @@ def verdict_sentence(record: Record) -> str:
     return f"The model meets {met}, with room for sampling error."
 
 
-def requirements_table(title: str, checks: Sequence[Check]) -> Table:
+def requirements_table(title: str, checks: Sequence[Check], view: View | None = None) -> Table:
     """Give every check, seed by seed, with the bounds that decided it."""
+    unit_of = names.unit_of if view is None else view.unit_of
+    by_class = any(check.class_ for check in checks)
     rows = [
-        (check.requirement, sentences(check.dataset, check.run), check.status.upper(), _measured(check))
+        (
+            check.requirement,
+            *[check.class_] * by_class,
+            sentences(check.dataset, check.run),
+            Tag(check.status.upper()),
+            cell_of(check, unit_of(check.metric)),
+        )
         for check in checks
     ]
-    note = "Each range runs between the two one-sided bounds that decided the outcome."
-    return Table(title, ("Requirement", "Dataset", "Outcome", "Measured"), rows, note)
-
-
-def headline_metrics(view: View) -> list[str]:
-    """List the headline metrics that any dataset has."""
-    return [metric for metric in HEADLINE if view.having(metric)]
-
-
-def headline_table(view: View, datasets: Sequence[str]) -> Table:
-    """Set the datasets side by side."""
-    rows = [
-        (label(metric), *(_headline(view, name, metric) for name in datasets))
-        for metric in headline_metrics(view)
-    ]
-    cases = ("Cases", *(Cell(_cases(view, name), unit="count") for name in datasets))
-    return Table(
-        "The source beside each target",
-        ("Measure", *datasets),
-        [cases, *rows],
-        f"Figures are after calibration. {reading_note(view)}",
+    note = (
+        "Each range runs between the two one-sided bounds that decided the outcome, so it differs from the "
+        "figure's 95% interval elsewhere."
     )
+    return Table(title, ("Requirement", *["Class"] * by_class, "Dataset", "Outcome", "Measured"), rows, note)
 
 
-def against_source(view: View, dataset: str, metric: str) -> str:
-    """Say in a word how a target differs from the source, if that is beyond chance."""
-    cell = view.get(dataset, metric)
-    comparisons = len(HEADLINE) * len(view.record.targets)
-    if side := cell.minus(view.get(view.source, metric)).side(comparisons=comparisons):
-        return _CHANGES.get(metric, ("better", "worse"))[side < 0]
-    return "too few" if cell.unit == "share" and cell.high - cell.low > _WIDEST_RANGE else ""
+def section_of(view: View, concluded: Check | Finding) -> str:
+    """Name the section that holds the evidence for a check or a finding."""
+    return concluded.section
+
+
+def resting_on(view: View, section: str) -> list[tuple[str, str, str]]:
+    """List the checks and findings whose evidence a section holds: each one's anchor, status and words."""
+    checks = [
+        (f"check-{number}", each.check.status, f"{each.check.requirement} on {each.check.dataset}")
+        for number, each in enumerate(judged(view), start=1)
+        if section_of(view, each.check) == section
+    ]
+    findings = [
+        (f"finding-{number}", finding.severity, _opening_words(finding.text))
+        for number, finding in enumerate(view.record.findings, start=1)
+        if section_of(view, finding) == section
+    ]
+    return [*checks[: _MOST_LINKED // 2], *findings][:_MOST_LINKED]
 
 
 def reading_note(view: View) -> str:
@@ -115,37 +149,16 @@ def reading_note(view: View) -> str:
     )
 
 
-def subject(view: View) -> str:
-    """Say what was tested on what."""
-    record = view.record
-    tested = (
-        f"tested there and on {joined(record.targets)}" if record.targets else "tested on other cases of it"
-    )
-    parts = [counted(len(record.classes), "class", "classes")]
-    parts += [counted(len(view.seeds), "seed")] * (len(view.seeds) > 1)
-    parts += [f"{len(view.variants)} variants, of which {view.variant} is the main one"] * (
-        len(view.variants) > 1
-    )
-    return f"Calibrated on {record.source}, {tested}. {', '.join(parts)}."
-
-
-def _cases(view: View, dataset: str) -> float:
-    return view.get(dataset, "accept_rate").n or 0
-
-
-def _headline(view: View, dataset: str, metric: str) -> Cell:
-    cell = view.get(dataset, metric)
-    note = "" if metric == "ece" and not cell.missing else cell.note  # only its definition
-    return cell._replace(n=None if cell.n == _cases(view, dataset) else cell.n, note=note)
-
-
-def _worst(repeats: list[Check]) -> Judged:
+def _worst(view: View, repeats: list[Check]) -> Judged:
     status = overall(tuple(repeats))
     alike = [check for check in repeats if check.status == status]
     check = alike[0]
     seeds = f"So in {len(alike)} of {len(repeats)} seeds; shown is {check.run}." if repeats[1:] else ""
-    return Judged(check, _measured(check), sentences(check.reason, seeds))
+    if not check.text:  # as format 1 stores it
+        return Judged(check, f"{check.requirement} on {check.dataset}", check.reason, seeds)
+    return Judged(check, f"On {check.dataset}", check.text, sentences(check.details, seeds))
 
 
-def _measured(check: Check) -> Cell:
-    return cell_of(check, unit_of(check.metric))
+def _opening_words(text: str) -> str:
+    words = text.split()
+    return " ".join(words[:_LINK_WORDS]).rstrip(".,:;") + "…" if words[_LINK_WORDS:] else text

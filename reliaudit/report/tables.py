@@ -6,11 +6,13 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from reliaudit.errors import InputError
-from reliaudit.report.cell import Cell
+from reliaudit.report.cell import Cell, Tally
 from reliaudit.report.names import label
 from reliaudit.wording import sentences, visible
 
 Lookup = Callable[[str], Cell]
+MOST_COLUMNS = 5
+"""A table with more does not fit beside the verdict, nor with its intervals in a terminal."""
 
 _MARKDOWN_SPECIALS = re.compile(r"[\\`*_\[\]|#$~{}]")
 _LATEX = str.maketrans(
@@ -27,6 +29,10 @@ _LATEX = str.maketrans(
         "±": r"$\pm$",
     }
 )
+
+
+class Tag(str):
+    """A status in a table, such as PASS, which is shown in its colour."""
 
 
 @dataclass(frozen=True)
@@ -140,18 +146,21 @@ def tabulate(
 ) -> Table:
     """Lay out a row for each lookup that finds anything, and a column for each metric (or metric: heading).
 
-    The count of cases gets a column, and stays in a cell only where it differs from the row's.
+    The cases behind a row's first figure get a column. A figure that rests on others keeps its own count.
     """
     headings = metrics if isinstance(metrics, Mapping) else {metric: label(metric) for metric in metrics}
     body = []
     for names, lookup in rows.items():
         cells = [lookup(metric) for metric in headings]
         if any(cell.note or not cell.missing for cell in cells):
-            counts = [cell.n for cell in cells if cell.n is not None and not cell.missing]
-            n = max(counts, key=lambda count: (counts.count(count), count), default=None)
+            n = next((cell.n for cell in cells if cell.n is not None and not cell.missing), None)
             cases = "" if n is None else Cell(n, unit="count")
-            body.append([*names, cases, *(c._replace(n=None) if c.n == n else c for c in cells)])
+            body.append([*names, cases, *(_without(n, cell) for cell in cells)])
     return Table(title, [*keys, "Cases", *headings.values()], body, note)
+
+
+def _without(n: int | None, cell: Cell) -> Cell:
+    return cell._replace(n=None) if cell.n == n and not isinstance(cell, Tally) else cell
 
 
 def _markdown(text: object) -> str:

@@ -24,9 +24,7 @@ class Variant:
 
     def side(self, dataset: str, metric: str) -> int:
         """Give the difference's sign, or 0 if sampling error or the spread of seeds explains it."""
-        side = self.difference(dataset, metric).side()
-        across_seeds = self.difference(dataset, metric, "mean")
-        return side if across_seeds.missing or across_seeds.side() == side else 0
+        return self.view.side("variant", dataset, metric=metric, run=self.name)
 
 
 def variants_of(view: View) -> list[Variant]:

@@ -1,16 +1,20 @@
 """Looking figures up in a record's table, over all its seeds."""
 
 from collections.abc import Callable, Iterable
-from functools import cache, cached_property
+from functools import cached_property
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from reliaudit.decision.conclusions import Conclusion
 from reliaudit.errors import unknown_name
-from reliaudit.record import Record
-from reliaudit.report.cell import Cell
-from reliaudit.report.names import unit_of
+from reliaudit.evaluation.catalogue import built_in_catalogue
+from reliaudit.record import Description, Record
+from reliaudit.report.cell import Cell, Tally
+from reliaudit.rules.plain import Argmax
 from reliaudit.table import CALIBRATED, RAW, Key
+from reliaudit.wording import Unit, class_named
 
 MOST_CLASSES = 12
 _MOST_SPOKEN_OF = 2
@@ -26,6 +30,9 @@ class View:
     ----------
     record : Record
     source : str
+        Empty in a validation without a reference.
+    stage : {"calibrated", "raw"}
+        What was judged: the model under a policy, or as it is.
     datasets, variants, seeds : tuple of str
         The source comes first among the datasets, and the main variant among the variants.
 
@@ -41,7 +48,9 @@ class View:
     def __init__(self, record: Record, variant: str | None = None) -> None:
         self.record = record
         self.source = record.source
-        self.datasets = (record.source, *record.targets)
+        self.datasets = record.datasets
+        self.stage = record.stage
+        self.stages = tuple(dict.fromkeys((RAW, record.stage)))
         self.variants: tuple[str, ...] = tuple(record.table["variant"].unique())
         if variant is not None and variant not in self.variants:
             raise unknown_name("variant", variant, self.variants)
@@ -49,6 +58,7 @@ class View:
         self._rows = record.table[record.table["variant"] == self.variant]
         self.seeds: tuple[str, ...] = tuple(s for s in self._rows["seed"].unique() if s not in _SUMMARIES)
         self._by_seed: dict[str | None, _Cells] = {}
+        self._described: dict[str, Description] = {}
 
     @classmethod
     def of(cls, result: "Record | View") -> "View":
@@ -77,7 +87,86 @@ class View:
         for each in (stage,) if stage else (CALIBRATED, RAW):
             if (cell := cells.get((dataset, each, slice, class_, metric))) is not None:
                 return cell
-        return Cell(unit=unit_of(metric))
+        return Cell(unit=self.unit_of(metric))
+
+    def tally(self, dataset: str, metric: str, **where: Any) -> Cell:
+        """Look a rate up, to be shown as a count. A weighted one, or a mean of seeds, stays a share."""
+        cell = self.get(dataset, metric, **where)
+        one_run = where.get("seed") in self.seeds or not self.seeds[1:]
+        return Tally(*cell) if one_run and not (cell.missing or self.weighted) else cell
+
+    def describe(self, metric: str) -> Description:
+        """Give a metric's ``label``, ``meaning``, ``unit`` and which way is ``better``."""
+        if metric not in self._described:
+            name = Key.parse(metric).metric
+            stored = self.record.descriptions.get(name)
+            self._described[metric] = stored or Description.of(built_in_catalogue().describe(name))
+        return self._described[metric]
+
+    def label(self, metric: str) -> str:
+        """Give a metric's name in words."""
+        return self.describe(metric).label
+
+    def unit_of(self, metric: str) -> Unit:
+        """Tell how a metric's values are written."""
+        return self.describe(metric).unit
+
+    def shown(self, class_: str) -> str:
+        """Give a class's name for a table or a plot: the one that the user chose, if any."""
+        return str(self.setting("class_names", {}).get(class_, class_))
+
+    def spoken(self, class_: str) -> str:
+        """Give a class's name for a sentence."""
+        return class_named(class_, self.setting("class_names", {}))
+
+    def setting(self, name: str, default: Any) -> Any:
+        """Give one of the analysis's settings. A result from before it existed has the default."""
+        value = self.record.provenance.get("analysis", {}).get(name)
+        return default if value is None else value
+
+    def conclusions(self, kind: str, dataset: str) -> list[Conclusion]:
+        """List the differences of one kind that were found beyond noise on a dataset."""
+        return [
+            each for each in self.record.conclusions or () if (each.kind, each.dataset) == (kind, dataset)
+        ]
+
+    def side(self, kind: str, dataset: str, **about: str) -> int:
+        """Give 1 or -1 if a figure was found to lie above or below, beyond noise, and else 0."""
+        about = {"class_": "", "slice": ""} | about
+        for each in self.conclusions(kind, dataset):
+            if all(getattr(each, name) == value for name, value in about.items()):
+                return each.side
+        return 0
+
+    @property
+    def has_conclusions(self) -> bool:
+        """Whether differences were tested at all. A result of format 1 stores none."""
+        return self.record.conclusions is not None
+
+    @property
+    def has_policy(self) -> bool:
+        """Whether there are conformal sets and a gate."""
+        return self.stage == CALIBRATED
+
+    @property
+    def answers_likeliest(self) -> bool:
+        """Whether the answer is always the likeliest class."""
+        return self.record.provenance.get("rule") in (None, Argmax().describe())
+
+    @property
+    def weighted(self) -> bool:
+        """Whether rows stand for different numbers of cases."""
+        return bool(self.record.provenance.get("weighted"))
+
+    @property
+    def unit(self) -> str:
+        """What to call a group, such as "patient"."""
+        return str(self.setting("unit", "group"))
+
+    @property
+    def source_role(self) -> str:
+        """What to call the dataset that the others are set against."""
+        return "reference" if self.record.command == "validate" else "source"
 
     def having(self, metric: str, *, class_: str = "") -> list[str]:
         """List the datasets that have a value of a metric."""
@@ -85,8 +174,24 @@ class View:
 
     def qualifiers(self, name: str, prefix: str = "") -> list[str]:
         """List what stands in brackets after a metric's name: of ``error_auroc[entropy]``, "entropy"."""
-        parts = ((key.metric, key.qualifier) for key in map(Key.parse, self.metrics))
-        return [inside for metric, inside in parts if metric == name and inside and inside.startswith(prefix)]
+        insides = (key.qualifier for key in self.keys(name))
+        return [inside for inside in insides if inside and inside.startswith(prefix)]
+
+    def options(self, name: str, option: str) -> dict[str, str]:
+        """Map each qualifier that holds just this option to its value: "gate=entropy" to "entropy"."""
+        keys = (key for key in self.keys(name) if not key.argument and len(key.options) == 1)
+        return {key.qualifier: key.options[0][1] for key in keys if key.options[0][0] == option}
+
+    def keys(self, name: str) -> list[Key]:
+        """List the forms in which the table holds a metric."""
+        return self._keys.get(name, [])
+
+    @cached_property
+    def _keys(self) -> dict[str, list[Key]]:
+        keys: dict[str, list[Key]] = {}
+        for key in map(Key.parse, self.metrics):
+            keys.setdefault(key.metric, []).append(key)
+        return keys
 
     @cached_property
     def metrics(self) -> tuple[str, ...]:
@@ -98,21 +203,35 @@ class View:
         """The subgroups, each written ``attribute=level``, by attribute."""
         found: dict[str, list[str]] = {}
         for name in self._rows.loc[self._rows["metric"] == "groups", "slice"].unique():
-            if name:
-                found.setdefault(name.partition("=")[0], []).append(name)
+            for attribute, _ in Key.parse("groups", slice_name=name).slice[:1]:
+                found.setdefault(attribute, []).append(name)
         return found
 
     @cached_property
     def labelled(self) -> list[str]:
         """The datasets that have labels."""
-        return self.having("accuracy")
+        return [name for name in self.datasets if self.get(name, "labelled_rows").value > 0]
+
+    @cached_property
+    def labelled_targets(self) -> list[str]:
+        """The same, without the source."""
+        return [name for name in self.labelled if name != self.source]
+
+    @cached_property
+    def with_outside(self) -> list[str]:
+        """The datasets in which some labels lie outside the classes."""
+        return [name for name in self.datasets if self.get(name, "ood_rows").value > 0]
 
     @cached_property
     def focus(self) -> list[str]:
-        """What sentences speak of: the two least accurate labelled targets, or else the source."""
-        targets = [name for name in self.labelled if name != self.source]
-        worst = sorted(targets, key=lambda name: self.get(name, "accuracy").value)[:_MOST_SPOKEN_OF]
-        return worst or [self.source]
+        """What sentences speak of: the two least accurate labelled targets, or else the first dataset."""
+        worst = sorted(self.labelled_targets, key=lambda name: self.get(name, "accuracy").value)
+        return worst[:_MOST_SPOKEN_OF] or [self.datasets[0]]
+
+    @cached_property
+    def spoken_of(self) -> list[str]:
+        """The source, if there is one, and then the datasets in `focus`."""
+        return [name for name in dict.fromkeys((self.source, *self.focus)) if name]
 
     @property
     def of_first_run(self) -> str:
@@ -124,8 +243,14 @@ class View:
 
         It serves what each run picks for itself, such as its worst slices, where a mean would be biased.
         """
-        cells = self._cells(self.seeds[0]).items()
-        return {(name, s, class_): cell for (name, _, s, class_, found), cell in cells if found == metric}
+        return dict(self._first_run.get(metric, {}))
+
+    @cached_property
+    def _first_run(self) -> dict[str, dict[tuple[str, str, str], Cell]]:
+        by_metric: dict[str, dict[tuple[str, str, str], Cell]] = {}
+        for (name, _, slice_, class_, metric), cell in self._cells(self.seeds[0]).items():
+            by_metric.setdefault(metric, {})[name, slice_, class_] = cell
+        return by_metric
 
     def classes_by(self, rank: Callable[[str], float], most: int | None = MOST_CLASSES) -> list[str]:
         """List all classes or, where there are many, the ``most`` of the lowest rank. NaN comes last."""
@@ -149,7 +274,9 @@ class View:
             seed = self.seeds[0]
         if seed not in self._by_seed:
             rows = self._rows[self._rows["seed"].isin(self.seeds if seed is None else [seed])]
-            self._by_seed[seed] = _indexed(_averaged(rows, len(self.seeds)) if seed is None else rows)
+            self._by_seed[seed] = _indexed(
+                _averaged(rows, len(self.seeds)) if seed is None else rows, self.unit_of
+            )
         return self._by_seed[seed]
 
 
@@ -169,14 +296,14 @@ def _averaged(rows: pd.DataFrame, seeds: int) -> pd.DataFrame:
     ).reset_index()
 
 
-def _indexed(rows: pd.DataFrame) -> _Cells:
+def _indexed(rows: pd.DataFrame, unit_of: Callable[[str], Unit]) -> _Cells:
     keys = zip(*(rows[column].tolist() for column in _KEY), strict=True)
     cells = map(
         Cell,
         *(rows[column].tolist() for column in ("value", "low", "high")),
         rows["n"].to_numpy(object, na_value=None),
         rows["note"].tolist(),
-        map(cache(unit_of), rows["metric"].tolist()),
+        map(unit_of, rows["metric"].tolist()),
         rows["sd"].tolist() if "sd" in rows else [np.nan] * len(rows),
     )
     return dict(zip(keys, cells, strict=True))

@@ -17,24 +17,32 @@ from matplotlib.figure import Figure
 
 from reliaudit.plugins import Registry
 from reliaudit.record import Record
-from reliaudit.report import overview
+from reliaudit.report import headline, overview
 from reliaudit.report.building import built, marked
 from reliaudit.report.cell import Cell
+from reliaudit.report.leads import leads
 from reliaudit.report.plots.canvas import style_of
+from reliaudit.report.plots.lettering import Label
+from reliaudit.report.questions import BUILTINS
 from reliaudit.report.repairs import advice
 from reliaudit.report.section import Section
-from reliaudit.report.tables import Table
+from reliaudit.report.tables import MOST_COLUMNS, Table, Tag
 from reliaudit.report.view import View
 from reliaudit.storage import file_names
 from reliaudit.version import __version__
-from reliaudit.wording import visible
+from reliaudit.wording import counted, visible
 
 # Without dates and random ids, the same result gives the same bytes.
 _METADATA = {
     "svg": {"Date": None, "Creator": None, "Format": None, "Type": None},
     "pdf": {"CreationDate": None},
 }
-_SETTINGS = {"svg.hashsalt": "reliaudit", "svg.fonttype": "none", "text.parse_math": False}
+_SETTINGS = {
+    "svg.hashsalt": "reliaudit",
+    "svg.fonttype": "none",
+    "text.parse_math": False,
+    "pdf.compression": 1,
+}
 
 
 @dataclass(frozen=True)
@@ -71,7 +79,11 @@ def write(record: Record, folder: Path, registry: Registry | None = None) -> Non
     figures = {
         f"{key}-{name}": each.files for key, part in drawn.items() for name, each in part.pictures.items()
     }
-    tables = {"headline": _texts(marked(view, overview.headline_table(view, view.datasets)))}
+    opening = {
+        f"{key}-{name}": table for key, lead in leads(view).items() for name, table in lead.tables.items()
+    }
+    opening |= {"headline": headline.table(view, view.datasets)} if headline.lines(view) else {}
+    tables = {name: _texts(marked(view, table)) for name, table in opening.items()}
     tables |= {f"{key}-{name}": files for key, part in drawn.items() for name, files in part.texts.items()}
     for kind, items in (("figures", figures), ("tables", tables)):
         (folder / kind).mkdir()
@@ -107,6 +119,9 @@ def _drawn(section: Section, *, for_files: bool) -> _Drawn:
 def _picture(figure: Figure, formats: tuple[str, ...]) -> _Picture:
     files = {}
     for form in formats:
+        for label in figure.artists:
+            if isinstance(label, Label):
+                label.outlined = form == "pdf"
         file = io.BytesIO()
         figure.savefig(file, format=form, metadata=_METADATA[form])
         files[form] = file.getvalue()
@@ -127,12 +142,23 @@ def _page(view: View, drawn: dict[str, _Drawn], *, framed: bool = False) -> str:
         lstrip_blocks=True,
     )
     environment.tests["cell"] = lambda value: isinstance(value, Cell)
+    environment.tests["tag"] = lambda value: isinstance(value, Tag)
+    environment.tests["broad"] = lambda lead: any(len(t.columns) > MOST_COLUMNS for t in lead.tables.values())
+    environment.globals |= {"counted": counted, "overview": overview, "headline": headline, "advice": advice}
+    # A plugin's section may be a sentence alone. One of ours that is, says only what it lacks.
+    unfilled = {
+        name: part
+        for name, part in drawn.items()
+        if name in BUILTINS and not (part.guide or part.pictures or part.tables)
+    }
+    filled = {name: part for name, part in drawn.items() if name not in unfilled}
     return environment.get_template("report.html").render(
         view=view,
         record=view.record,
-        sections=drawn,
-        overview=overview,
-        advice=advice,
+        sections=filled,
+        unfilled=unfilled,
+        numbers={name: number for number, name in enumerate(filled, start=1)},
+        leads=leads(view),
         colour=lambda dataset: style_of(view, dataset).colour,
         framed=framed,
         version=__version__,

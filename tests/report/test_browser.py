@@ -63,7 +63,7 @@ def test_first_screen_holds_the_verdict_a_finding_and_both_accuracies(page, save
 def test_names_are_shown_as_they_were_written(page, saved, hostile):
     page.goto((saved("hostile") / "report.html").as_uri())
     page.evaluate(OPEN_ALL)
-    assert page.title() == f"Reliability audit: {hostile.source}"
+    assert page.title() == f"Reliability audit: the model on {hostile.targets[0]}"
     cells = set(page.locator("td").all_text_contents())
     assert {name.replace("\x1b", r"\x1b") for name in hostile.classes} <= cells
 

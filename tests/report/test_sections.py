@@ -6,7 +6,7 @@ from matplotlib.figure import Figure
 
 import reliaudit as ra
 from reliaudit import report
-from reliaudit.report import Cell, Section, Table, View, overview
+from reliaudit.report import Cell, Section, Table, View, headline
 from reliaudit.report.questions import BUILTINS
 
 pytestmark = pytest.mark.filterwarnings("error:The report's section")
@@ -23,7 +23,9 @@ def entry(table, keys, column):
 
 
 def test_a_full_study_fills_every_section(sections):
-    assert list(sections) == list(BUILTINS)
+    assert list(sections) == [
+        name for name in BUILTINS if name not in ("binary", "risks", "sites", "measures")
+    ]
     for name, section in sections.items():
         assert section.tables and (section.figures or name == "run"), name
         assert not re.search(r"\bnan\b|n/a|None", section.sentence), name
@@ -73,7 +75,7 @@ def test_confusion_has_true_classes_in_its_rows(audit):
     section = report.sections(audit(cases, policy={"calibrator": "temperature"}))["accuracy"]
     assert entry(section.tables["confusion-source"], ("c",), "Taken for a").value == 1
     assert entry(section.tables["confusion-source"], ("a",), "Taken for c").value == 0
-    assert "take c for a: 100.0%" in section.sentence
+    assert "take c for a: 50 of 50 such cases (100.0%)" in section.sentence
 
 
 def test_sentences_tell_clear_differences_from_noise(sections):
@@ -93,12 +95,12 @@ def test_the_real_skin_shift_is_put_in_words(shared, audit):
     assert re.search(r"81\.2% .* on dermoscopy and 50\.5% .* on smartphone", found["accuracy"].sentence)
     assert "On smartphone it falls clearly short for BCC." in found["coverage"].sentence
     assert found["classes"].sentence.startswith("No. The largest difference is in")
-    assert "no better than guessing" in found["ood"].sentence
-    marks = {
-        metric: overview.against_source(View(result), "smartphone", metric) for metric in overview.HEADLINE
-    }
-    assert (marks["accuracy"], marks["ece"], marks["accept_rate"]) == ("worse", "worse", "lower")
-    assert marks["accepted_accuracy"] == "too few"  # 100%, of two cases
+    assert "where guessing gives 0.5" in found["ood"].sentence
+    view = View(result)
+    marks = {line.metric: headline.mark(view, "smartphone", line) for line in headline.lines(view)}
+    assert (marks["accuracy"], marks["ece"], marks["accept_rate[rows=all]"]) == ("worse", "worse", "lower")
+    assert "accepted_accuracy" not in marks  # 100%, of the two accepted cases that are of the classes
+    assert "accepts 5 of 1,366 cases (0.4%), and is wrong on 3 of 5 accepted" in found["gate"].sentence
 
 
 @pytest.mark.parametrize("shape", ["top-1", "only unknown classes", "one row", "never wrong", "unlabelled"])

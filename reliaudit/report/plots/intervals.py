@@ -60,7 +60,7 @@ def metrics(
     """Draw overall metrics of one unit, for each dataset."""
     view = View.of(result)
     series = by_dataset(view, datasets, [known(view, name) for name in names], partial(view.get, stage=stage))
-    return forest(view, title, [label(name) for name in names], series)
+    return forest(view, title, [view.label(name) for name in names], series)
 
 
 def by_class(
@@ -79,7 +79,12 @@ def by_class(
     series = by_dataset(
         view, datasets, classes, lambda name, c: view.get(name, metric, class_=c, stage=stage)
     )
-    return forest(view, f"{label(metric)} by class{_part(view, classes, 'weakest')}", classes, series)
+    return forest(
+        view,
+        f"{view.label(metric)} by class{_part(view, classes, 'weakest')}",
+        [*map(view.shown, classes)],
+        series,
+    )
 
 
 def shifted_classes(view: View, metric: str) -> list[str]:
@@ -99,7 +104,11 @@ def class_mix(result: Record | View, *, datasets: Sequence[str] | None = None) -
     classes = shifted_classes(view, "prevalence")
     series = by_dataset(view, datasets, classes, lambda name, c: view.get(name, "prevalence", class_=c))
     return forest(
-        view, f"Share of cases by class{_part(view, classes, 'most shifted')}", classes, series, span=[0]
+        view,
+        f"Share of cases by class{_part(view, classes, 'most shifted')}",
+        [*map(view.shown, classes)],
+        series,
+        span=[0],
     )
 
 
@@ -112,9 +121,7 @@ def error_detection(
         raise unknown_name("metric", metric, ("error_auroc", "error_average_precision"))
     series = by_dataset(view, datasets, scores, lambda name, score: view.get(name, metric, qualifier=score))
     chance = ("chance", 0.5) if metric == "error_auroc" else None
-    return forest(
-        view, f"Finding wrong answers: {label(metric)}", [*map(label, scores)], series, reference=chance
-    )
+    return forest(view, view.label(metric), [*map(label, scores)], series, reference=chance)
 
 
 def coverage(result: Record | View, *, datasets: Sequence[str] | None = None) -> Figure:
@@ -125,11 +132,11 @@ def coverage(result: Record | View, *, datasets: Sequence[str] | None = None) ->
         each._replace(bands=[view.get(each.name, "coverage_chance", class_=c) for c in classes])
         for each in by_dataset(view, datasets, classes, lambda name, c: view.get(name, "coverage", class_=c))
     ]
-    promise = view.get(view.source, "coverage_chance")
+    promise = view.get((*view.having("coverage_chance"), "")[0], "coverage_chance")
     return forest(
         view,
         f"Coverage by class{_part(view, classes[1:], 'lowest')}",
-        ["All classes", *classes[1:]],
+        ["All classes", *map(view.shown, classes[1:])],
         series,
         reference=None if promise.missing else (f"promise, {promise.text}", promise.value),
         band="chance band",
@@ -159,7 +166,7 @@ def subgroups(
     series = by_dataset(view, names, slices, lambda name, s: view.get(name, metric, slice=s))
     part = f": the {len(largest)} largest of {len(ranks)}" if len(ranks) > len(largest) else ""
     rows = [subgroup(s) or "Everyone" for s in slices]
-    return forest(view, f"{label(metric)} by subgroup{part}", rows, series)
+    return forest(view, f"{view.label(metric)} by subgroup{part}", rows, series)
 
 
 def explanation_stability(
@@ -167,14 +174,14 @@ def explanation_stability(
 ) -> Figure:
     """Draw the stability of the maps, by method, beside the two baselines."""
     view = View.of(result)
-    methods = [name for name in view.qualifiers(known(view, metric)) if "perturbation=" not in name]
+    methods = [key.argument for key in view.keys(known(view, metric)) if key.argument and not key.options]
     rows = {f"{metric}[{method}]": label(method) for method in methods} | {
         metric: "Combined",
         f"{metric}_unrelated": "Baseline: another image",
         f"{metric}_randomised": "Baseline: random weights",
     }
     series = by_dataset(view, datasets, list(rows), view.get)
-    return forest(view, f"Stability of explanations: {label(metric)}", list(rows.values()), series)
+    return forest(view, f"Stability of explanations: {view.label(metric)}", list(rows.values()), series)
 
 
 def ablations(
@@ -186,7 +193,7 @@ def ablations(
     if not (variants := {variant.name: variant for variant in variants_of(view) if variant.baseline}):
         raise nothing_to_draw("this result compares no variants")
     series = by_dataset(view, datasets, list(variants), lambda name, v: variants[v].difference(name, metric))
-    title = f"{label(metric)}: each variant minus its baseline"
+    title = f"{view.label(metric)}: each variant minus its baseline"
     return forest(view, title, list(variants), series, reference=("no difference", 0))
 
 
@@ -196,11 +203,13 @@ def seeds(
     """Draw a raw metric in each seed with its sampling error, and their mean with its t interval."""
     view = View.of(result)
     rows = {seed: f"Seed {seed}" for seed in view.seeds} | {"mean": "Mean, with t interval"}
-    stage = RAW if not view.get(view.source, known(view, metric), stage=RAW).missing else None
+    stage = RAW if not view.get(view.focus[0], known(view, metric), stage=RAW).missing else None
     series = by_dataset(
         view, datasets, list(rows), lambda name, s: view.get(name, metric, stage=stage, seed=s)
     )
-    return forest(view, f"{label(metric)}{', raw,' * bool(stage)} seed by seed", list(rows.values()), series)
+    return forest(
+        view, f"{view.label(metric)}{', raw,' * bool(stage)} seed by seed", list(rows.values()), series
+    )
 
 
 def probes(
@@ -209,13 +218,13 @@ def probes(
     """Draw the raw paired change in a metric under each probe, such as masked metadata."""
     view = View.of(result)
     change = f"{known(view, metric)}_difference"
-    rows = view.qualifiers(change, "probe=")
+    rows = view.options(change, "probe")
     series = by_dataset(
-        view, datasets, rows, lambda name, row: view.get(name, change, qualifier=row, stage=RAW)
+        view, datasets, list(rows), lambda name, row: view.get(name, change, qualifier=row, stage=RAW)
     )
-    names = [row.removeprefix("probe=") for row in rows]
+    names = list(rows.values())
     return forest(
-        view, f"{label(metric)}: change under each probe", names, series, reference=("no change", 0)
+        view, f"{view.label(metric)}: change under each probe", names, series, reference=("no change", 0)
     )
 
 
@@ -228,10 +237,10 @@ def methods(
 ) -> Figure:
     """Draw a metric for each listed method of a kind: "calibrator", "conformal" or "gate"."""
     view = View.of(result)
-    if not (rows := view.qualifiers(metric, f"{kind}=")):
+    if not (rows := view.options(metric, kind)):
         raise InputError(f"This result has no {metric} for several methods of the kind {kind!r}.")
-    series = by_dataset(view, datasets, rows, lambda name, row: view.get(name, metric, qualifier=row))
-    return forest(view, f"{label(metric)} by method", [row.removeprefix(f"{kind}=") for row in rows], series)
+    series = by_dataset(view, datasets, list(rows), lambda name, row: view.get(name, metric, qualifier=row))
+    return forest(view, f"{view.label(metric)} by method", list(rows.values()), series)
 
 
 def estimated_accuracy(result: Record | View, *, datasets: Sequence[str] | None = None) -> Figure:
@@ -242,7 +251,7 @@ def estimated_accuracy(result: Record | View, *, datasets: Sequence[str] | None 
         rows["accuracy"] = "Measured, with labels"
     series = by_dataset(view, datasets, list(rows), view.get)
     source = view.get(view.source, "accuracy")
-    reference = (f"measured on {view.source}, {source.text}", source.value)
+    reference = None if source.missing else (f"measured on {view.source}, {source.text}", source.value)
     return forest(view, "Accuracy estimated without labels", list(rows.values()), series, reference=reference)
 
 

@@ -9,7 +9,7 @@ from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 
 from reliaudit.record import Record
-from reliaudit.report.names import label, unit_of
+from reliaudit.report.names import label
 from reliaudit.report.plots.canvas import (
     BAND,
     REFERENCE,
@@ -25,23 +25,23 @@ from reliaudit.report.plots.intervals import chosen, known, nothing_to_draw
 from reliaudit.report.plots.lettering import MUTED
 from reliaudit.report.plots.marks import Series, curves, diagonal, legend_of
 from reliaudit.report.view import View
-from reliaudit.table import CALIBRATED, RAW
 
 _HEIGHT = 2.1
 _MOST_RANKS = 200
 
 
 def reliability(result: Record | View, dataset: str) -> Figure:
-    """Draw accuracy against confidence, raw and calibrated, over the calibrated confidences' counts."""
+    """Draw accuracy against confidence, at each stage, over the counts of the judged confidences."""
     view = View.of(result)
     chosen(view, dataset)
     bins, series = sorted(view.qualifiers("bin_accuracy"), key=int), []
-    for stage, style in ((RAW, REFERENCE), (CALIBRATED, style_of(view, dataset)._replace(line="-"))):
+    for stage in view.stages:
+        style = style_of(view, dataset)._replace(line="-") if stage == view.stage else REFERENCE
         accuracy, confidence = (
             [view.get(dataset, metric, stage=stage, qualifier=index) for index in bins]
             for metric in ("bin_accuracy", "bin_confidence")
         )
-        name = f"{stage}, ECE {view.get(dataset, 'ece', stage=stage).text}"
+        name = f"{stage}, " * view.has_policy + f"ECE {view.get(dataset, 'ece', stage=stage).text}"
         series.append(Series(name, style, accuracy, [cell.value for cell in confidence]))
     counts = np.array([cell.n or 0 for cell in series[-1].cells])
     legend = {**legend_of(series), f"cases in each bin, up to {counts.max(initial=0):,}": swatch(BAND)}
@@ -65,8 +65,8 @@ def reliability(result: Record | View, dataset: str) -> Figure:
 def risk_coverage(result: Record | View, *, datasets: Sequence[str] | None = None) -> Figure:
     """Draw the error rate among the least risky cases against their share, with a star for the gate."""
     view = View.of(result)
-    points = view.qualifiers("selective_risk", "coverage=")
-    x = [float(point.removeprefix("coverage=")) for point in points]
+    points = view.options("selective_risk", "coverage")
+    x = [*map(float, points.values())]
     series = {
         name: Series(
             name + count_of(view, name),
@@ -138,9 +138,11 @@ def ranked_classes(
             Series(name + count_of(view, name), style, [cells[r] for r in ranks], (ranks + 1).tolist())
         )
     total = len(view.record.classes)
-    axes = panel(view, f"{label(metric)} over all {total:,} classes", _HEIGHT, legend=legend_of(series))
+    axes = panel(view, f"{view.label(metric)} over all {total:,} classes", _HEIGHT, legend=legend_of(series))
     scale(axes, "x", "Classes, lowest first", "count", [], 0, total)
-    scale(axes, "y", label(metric), unit_of(metric), [cell for each in series for cell in each.cells])
+    scale(
+        axes, "y", view.label(metric), view.unit_of(metric), [cell for each in series for cell in each.cells]
+    )
     curves(axes, series)
     return figure_of(axes)
 

@@ -4,12 +4,13 @@ from collections.abc import Sequence
 
 import numpy as np
 from matplotlib import colormaps
+from matplotlib.axes import Axes
 from matplotlib.collections import PolyCollection
 from matplotlib.figure import Figure
 
 from reliaudit.errors import InputError
 from reliaudit.record import Record
-from reliaudit.report.cell import Cell
+from reliaudit.report.cell import Cell, Tally
 from reliaudit.report.names import label
 from reliaudit.report.plots import canvas
 from reliaudit.report.plots.canvas import WIDTH, figure_of, panel, swatch
@@ -17,7 +18,6 @@ from reliaudit.report.plots.intervals import chosen
 from reliaudit.report.plots.lettering import INK, SMALL, TEXT, shortened, width_of, write
 from reliaudit.report.plots.marks import Series, forest
 from reliaudit.report.view import MOST_CLASSES, View
-from reliaudit.table import CALIBRATED, Key
 
 # From dark to light, so that they also differ in grey.
 _ACTIONS = {
@@ -25,6 +25,7 @@ _ACTIONS = {
     "review_rate": ("#E69F00", INK),
     "defer_rate": ("#d9dee5", INK),
 }
+_ROOM_FOR_TWO_LINES = 0.36
 
 
 def mistakes(view: View, dataset: str, stage: str) -> dict[tuple[str, str], Cell]:
@@ -36,14 +37,10 @@ def mistakes(view: View, dataset: str, stage: str) -> dict[tuple[str, str], Cell
     if seed is None:
         pairs = [(true, taken) for true in view.record.classes for taken in view.record.classes]
     else:
-        table = view.record.table
-        rows = table[(table["dataset"] == dataset) & table["metric"].str.startswith("confusion[")]
-        pairs = [
-            (true, Key.parse(name).qualifier)
-            for true, name in zip(rows["class"], rows["metric"], strict=True)
-        ]
+        listed = ((key.argument, view.first_run(key.name)) for key in view.keys("confusion"))
+        pairs = [(true, taken) for taken, cells in listed for name, _, true in cells if name == dataset]
     cells = {
-        (true, taken): view.get(dataset, "confusion", stage=stage, class_=true, qualifier=taken, seed=seed)
+        (true, taken): view.tally(dataset, "confusion", stage=stage, class_=true, qualifier=taken, seed=seed)
         for true, taken in pairs
     }
     found = {pair: cell for pair, cell in cells.items() if cell.value > 0}
@@ -52,42 +49,57 @@ def mistakes(view: View, dataset: str, stage: str) -> dict[tuple[str, str], Cell
     return {pair: found[pair] for pair in wrong[:MOST_CLASSES]}
 
 
-def confusion(result: Record | View, dataset: str, *, stage: str = CALIBRATED) -> Figure:
-    """Draw what each true class is taken for, in percent. With over 12 classes, the commonest errors."""
+def confusion(result: Record | View, dataset: str, *, stage: str | None = None) -> Figure:
+    """Draw what each true class is taken for, in cases and percent. With over 12, the commonest errors."""
     view = View.of(result)
     chosen(view, dataset)
-    classes, k = view.record.classes, len(view.record.classes)
+    classes, k, stage = view.record.classes, len(view.record.classes), stage or view.stage
     if k > MOST_CLASSES:
         found = mistakes(view, dataset, stage)
-        rows = [f"{shortened(true, 1.0)} as {shortened(taken, 1.0)}" for true, taken in found]
+        rows = [" as ".join(shortened(view.shown(class_), 1.0) for class_ in pair) for pair in found]
         title = f"Most frequent mistakes on {dataset}" + view.of_first_run
-        series = [Series("", canvas.style_of(view, dataset), list(found.values()))]
+        series = [Series("", canvas.style_of(view, dataset), [Cell(*cell) for cell in found.values()])]
         return forest(view, title, rows, series, axis="Share of the true class", span=[0])
     cells = [
-        [view.get(dataset, "confusion", stage=stage, class_=true, qualifier=c) for c in classes]
+        [view.tally(dataset, "confusion", stage=stage, class_=true, qualifier=c) for c in classes]
         for true in classes
     ]
     shares = np.array([[cell.value for cell in row] for row in cells])
-    names = [shortened(class_, 0.9) for class_ in classes]
+    counts = any(isinstance(row[0], Tally) for row in cells)
+    names = [shortened(view.shown(class_), 0.9) for class_ in classes]
     longest = max(map(width_of, names))
-    left, right = 0.14 + longest, 0.12 + width_of(f"n={max(row[0].n or 0 for row in cells):,}", SMALL)
+    left, right = 0.3 + longest, 0.12 + width_of(f"n={max(row[0].n or 0 for row in cells):,}", SMALL)
     side = (WIDTH - left - right) / k
     upright, tall = longest < side - 0.04, min(side, 0.42)
-    title = f"What each true class (row) is taken for on {dataset}, in %"
-    axes = panel(view, title, k * tall, left=left, right=right, bottom=0.26 if upright else 0.12 + longest)
+    title = f"What each class is taken for on {dataset}, in {'cases' if counts else '%'}"
+    bottom = 0.42 if upright else 0.3 + longest
+    axes = panel(view, title, k * tall, left=left, right=right, bottom=bottom)
     axes.pcolormesh(np.nan_to_num(shares), cmap="Blues", vmin=0, vmax=1, edgecolors="white", linewidth=1)
     axes.set(xlim=(0, k), ylim=(k, 0))
     for (row, column), share in np.ndenumerate(shares):
-        if share >= 0.005 or (k <= 5 and share >= 0):
-            look = TEXT | {"color": "white" if share > 0.62 else INK, "fontsize": 8.5 if k < 9 else 7}
-            text = "<1" if 0 < share < 0.005 else ">99" if 0.995 <= share < 1 else f"{100 * share:.0f}"
-            write(axes, column + 0.5, row + 0.5, text, ha="center", va="center", **look)
+        if share > 0 or (k <= 5 and share >= 0):
+            _fill_in(axes, column + 0.5, row + 0.5, cells[row][column], side)
     below = {"ha": "center"} if upright else {"ha": "right", "rotation": 90}
     for index, name in enumerate(names):
         write(axes, -0.05 / side, index + 0.5, name, ha="right", va="center", **TEXT)
         write(axes, k + 0.04 / side, index + 0.5, f"n={cells[index][0].n or 0:,}", va="center", **SMALL)
         write(axes, index + 0.5, k + (0.11 if upright else 0.05) / tall, name, va="center", **below, **TEXT)
+    write(axes, (0.15 - left) / side, k / 2, "Truth", ha="center", rotation=90, **SMALL)
+    write(axes, k / 2, k + (bottom - 0.06) / tall, "Answer", ha="center", **SMALL)
     return figure_of(axes)
+
+
+def _fill_in(axes: Axes, x: float, y: float, cell: Cell, side: float) -> None:
+    """Write a square's count and, where there is room, its share below."""
+    share = (
+        "<1" if 0 < cell.value < 0.005 else ">99" if 0.995 <= cell.value < 1 else f"{100 * cell.value:.0f}"
+    )
+    text, both = (cell.text, side > _ROOM_FOR_TWO_LINES) if isinstance(cell, Tally) else (share, False)
+    size = TEXT["fontsize"] * min(1, (side - 0.04) / width_of(text))
+    look = {"color": "white" if cell.value > 0.62 else INK, "ha": "center", "va": "center"}
+    write(axes, x, y - 0.16 * both, text, fontsize=size, **look)
+    if both:
+        write(axes, x, y + 0.2, f"{share}%", fontsize=7, **look)
 
 
 def actions(result: Record | View, *, datasets: Sequence[str] | None = None) -> Figure:
@@ -97,7 +109,7 @@ def actions(result: Record | View, *, datasets: Sequence[str] | None = None) -> 
     legend = {label(metric): swatch(colour) for metric, (colour, _) in _ACTIONS.items()}
     axes = panel(
         view,
-        "What the gate does",
+        "What the gate does" + " with cases of the classes" * bool(view.with_outside),
         0.52 * len(names) or 0.1,
         left=0.04,
         right=0.04,
@@ -161,6 +173,7 @@ def gallery(result: Record | View, index: int = 0) -> Figure:
         write(axes, x, height + 0.14 * inch, shortened(name, 3.5 / len(tiles), SMALL), ha="center", **SMALL)
     stability = "undefined" if case.ess is None else f"{case.ess:.2f}"
     facts = f"Confidence {case.confidence:.0%}, entropy {case.entropy:.2f}, ESS {stability}"
-    facts += f"; {shortened(case.id, 3.25 - width_of(facts, SMALL), SMALL)}"
+    if view.setting("ids", True):
+        facts += f"; {shortened(case.id, 3.25 - width_of(facts, SMALL), SMALL)}"
     write(axes, -0.5, height + 0.32 * inch, facts, **SMALL)
     return figure_of(axes)

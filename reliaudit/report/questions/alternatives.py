@@ -17,12 +17,14 @@ _KINDS = {
 }
 
 
-def alternatives(view: View) -> Section:
+def alternatives(view: View) -> Section | None:
     """Show each listed calibrator, conformal predictor and gate in the policy's place."""
+    if not view.has_policy:
+        return None
     title, tables, counts, used = "Would another method do better?", {}, [], []
     figures: Figures = {}
     for kind, (noun, metrics) in _KINDS.items():
-        methods = {each: each.removeprefix(f"{kind}=") for each in view.qualifiers(metrics[0], f"{kind}=")}
+        methods = view.options(metrics[0], kind)
         if not methods:
             continue
         rows = rows_by(view, view.datasets, "qualifier", methods)

@@ -6,12 +6,12 @@ from reliaudit.report.questions.parts import batched, filled
 from reliaudit.report.section import Section
 from reliaudit.report.tables import Table
 from reliaudit.report.view import View
-from reliaudit.wording import spoken
+from reliaudit.wording import sentences
 
 _COUNTS = {
-    "rows": "Cases",
+    "rows": "All cases",
     "groups": "Groups",
-    "labelled_rows": "Labelled",
+    "labelled_rows": "Of the classes",
     "unlabelled_rows": "Unlabelled",
     "ood_rows": "Outside the classes",
 }
@@ -20,12 +20,13 @@ _COUNTS = {
 def class_mix(view: View) -> Section:
     """Compare the datasets' sizes and class frequencies."""
     return Section(
-        "Is the mix of classes the same?",
+        "Is the mix of classes the same?" if view.datasets[1:] else "Which cases was it tested on?",
         _sentence(view),
-        "A different mix alone moves every pooled figure, even if the model treats each class as before. "
-        "A group is the cases that belong together, such as one patient's images.",
+        "A different mix alone moves every pooled figure, even if the model treats each class as before."
+        + " A group is the cases that belong together, such as one patient's images."
+        * (view.unit == "group"),
         batched(view, "mix", plots.class_mix, view.labelled),
-        filled({"datasets": _datasets(view), "counts": _classes(view), "outside": _outside(view)}),
+        filled({"datasets": datasets_table(view), "counts": _classes(view), "outside": _outside(view)}),
     )
 
 
@@ -34,21 +35,24 @@ def _sentence(view: View) -> str:
         return view.get(dataset, "prevalence", class_=class_)
 
     source, classes = view.source, view.record.classes
-    pairs = [(name, class_) for name in view.labelled if name != source for class_ in classes]
-    if not pairs:
-        rarest, *_, commonest = sorted(classes, key=lambda class_: share(source, class_).value)
+    if not view.labelled:
+        return "No case is labelled with one of the classes."
+    pairs = [(name, class_) for name in view.labelled_targets for class_ in classes]
+    if not pairs or source not in view.labelled:
+        name = view.labelled[0]
+        rarest, *_, commonest = sorted(classes, key=lambda class_: share(name, class_).value)
         return (
-            f"On {source} the most common class is {spoken(commonest)}, at {share(source, commonest)} of "
-            f"cases, and the rarest is {spoken(rarest)}, at {share(source, rarest)}. A labelled target "
-            "would be shown beside it."
+            f"On {name} the most common class is {view.spoken(commonest)}, at {share(name, commonest)} of "
+            f"cases, and the rarest is {view.spoken(rarest)}, at {share(name, rarest)}."
         )
-    changes = {pair: share(*pair).minus(share(source, pair[1])) for pair in pairs}
-    clear = [pair for pair, change in changes.items() if change.side(comparisons=len(pairs))]
-    name, class_ = max(clear or pairs, key=lambda pair: abs(changes[pair].value))
-    return (
-        f"{'No.' if clear else 'No class differs beyond chance.'} The largest difference is in "
-        f"{spoken(class_)}: it makes up {share(name, class_)} of {name}, against {share(source, class_)} of "
-        f"{source}."
+    clear = [(name, c) for name, c in pairs if view.side("change", name, metric="prevalence", class_=c)]
+    name, class_ = max(
+        clear or pairs, key=lambda pair: abs(share(*pair).value - share(source, pair[1]).value)
+    )
+    return sentences(
+        ("No." if clear else "No class differs beyond chance.") * view.has_conclusions,
+        f"The largest difference is in {view.spoken(class_)}: it makes up {share(name, class_)} of {name}, "
+        f"against {share(source, class_)} of {source}.",
     )
 
 
@@ -56,16 +60,18 @@ def _count(view: View, dataset: str, metric: str, class_: str = "") -> Cell:
     return view.get(dataset, metric, class_=class_)._replace(n=None)
 
 
-def _datasets(view: View) -> Table:
+def datasets_table(view: View) -> Table:
+    """Count each dataset's cases, and say which others the policy was fitted on."""
     rows = [(name, *(_count(view, name, metric) for metric in _COUNTS)) for name in view.datasets]
-    fitted = (
-        f"{part.removeprefix('partition=')} {view.get(view.source, 'rows', qualifier=part).text}"
-        for part in view.qualifiers("rows", "partition=")
+    fitted = ", ".join(
+        f"{part} {view.get(view.source, 'rows', qualifier=qualifier).text}"
+        for qualifier, part in view.options("rows", "partition").items()
     )
     note = (
-        f"Of {view.source}, only the test cases count. The policy was fitted on others: {', '.join(fitted)}."
+        fitted and f"Of {view.source}, only the test cases count. The policy was fitted on others: {fitted}."
     )
-    return Table("The datasets", ["Dataset", *_COUNTS.values()], rows, note)
+    headings = _COUNTS | {"groups": f"{view.unit.capitalize()}s"}
+    return Table("The datasets", ["Dataset", *headings.values()], rows, note)
 
 
 def _classes(view: View) -> Table:
@@ -73,13 +79,14 @@ def _classes(view: View) -> Table:
         count = round(view.get(dataset, "rows", class_=class_).value)
         return view.get(dataset, "prevalence", class_=class_)._replace(n=count)
 
-    rows = [(class_, *(share(name, class_) for name in view.labelled)) for class_ in view.record.classes]
+    classes = view.record.classes if view.labelled else ()
+    rows = [(view.shown(class_), *(share(name, class_) for name in view.labelled)) for class_ in classes]
     return Table("Each class's share of the labelled cases, and its count", ["Class", *view.labelled], rows)
 
 
 def _outside(view: View) -> Table:
     rows = [
-        (name, label, cell)
+        (name, view.shown(label), cell)
         for name in view.datasets
         for label in view.qualifiers("ood_rows")
         if not (cell := _count(view, name, f"ood_rows[{label}]")).missing

@@ -2,11 +2,18 @@
 
 from reliaudit.report import plots
 from reliaudit.report.names import label
-from reliaudit.report.questions.parts import batched, dataset_rows, filled, quoted, rows_by, stage_rows
+from reliaudit.report.questions.parts import (
+    batched,
+    dataset_rows,
+    filled,
+    quoted,
+    rows_by,
+    stage_keys,
+    stage_rows,
+)
 from reliaudit.report.section import Section
 from reliaudit.report.tables import Table, tabulate
 from reliaudit.report.view import View
-from reliaudit.table import CALIBRATED, RAW
 from reliaudit.wording import joined, sentences
 
 _MAIN = ("ece", "ece_noise_floor", "nll", "brier", "mean_confidence", "macro_auroc")
@@ -28,15 +35,25 @@ _NO_SKILL = {
 
 def calibration(view: View) -> Section:
     """Show reliability diagrams, and the measures of calibration before and after it."""
-    names = view.labelled
-    rows, keys = stage_rows(view, names), ["Dataset", "Stage"]
+    title = "Does its confidence mean what it says?"
+    if not (names := [name for name in view.having("ece") if name in view.labelled]):
+        return Section(title, "This needs labelled cases, and scores that are probabilities.")
+    rows, keys = stage_rows(view, names), stage_keys(view)
     claims = (
-        f"On {name} it claims {view.get(name, 'mean_confidence').text} on average and is right "
-        f"{view.get(name, 'accuracy').text} of the time."
+        f"On {name} it claims {view.get(name, 'mean_confidence').text} on average"
+        # Under another rule, accuracy is no longer that of the likeliest class.
+        + (
+            f" and is right {view.get(name, 'accuracy').text} of the time."
+            if view.answers_likeliest
+            else " for its likeliest class."
+        )
         for name in view.focus
+        if name in names
     )
     tables = {
-        "overall": tabulate("Before and after calibration", keys, _MAIN, rows),
+        "overall": tabulate(
+            "Before and after calibration" if view.has_policy else "Calibration", keys, _MAIN, rows
+        ),
         "finer": tabulate(
             "Finer measures", keys, [metric for metric in _FINER if metric in view.metrics], rows
         ),
@@ -44,10 +61,10 @@ def calibration(view: View) -> Section:
         **{f"bins-{name}": _bins(view, name) for name in names},
     }
     return Section(
-        "Does its confidence mean what it says?",
+        title,
         sentences(f"Confidence and accuracy differ by {quoted(view, 'ece')}.", *claims),
         "On the dashed line, answers given with 80% confidence are right 80% of the time; below it the "
-        "model is overconfident. The grey bars count the cases. Even a perfectly calibrated model shows "
+        "model is overconfident. The grey bars count the cases. Even perfect confidences show "
         "some error on few cases: that is the ECE from noise alone.",
         {f"reliability-{name}": plots.reliability(view, name) for name in names},
         filled(tables),
@@ -56,8 +73,8 @@ def calibration(view: View) -> Section:
 
 def error_detection(view: View) -> Section:
     """Show how well each uncertainty score tells wrong answers from right ones."""
-    title, names = "Does it know when it is wrong?", view.having("error_auroc[risk]")
-    if not names:
+    title, main = "Does it know when it is wrong?", "risk" if view.has_policy else "confidence"
+    if not (names := view.having(f"error_auroc[{main}]")):
         return Section(title, "This needs labelled cases with both right and wrong answers among them.")
     scores = {score: label(score) for score in view.qualifiers("error_auroc")}
     rows = rows_by(view, names, "qualifier", scores)
@@ -65,16 +82,20 @@ def error_detection(view: View) -> Section:
     table = tabulate(
         "Uncertainty as a detector of wrong answers",
         ["Dataset", "Score"],
-        ("error_auroc", "error_average_precision"),
+        {"error_auroc": "AUROC", "error_average_precision": "Average precision"},
         rows,
         f"Guessing would give an average precision equal to the error rate: {rates}.",
     )
     return Section(
         title,
         "The chance that a wrong answer is rated riskier than a right one is "
-        f"{quoted(view, 'error_auroc[risk]') or 'shown below'}.",
-        "That chance is the AUROC: 0.5 is guessing and 1 is perfect. The combined risk is what the gate "
-        "uses.",
+        f"{quoted(view, 'error_auroc', qualifier=main) or 'shown below'}.",
+        "That chance is the AUROC: 0.5 is guessing and 1 is perfect."
+        + (
+            " The sentence speaks of the combined risk, which the gate uses."
+            if view.has_policy
+            else " The sentence speaks of its confidence."
+        ),
         batched(view, "auroc", plots.error_detection, names),
         {"detection": table},
     )
@@ -83,7 +104,7 @@ def error_detection(view: View) -> Section:
 def _bins(view: View, dataset: str) -> Table:
     rows = [
         (stage, view.get(dataset, "bin_confidence", stage=stage, qualifier=index)._replace(n=None), accuracy)
-        for stage in (RAW, CALIBRATED)
+        for stage in view.stages
         for index in sorted(view.qualifiers("bin_accuracy"), key=int)
         if not (accuracy := view.get(dataset, "bin_accuracy", stage=stage, qualifier=index)).missing
     ]

@@ -1,20 +1,29 @@
 """How often the model is right, and what it confuses."""
 
+import dataclasses
+from collections.abc import Iterator
 from functools import partial
 
 from reliaudit.report import plots
 from reliaudit.report.cell import Cell
-from reliaudit.report.names import label
 from reliaudit.report.plots.pictures import mistakes
-from reliaudit.report.questions.parts import batched, class_rows, dataset_rows, filled, quoted, stage_rows
+from reliaudit.report.questions.parts import (
+    Rows,
+    batched,
+    class_rows,
+    filled,
+    quoted,
+    share_of,
+    stage_keys,
+    stage_rows,
+)
 from reliaudit.report.section import Section
 from reliaudit.report.tables import Table, tabulate
 from reliaudit.report.view import MOST_CLASSES, View
-from reliaudit.table import CALIBRATED, RAW
-from reliaudit.wording import sentences, spoken
+from reliaudit.wording import sentences
 
 _OVERALL = ("accuracy", "balanced_accuracy", "macro_f1", "weighted_f1", "mcc", "macro_auroc")
-_BY_CLASS = ("sensitivity", "precision", "specificity", "f1", "auroc")
+_BY_CLASS = ("sensitivity", "precision", "specificity", "f1", "auroc", "average_precision")
 _CAUSE = {
     "accuracy_drop": "Drop in accuracy",
     "accuracy_drop[prevalence]": "From the class mix",
@@ -22,75 +31,150 @@ _CAUSE = {
     "accuracy_at_target_prevalence": "Source at this mix",
     "accuracy_no_skill": "Constant guess",
 }
+_COSTS = ("expected_cost", "expected_cost_no_skill")
 
 
 def discrimination(view: View) -> Section:
     """Show accuracy and its kin, overall and by class, and the confusion between classes."""
-    names = view.labelled
+    title = "How often is it right, and what does it confuse?"
+    if not (names := [name for name in view.having("accuracy") if name in view.labelled]):
+        return Section(title, "This needs labelled cases, and answers: for a bare score, a --threshold.")
     figures = batched(view, "f1", plots.by_class, names)
     if len(view.record.classes) > MOST_CLASSES:
         figures = batched(view, "ranked", plots.ranked_classes, names) | figures
     figures |= {f"confusion-{name}": plots.confusion(view, name) for name in names}
-    balanced = stage_rows(view, names, qualifier="balanced")
+    keys, rows = stage_keys(view), stage_rows(view, names)
     tables = {
-        "overall": tabulate("Discrimination", ["Dataset", "Stage"], _OVERALL, stage_rows(view, names)),
+        "overall": tabulate("Discrimination", keys, _OVERALL, rows),
+        "all-cases": tabulate(
+            "With the cases outside the classes as errors",
+            keys,
+            {"accuracy[rows=all]": "Accuracy, all cases"},
+            stage_rows(view, view.with_outside),
+        ),
+        "costs": tabulate("What the mistakes cost, for each case", keys, _COSTS, rows),
+        "zones": _zones(view),
         "change": _change(view),
-        "cause": tabulate("Where a drop comes from", ["Dataset"], _CAUSE, dataset_rows(view, names[1:])),
+        "cause": _cause(view),
         "balanced": tabulate(
             "With equally many cases of each class",
-            ["Dataset", "Stage"],
+            keys,
             ("accuracy", "macro_f1", "mcc"),
-            balanced,
+            stage_rows(view, names, qualifier="balanced"),
         ),
     }
+    by_class = [metric for metric in _BY_CLASS if metric in view.metrics]
     for name in names:
-        for stage in (CALIBRATED, RAW):
-            rows = class_rows(view, name, "sensitivity", stage=stage)
+        for stage in reversed(view.stages):
             tables[f"classes-{name}-{stage}"] = tabulate(
-                f"By class on {name}, {stage}", ["Class"], _BY_CLASS, rows
+                f"By class on {name}" + f", {stage}" * view.has_policy,
+                ["Class"],
+                by_class,
+                class_rows(view, name, "sensitivity", stage=stage),
             )
         tables[f"confusion-{name}"] = _confusion(view, name)
     return Section(
-        "How often is it right, and what does it confuse?",
-        sentences(f"Its accuracy is {quoted(view, 'accuracy')}.", _commonest_mistake(view)),
-        "Sensitivity is the share of a class that is found, and precision the share of its alarms that are "
-        "true; F1 is high only if both are. Calibration can change an answer, so the tables show both "
-        "stages. The pictures are after calibration.",
+        title,
+        sentences(_accuracy(view), _cost(view), _commonest_mistake(view)),
+        sentences(
+            "Sensitivity is the share of a class that is found, and precision the share of its alarms that "
+            "are true; F1 is high only if both are.",
+            "Calibration can change an answer, so the tables show both stages. The pictures are after "
+            "calibration." * view.has_policy,
+        ),
         figures,
         filled(tables),
     )
 
 
+def _accuracy(view: View) -> str:
+    if set(view.with_outside) & set(view.spoken_of) and (of_all := quoted(view, "accuracy[rows=all]")):
+        return (
+            f"On cases of its classes its accuracy is {quoted(view, 'accuracy')}. With the other cases as "
+            f"errors it is {of_all}."
+        )
+    return f"Its accuracy is {quoted(view, 'accuracy') or 'shown below'}."
+
+
+def _cost(view: View) -> str:
+    name = view.focus[0]
+    cost, constant = (view.get(name, metric) for metric in _COSTS)
+    beside = "" if constant.missing else f"; the best constant answer would cost {constant}"
+    return "" if cost.missing else f"On {name} its mistakes cost {cost} a case{beside}."
+
+
 def _commonest_mistake(view: View) -> str:
     name = view.focus[0]
-    for (true, taken), share in mistakes(view, name, CALIBRATED).items():
-        return (
-            f"The most frequent mistake on {name} is to take {spoken(true)} for {spoken(taken)}: "
-            f"{share} of {share.n:,} such cases."
-        )
+    for (true, taken), share in mistakes(view, name, view.stage).items():
+        often = share_of(share, "such cases")
+        mistake = f"to take {view.spoken(true)} for {view.spoken(taken)}"
+        return f"The most frequent mistake on {name} is {mistake}: {often}."
     return ""
+
+
+def _zones(view: View) -> Table:
+    rows: Rows = {
+        (name, view.shown(class_) or "any"): partial(view.tally, name, class_=class_)
+        for name in view.datasets
+        for class_ in ("", *view.record.classes)[: MOST_CLASSES + 1]
+    }
+    zones = {f"zone_rate[{zone}]": zone.capitalize() for zone in view.qualifiers("zone_rate")}
+    note = "In the other figures an unsure case counts as flagged. The gate never accepts one."
+    return tabulate("Ruled out, unsure and ruled in", ["Dataset", "True class"], zones, rows, note)
 
 
 def _change(view: View) -> Table:
     def change(name: str, stage: str, metric: str) -> Cell:
-        return view.get(name, metric, stage=stage).minus(view.get(view.source, metric, stage=stage))
+        drop = view.get(name, f"{metric}_drop", stage=stage)
+        if f"{metric}_drop" in view.metrics:
+            return drop._replace(value=-drop.value, low=-drop.high, high=-drop.low, n=None)
+        after, before = (view.get(each, metric, stage=stage).value for each in (name, view.source))
+        return Cell(after - before, unit=drop.unit)  # format 1 has no interval for it
 
     rows = [
-        (name, stage, *map(partial(change, name, stage), _OVERALL))
-        for name in view.labelled[1:]
-        for stage in (RAW, CALIBRATED)
+        (name, *[stage] * view.has_policy, *map(partial(change, name, stage), _OVERALL))
+        for name in view.labelled_targets * (view.source in view.labelled)
+        for stage in view.stages
     ]
-    return Table(f"Change from {view.source}", ["Dataset", "Stage", *map(label, _OVERALL)], rows)
+    return Table(f"Change from {view.source}", [*stage_keys(view), *map(view.label, _OVERALL)], rows)
+
+
+def _cause(view: View) -> Table:
+    """These figures rest on two datasets, so no one count belongs beside them."""
+    rows = [
+        (name, *(view.get(name, metric)._replace(n=None) for metric in _CAUSE))
+        for name in view.having("accuracy_drop")
+    ]
+    return Table("Where a drop comes from", ["Dataset", *_CAUSE.values()], rows)
 
 
 def _confusion(view: View, dataset: str) -> Table:
     classes = view.record.classes
     if len(classes) > MOST_CLASSES:
-        rows = [(*pair, share) for pair, share in mistakes(view, dataset, CALIBRATED).items()]
-        return Table(
-            f"Most frequent mistakes on {dataset}", ["True class", "Taken for", "Share of the class"], rows
-        )
-    columns = {f"confusion[{class_}]": f"Taken for {class_}" for class_ in classes}
-    return tabulate(
-        f"Confusion on {dataset}", ["True class"], columns, class_rows(view, dataset, "sensitivity")
+        rows = [
+            (*map(view.shown, pair), Cell(cell.n or 0, unit="count"), cell)
+            for pair, cell in mistakes(view, dataset, view.stage).items()
+        ]
+        columns = ["True class", "Taken for", "Cases of the class", "Taken so"]
+        return Table(f"Most frequent mistakes on {dataset}{view.of_first_run}", columns, rows)
+    table = tabulate(
+        f"Confusion on {dataset}",
+        ["True class"],
+        {f"confusion[{class_}]": f"Taken for {view.shown(class_)}" for class_ in classes},
+        {(view.shown(class_),): partial(view.tally, dataset, class_=class_) for class_ in classes},
     )
+    return dataclasses.replace(table, rows=[*table.rows, *_outside(view, dataset)])
+
+
+def _outside(view: View, dataset: str) -> Iterator[list[object]]:
+    """Count what the cases of each label outside the classes were taken for."""
+    for label in view.qualifiers("ood_rows"):
+        counts = [
+            view.get(dataset, "ood_rows", qualifier=label, class_=answer)._replace(n=None)
+            for answer in ("", *view.record.classes)
+        ]
+        if not all(count.missing for count in counts[1:]):
+            yield [
+                f"{view.shown(label)} (outside)",
+                *(Cell(0, unit="count") if c.missing else c for c in counts),
+            ]

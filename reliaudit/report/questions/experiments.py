@@ -42,7 +42,7 @@ def ablations(view: View) -> Section:
     keys = ["Dataset", "Variant", "Against"]
     tables = {
         "levels": tabulate(
-            "The variants, before calibration", ["Dataset", "Variant", "Seeds"], _OF_VARIANTS, levels
+            "The variants, as the models give them", ["Dataset", "Variant", "Seeds"], _OF_VARIANTS, levels
         ),
         "differences": tabulate(
             "Paired differences, with sampling error", keys, _COMPARED, differences(None)
@@ -56,8 +56,8 @@ def ablations(view: View) -> Section:
         figures |= batched(view, metric, partial(plots.ablations, metric=metric), names)
     return Section(
         title,
-        sentences(*(_variant_sentence(compared, name) for name in dict.fromkeys((view.source, *view.focus)))),
-        "Each variant is set against its baseline on the same cases and seeds, before calibration. A "
+        sentences(*(_variant_sentence(compared, name) for name in view.spoken_of)),
+        "Each variant is set against its baseline on the same cases and seeds, with no policy. A "
         "difference counts as clear only if neither sampling error nor, where there are several seeds, "
         "their spread explains it.",
         figures,
@@ -71,22 +71,21 @@ def seeds(view: View) -> Section:
     if len(view.seeds) == 1:
         return Section(title, "This needs a protocol with several seeds.")
     spans = []
-    for name in dict.fromkeys((view.source, *view.focus)):
+    for name in view.spoken_of:
         cells = sorted(view.get(name, "macro_f1", stage=RAW, seed=seed) for seed in view.seeds)
         spans.append(f"from {cells[0].text} to {cells[-1].text} on {name}")
     each = rows_by(view, view.datasets, "seed", {seed: seed for seed in view.seeds})
     means = dataset_rows(view, view.datasets, seed="mean")
+    after, metrics = " after calibration" * view.has_policy, [m for m in _OF_SEEDS if m in view.metrics]
     return Section(
         title,
-        f"Over {len(view.seeds)} seeds, macro-F1 before calibration runs {joined(spans)}.",
+        f"Over {len(view.seeds)} seeds, the model's own macro-F1 runs {joined(spans)}.",
         "A seed sets the split and the model's start. A single seed's interval is sampling error. The "
         "mean's is the spread between runs, which is no substitute: the runs share their cases.",
         batched(view, "macro_f1", plots.seeds, view.labelled),
         {
-            "means": tabulate(
-                "Means after calibration, with t intervals across seeds", ["Dataset"], _OF_SEEDS, means
-            ),
-            "each": tabulate("Each seed, after calibration", ["Dataset", "Seed"], _OF_SEEDS, each),
+            "means": tabulate(f"Means{after}, with t intervals across seeds", ["Dataset"], metrics, means),
+            "each": tabulate(f"Each seed{after}", ["Dataset", "Seed"], metrics, each),
         },
     )
 
@@ -94,9 +93,7 @@ def seeds(view: View) -> Section:
 def probes(view: View) -> Section:
     """Show how far the figures move when the same cases come with changed metadata."""
     title = "Does it lean on the metadata?"
-    changes = {
-        probe: probe.removeprefix("probe=") for probe in view.qualifiers("accuracy_difference", "probe=")
-    }
+    changes = view.options("accuracy_difference", "probe")
     if not changes:
         return Section(title, "This needs a classifier that offers probes, such as masking its metadata.")
     rows = rows_by(view, view.labelled, "qualifier", changes, stage=RAW)
@@ -108,7 +105,7 @@ def probes(view: View) -> Section:
         title,
         f"Accuracy moves most under the probe {change} on {name}: by {largest}.",
         "A probe gives the model the same cases with one thing changed. A large move means that the "
-        "figures depend on how records are kept, not only on the cases. Figures are before calibration.",
+        "figures depend on how records are kept, not only on the cases. Figures are the model's own.",
         batched(view, "accuracy", plots.probes, view.labelled),
         {
             "differences": tabulate("Change under each probe", keys, _DIFFERENCES, rows),
@@ -118,6 +115,8 @@ def probes(view: View) -> Section:
 
 
 def _variant_sentence(variants: list[Variant], dataset: str) -> str:
+    if not variants or not variants[0].view.has_conclusions:
+        return f"The tables give each variant's figures on {dataset}."
     clear = [
         f"{each.name} ({each.difference(dataset, 'macro_f1').text}"
         f"{')' if each.view.seeds[1:] else ', on one seed only)'}"

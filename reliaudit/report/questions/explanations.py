@@ -81,11 +81,11 @@ def _by_perturbation(view: View, measure: str, methods: dict[str, str]) -> Table
     rows = [
         (
             name,
-            change.removeprefix("perturbation="),
-            *(view.get(name, measure, qualifier=p + change) for p in prefixes),
+            change,
+            *(view.get(name, measure, qualifier=p + qualifier) for p in prefixes),
         )
         for name in view.having(measure)
-        for change in view.qualifiers(measure, "perturbation=")
+        for qualifier, change in view.options(measure, "perturbation").items()
     ]
     return Table(f"{label(measure)} under each change", ["Dataset", "Change", *prefixes.values()], rows)
 

@@ -1,11 +1,11 @@
 """What the gate accepts, and at what risk."""
 
 from reliaudit.report import plots
-from reliaudit.report.questions.parts import batched, class_rows, dataset_rows, filled, rows_by
+from reliaudit.report.questions.parts import batched, class_rows, dataset_rows, filled, rows_by, share_of
 from reliaudit.report.section import Section
 from reliaudit.report.tables import Table, tabulate
 from reliaudit.report.view import View
-from reliaudit.wording import counted, sentences
+from reliaudit.wording import sentences
 
 _ACTIONS = ("accept_rate", "review_rate", "defer_rate")
 _GATE = (*_ACTIONS, "accepted_accuracy", "accepted_wrong_rate")
@@ -18,24 +18,36 @@ _BASELINES = {
 }
 
 
-def gate(view: View) -> Section:
+def gate(view: View) -> Section | None:
     """Show the shares accepted, reviewed and deferred, beside simpler gates and other thresholds."""
+    if not view.has_policy:
+        return None
     names = view.having("accept_rate")
+    of_all = view.having("accept_rate[rows=all]") if view.with_outside else []
 
     def varied(title: str, heading: str, metrics: tuple[str, ...], values: dict[str, str]) -> Table:
         return tabulate(
             title, ["Dataset", heading], metrics, rows_by(view, view.datasets, "qualifier", values)
         )
 
-    def named(metric: str, key: str) -> dict[str, str]:
-        return {each: each.removeprefix(f"{key}=") for each in view.qualifiers(metric, f"{key}=")}
-
     def shares(metric: str, key: str) -> dict[str, str]:
-        return {each: f"{100 * float(share):g}%" for each, share in named(metric, key).items()}
+        return {each: f"{100 * float(share):g}%" for each, share in view.options(metric, key).items()}
 
     others = {"rows=ood": "outside the classes", "rows=unlabelled": "unlabelled"}
     tables = {
-        "actions": tabulate("The gate", ["Dataset"], _GATE, dataset_rows(view, names)),
+        "all-cases": tabulate(
+            "The gate on all cases",
+            ["Dataset"],
+            _GATE,
+            dataset_rows(view, of_all, qualifier="rows=all"),
+            "An accepted case outside the classes is always wrong.",
+        ),
+        "actions": tabulate(
+            "The gate" + " on cases of the classes" * bool(view.with_outside),
+            ["Dataset"],
+            _GATE,
+            dataset_rows(view, names),
+        ),
         "baselines": varied("Beside simpler gates", "Gate", _ACCEPTED, _BASELINES),
         "accept-sweep": varied(
             "Other thresholds for accepting", "Source share", _ACCEPTED, shares("accept_rate", "accept")
@@ -47,9 +59,9 @@ def gate(view: View) -> Section:
             shares("defer_rate", "review"),
         ),
         "triage": varied(
-            "Triage of accepted cases", "Priority", ("accept_rate",), named("accept_rate", "priority")
+            "Triage of accepted cases", "Priority", ("accept_rate",), view.options("accept_rate", "priority")
         ),
-        "other-cases": varied("Cases that the figures above leave out", "Cases that are", _ACTIONS, others),
+        "other-cases": varied("The gate on the other cases", "Cases that are", _ACTIONS, others),
         "areas": tabulate(
             "Areas under the risk curve", ["Dataset"], ("aurc", "augrc"), dataset_rows(view, names)
         ),
@@ -60,20 +72,34 @@ def gate(view: View) -> Section:
     for name in view.labelled:
         rows = class_rows(view, name, "accepted_accuracy")
         tables[f"classes-{name}"] = tabulate(f"The gate by true class on {name}", ["Class"], _GATE, rows)
-    spoken_of = dict.fromkeys((view.source, *view.focus, *names[1:2]))
+    spoken_of = dict.fromkeys((*view.spoken_of, *view.record.targets[:1]))
     return Section(
         "Which cases can go without a person looking?",
         sentences(*(_sentence(view, name) for name in spoken_of)),
         "The gate accepts the least risky cases, sends the next to review and defers the rest. Its "
-        "thresholds come from the source alone. The curve shows the errors that accepting more would bring.",
+        "thresholds were set on other cases. The curve shows the errors that accepting more would bring."
+        + " The pictures and the folded tables leave out the cases outside the classes."
+        * bool(view.with_outside),
         {"actions": plots.actions(view), **batched(view, "risk", plots.risk_coverage, view.labelled)},
         filled(tables),
     )
 
 
 def _sentence(view: View, dataset: str) -> str:
-    accepted, right = view.get(dataset, "accept_rate"), view.get(dataset, "accepted_accuracy")
-    if accepted.value == 0:
-        return f"On {dataset} the gate accepts no case."
-    outcome = "" if right.missing else f", and is right on {right} of those {counted(right.n or 0, 'case')}"
-    return f"On {dataset} the gate accepts {accepted}{outcome}."
+    outside = dataset in view.with_outside
+    rows = "rows=all" if outside and dataset in view.having("accept_rate[rows=all]") else ""
+    accepted, wrong = (view.tally(dataset, m, qualifier=rows) for m in ("accept_rate", "selective_risk"))
+    unknown = view.tally(dataset, "accept_rate[rows=ood]")
+    cases = "cases of the classes" if outside and not rows else "cases"
+    if accepted.missing:
+        said = ""
+    elif accepted.value == 0:
+        said = f"On {dataset} the gate accepts none of the {cases}."
+    else:
+        errors = "" if wrong.missing else f", and is wrong on {share_of(wrong, 'accepted')}"
+        said = f"On {dataset} the gate accepts {share_of(accepted, cases)}{errors}."
+    if not unknown.value > 0:
+        return said
+    return sentences(
+        said, f"It {'also ' * (not rows)}accepts {share_of(unknown, 'cases outside the classes')}."
+    )

@@ -22,9 +22,12 @@ def label_free(view: View) -> Section:
     """Show the estimates of accuracy and class mix that use no labels, and the tests of what they assume."""
     title, methods = "What can be told without labels?", view.qualifiers("accuracy_estimate")
     if not methods:
-        return Section(title, "This needs a target, with or without labels: --target FILE.")
+        needs = "a target, with or without labels: --target FILE" if view.source else "--reference FILE"
+        return Section(title, f"This needs {needs}.")
     estimates = {f"accuracy_estimate[{method}]": label(method) for method in methods}
     names = view.having(next(iter(estimates)))
+    if not names:
+        return Section(title, "This needs probabilities, and a labelled source or reference.")
     rows = dataset_rows(view, names)
     tables = {
         "accuracy": tabulate("Estimated accuracy", ["Dataset"], estimates | {"accuracy": "Measured"}, rows),
@@ -61,5 +64,5 @@ def _sentence(view: View, estimates: list[str], dataset: str) -> str:
     return sentences(
         f"From confidence alone, accuracy on {dataset} would be put at {cells[0].text} to {cells[-1].text}.",
         "" if measured.missing else f"Its labels show {measured}.",
-        "The assumption behind these estimates fails there." * ("unreliable" in cells[0].note),
+        "The assumption behind these estimates fails there." * bool(view.conclusions("assumption", dataset)),
     )

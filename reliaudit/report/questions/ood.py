@@ -1,12 +1,13 @@
 """Whether cases of an unknown class stand out."""
 
 from reliaudit.report import plots
+from reliaudit.report.cell import Cell
 from reliaudit.report.names import label
-from reliaudit.report.questions.parts import filled, rows_by
+from reliaudit.report.questions.parts import filled, share_of
 from reliaudit.report.section import Section
-from reliaudit.report.tables import Table, tabulate
+from reliaudit.report.tables import Table
 from reliaudit.report.view import View
-from reliaudit.wording import joined, sentences
+from reliaudit.wording import joined, number, sentences
 
 _MEASURES = {"auroc": "AUROC", "average_precision": "Average precision", "fpr95": "False alarms to catch 95%"}
 
@@ -33,9 +34,13 @@ def ood(view: View) -> Section:
         sentences(
             *(_sentence(view, name, "ood" if name in within else "ood_vs_source") for name in spoken_of)
         ),
-        "An AUROC of 0.5, the dashed line, is guessing. Setting a target's unknown classes against the "
-        "source mixes the new device up with the new class; within one dataset it does not. These scores "
-        "never feed the gate.",
+        sentences(
+            "An AUROC of 0.5, the dashed line, is guessing.",
+            "Setting a target's unknown classes against the source mixes the new device up with the new "
+            "class; within one dataset it does not." * bool(across),
+            "The gate has no threshold for unknown classes: it stops one only if its risk is high, which it "
+            "judges by the signals that the last section lists." * view.has_policy,
+        ),
         figures,
         filled(tables),
     )
@@ -49,24 +54,34 @@ def _scored(view: View, dataset: str, prefix: str) -> list[float]:
 
 
 def _sentence(view: View, dataset: str, prefix: str) -> str:
-    aurocs, accepted = _scored(view, dataset, prefix), view.get(dataset, "accept_rate[rows=ood]")
-    gate = f"the gate accepts {accepted} of its {accepted.n:,} unknown cases"
-    if not aurocs:
-        return f"On {dataset}, {gate}."
-    span = " to ".join(dict.fromkeys(f"{auroc:.2f}" for auroc in (aurocs[0], aurocs[-1])))
-    at_chance = ", no better than guessing" * (aurocs[-1] <= 0.5)
-    return f"On {dataset} the scores reach an AUROC of {span}{at_chance}; {gate}."
+    aurocs, accepted = _scored(view, dataset, prefix), view.tally(dataset, "accept_rate[rows=ood]")
+    parts = []
+    if aurocs:
+        span = " to ".join(dict.fromkeys(number(auroc, "number") for auroc in (aurocs[0], aurocs[-1])))
+        parts.append(f"the scores reach an AUROC of {span}, where guessing gives 0.5")
+    if not accepted.missing:
+        parts.append(f"the gate accepts {share_of(accepted, 'unknown cases')}")
+    return f"On {dataset} {'; '.join(parts) or 'no score can be computed'}."
 
 
 def _table(view: View, prefix: str, datasets: list[str], title: str) -> Table:
-    scores = {score: label(score) for score in view.qualifiers(f"{prefix}_auroc")}
-    rates = joined(
-        (f"{view.get(name, f'{prefix}_base_rate').text} on {name}" for name in datasets), len(datasets)
-    )
-    return tabulate(
-        title,
-        ["Dataset", "Score"],
-        {f"{prefix}_{metric}": heading for metric, heading in _MEASURES.items()},
-        rows_by(view, datasets, "qualifier", scores),
-        f"Guessing would give an average precision equal to the share of unknown cases: {rates}.",
-    )
+    """Its figures rest on two sets of cases, so each has a column."""
+
+    def count(dataset: str, metric: str) -> Cell:
+        return view.get(dataset, metric)._replace(n=None)
+
+    rows = [
+        (
+            name,
+            label(score),
+            count(name, "ood_rows"),
+            count(name if prefix == "ood" else view.source, "labelled_rows"),
+            *(count(name, f"{prefix}_{metric}[{score}]") for metric in _MEASURES),
+        )
+        for name in datasets
+        for score in view.qualifiers(f"{prefix}_auroc")
+    ]
+    shares = (f"{view.get(name, f'{prefix}_base_rate').text} on {name}" for name in datasets)
+    rates = joined(shares, most=len(datasets))
+    note = f"Guessing would give an average precision equal to the share of unknown cases: {rates}."
+    return Table(title, ["Dataset", "Score", "Unknown cases", "Known cases", *_MEASURES.values()], rows, note)

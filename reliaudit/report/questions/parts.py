@@ -6,14 +6,15 @@ from typing import Any
 
 from matplotlib.figure import Figure
 
+from reliaudit.report.cell import Cell, Tally
 from reliaudit.report.tables import Lookup, Table
 from reliaudit.report.view import View
-from reliaudit.table import CALIBRATED, RAW
 from reliaudit.wording import joined
 
 Figures = dict[str, Figure]
 Rows = dict[tuple[str, ...], Lookup]
 
+NEEDS_LABELS = "This needs cases that are labelled with one of the classes."
 _TARGETS_PER_PLOT = 3
 
 
@@ -32,14 +33,21 @@ def rows_by(view: View, datasets: Iterable[str], key: str, values: dict[str, str
 
 
 def stage_rows(view: View, datasets: Iterable[str], **where: Any) -> Rows:
-    """Give a table a row for each dataset before calibration, and one after."""
-    return rows_by(view, datasets, "stage", {RAW: RAW, CALIBRATED: CALIBRATED}, **where)
+    """Give a table a row for each dataset before calibration and, under a policy, one after."""
+    if not view.has_policy:
+        return dataset_rows(view, datasets, **where)
+    return rows_by(view, datasets, "stage", {stage: stage for stage in view.stages}, **where)
+
+
+def stage_keys(view: View) -> list[str]:
+    """Give the headings for `stage_rows`."""
+    return ["Dataset", "Stage"] if view.has_policy else ["Dataset"]
 
 
 def class_rows(view: View, dataset: str, weakest_by: str, **where: Any) -> Rows:
     """Give a table a row for each class: where there are many, the weakest first."""
     classes = view.weakest_classes(weakest_by, [dataset], most=None)
-    return {(class_,): partial(view.get, dataset, class_=class_, **where) for class_ in classes}
+    return {(view.shown(class_),): partial(view.get, dataset, class_=class_, **where) for class_ in classes}
 
 
 def batched(view: View, name: str, plot: Callable[..., Figure], datasets: Sequence[str]) -> Figures:
@@ -60,7 +68,14 @@ def filled(tables: dict[str, Table]) -> dict[str, Table]:
     return {name: table for name, table in tables.items() if table.rows}
 
 
+def share_of(cell: Cell, noun: str) -> str:
+    """Write "5 of 1,366 cases (0.4%)" or, for a share that is no count, "0.4% (0.1 to 0.9) of the cases"."""
+    if isinstance(cell, Tally):
+        return f"{cell.text} of {cell.n:,} {noun} ({Cell(*cell).text})"
+    return f"{cell} of the {noun}"
+
+
 def quoted(view: View, metric: str, **where: Any) -> str:
     """Write a figure on the source and on the targets in focus, as in "81% on a and 50% on b"."""
-    cells = {name: view.get(name, metric, **where) for name in (view.source, *view.focus)}
+    cells = {name: view.get(name, metric, **where) for name in view.spoken_of}
     return joined(f"{cell} on {name}" for name, cell in cells.items() if not cell.missing)

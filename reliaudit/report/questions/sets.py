@@ -7,19 +7,19 @@ from reliaudit.report.questions.parts import batched, class_rows, dataset_rows, 
 from reliaudit.report.section import Section
 from reliaudit.report.tables import tabulate
 from reliaudit.report.view import MOST_CLASSES, View
-from reliaudit.wording import joined, sentences, spoken
+from reliaudit.wording import joined, sentences
 
 _COVERAGE = {"coverage": "Coverage", "coverage_chance": "Promise and chance band"}
 _SETS = _COVERAGE | {"set_size": "Set size", "singleton_rate": "Sets of one class"}
 
 
-def coverage(view: View) -> Section:
+def coverage(view: View) -> Section | None:
     """Show coverage, overall and by class, against the range that chance alone gives."""
+    if not view.has_policy:
+        return None
     title, names = "Does its shortlist hold the true class?", view.having("coverage")
     if not names:
-        return Section(
-            title, "This needs a score for every class; these predictions have only the top class's."
-        )
+        return Section(title, "This needs labelled cases, and a score for every class.")
     sets = partial(
         plots.metrics, names=("coverage", "singleton_rate"), title="Coverage, and sets of one class"
     )
@@ -30,11 +30,12 @@ def coverage(view: View) -> Section:
     for name in names:
         rows = class_rows(view, name, "coverage")
         tables[f"classes-{name}"] = tabulate(f"Coverage by class on {name}", ["Class"], _COVERAGE, rows)
-    promise = view.get(view.source, "coverage_chance").text
+    promise = view.get(names[0], "coverage_chance")
+    aim = "It does" if promise.missing else f"It should for {promise.text} of cases, and does"
     return Section(
         title,
         sentences(
-            f"It should for {promise} of cases, and does for {quoted(view, 'coverage')}.",
+            f"{aim} for {quoted(view, 'coverage') or 'the shares below'}.",
             *(_short_classes(view, name) for name in view.focus),
         ),
         "For each case the policy gives a shortlist of classes, the conformal set. Its promise holds for "
@@ -47,15 +48,11 @@ def coverage(view: View) -> Section:
 
 
 def _short_classes(view: View, dataset: str) -> str:
-    classes, short, outside = view.record.classes, [], []
-    for class_ in classes:
-        covered, chance = (view.get(dataset, metric, class_=class_) for metric in _COVERAGE)
-        if covered.side(chance.value, comparisons=len(classes)) < 0:
-            short.append(spoken(class_))
-            outside += short[-1:] * (covered.value < chance.low)
+    if not view.has_conclusions or dataset not in view.labelled:
+        return ""
+    short = [
+        view.spoken(each.class_) or "the cases as a whole" for each in view.conclusions("coverage", dataset)
+    ]
     if not short:
-        return f"On {dataset} no class is clearly below the promise."
-    chance_alone = "That is inside the chance band: a threshold from few source cases can miss by as much."
-    return sentences(
-        f"On {dataset} it falls clearly short for {joined(short)}.", chance_alone * (not outside)
-    )
+        return f"On {dataset} no class is shown to be below the promise{view.of_first_run}."
+    return f"On {dataset} it falls clearly short for {joined(short)}{view.of_first_run}."

@@ -4,12 +4,10 @@ from functools import partial
 
 from reliaudit.report import plots
 from reliaudit.report.cell import Cell
-from reliaudit.report.names import label
 from reliaudit.report.questions.parts import Figures, Rows, batched, filled
 from reliaudit.report.section import Section
 from reliaudit.report.tables import Table, tabulate
 from reliaudit.report.view import View
-from reliaudit.table import CALIBRATED
 from reliaudit.wording import counted, sentences, subgroup
 
 _COMPARED = ("accuracy", "balanced_accuracy", "macro_f1", "ece")
@@ -29,7 +27,8 @@ def subgroups(view: View) -> Section:
     names = [name for name in view.datasets if _rows(view, name)]
     labelled = [name for name in names if name in view.labelled]
     figures: Figures = {}
-    for metric in ("accuracy", "macro_f1", "ece") if labelled else ("accept_rate",):
+    drawn = ("accuracy", "macro_f1", "ece") if labelled else ("accept_rate",)
+    for metric in filter(view.having, drawn):
         figures |= batched(view, metric, partial(plots.subgroups, metric=metric), labelled or names)
     tables = {f"worst-{metric}": _worst(view, metric) for metric in view.qualifiers("worst_slice")}
     for name in names:
@@ -58,6 +57,7 @@ def _range(view: View, dataset: str) -> str:
         slice_: view.get(dataset, "accuracy", slice=slice_)
         for slice_ in _slices(view, dataset)
         if view.get(dataset, "groups", slice=slice_).value >= _FEWEST_GROUPS
+        and not view.get(dataset, "accuracy", slice=slice_).missing
     }
     if len(cells) < 2:
         return ""
@@ -70,7 +70,12 @@ def _tables(view: View, name: str) -> dict[str, Table]:
     keys, rows = ["Subgroup"], _rows(view, name)
     tables = {
         name: tabulate(f"Subgroups of {name}", keys, _COMPARED, rows),
-        f"policy-{name}": tabulate(f"Sets and the gate in the subgroups of {name}", keys, _POLICY, rows),
+        f"policy-{name}": tabulate(
+            f"{'Sets and the gate' if view.has_policy else 'Ranking'} in the subgroups of {name}",
+            keys,
+            [metric for metric in _POLICY if metric in view.metrics],
+            rows,
+        ),
         f"composition-{name}": _composition(view, name),
     }
     if view.seeds[1:]:
@@ -93,7 +98,12 @@ def _composition(view: View, dataset: str) -> Table:
         )
         for s in _slices(view, dataset)
     ]
-    headings = ["Subgroup", "Cases", "Groups", *(class_ for _, class_ in columns[2:])]
+    headings = [
+        "Subgroup",
+        "Cases",
+        f"{view.unit.capitalize()}s",
+        *(view.shown(class_) for _, class_ in columns[2:]),
+    ]
     return Table(f"Who is in the subgroups of {dataset}", headings, rows)
 
 
@@ -105,15 +115,17 @@ def _worst(view: View, metric: str) -> Table:
             Cell(inside.n or 0, unit="count"),
             *(cell._replace(n=None, note="") for cell in (inside, gap)),
         )
-        rows.append((name, subgroup(slice_), *figures, "beyond noise" if gap.side() < 0 else "within noise"))
-    columns = ["Dataset", "Slice", "Cases", label(metric), "Gap to the rest", "The gap is"]
+        clear = "yes" if view.side("slice_gap", name, metric=metric, slice=slice_) else "not shown"
+        rows.append((name, subgroup(slice_), *figures, *[clear] * view.has_conclusions))
+    columns = ["Dataset", "Slice", "Cases", view.label(metric), "Gap to the rest"]
+    columns += ["Beyond noise"] * view.has_conclusions
     note = "These ranges are widened to allow for the search over all attributes and their pairs."
     return Table(f"The slices with the lowest {metric}{view.of_first_run}", columns, rows, note)
 
 
 def _missingness(view: View) -> Table:
     rows = [
-        (name, attribute, class_, gap)
+        (name, attribute, view.shown(class_), gap)
         for attribute in view.qualifiers("missingness_gap")
         for (name, _, class_), gap in view.first_run(f"missingness_gap[{attribute}]").items()
     ]
@@ -126,10 +138,12 @@ def _tests(view: View) -> Table:
     for name in view.labelled if view.seeds[1:] else ():
         for attribute in view.slices:
             for metric in _COMPARED:
-                found = partial(view.get, name, stage=CALIBRATED, slice=attribute, seed="test")
+                found = partial(view.get, name, stage=view.stage, slice=attribute, seed="test")
                 cells: list[Cell] = [found(f"{metric}_{test}")._replace(n=None) for test in _TESTS]
                 if any(not cell.missing for cell in cells):
-                    rows.append((name, attribute, label(metric), *("" if c.missing else c for c in cells)))
+                    rows.append(
+                        (name, attribute, view.label(metric), *("" if c.missing else c for c in cells))
+                    )
     note = (
         f"Across {len(view.seeds)} seeds. These tests speak of the spread between runs, not between patients."
     )

@@ -1,0 +1,98 @@
+"""What one run leaves beside its figures: the policy, and its decision on each case."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from reliaudit.arrays import pick
+from reliaudit.evaluation.frame import Frame
+from reliaudit.io import write_csv
+from reliaudit.labelsets import ANSWERS
+from reliaudit.policy import MultilabelPolicy, Policy
+from reliaudit.policy.decisions import spelled
+from reliaudit.selective import ACTIONS
+from reliaudit.storage import file_names
+
+# Beyond this, the saved decisions leave out the probability of each class; `Policy.apply` gives them.
+_MOST_CLASSES_SAVED = 100
+
+
+@dataclass(frozen=True, eq=False)
+class Run:
+    """One variant and seed: any policy, the datasets that were judged, and any repaired policies.
+
+    With several labels, ``by_label`` holds each one's binary run in place of ``datasets``.
+    """
+
+    variant: str
+    seed: int
+    policy: Policy | MultilabelPolicy | None
+    datasets: tuple[Frame, ...] = ()
+    repaired: Mapping[str, Policy] = field(default_factory=dict)
+    by_label: Mapping[str, "Run"] = field(default_factory=dict)
+
+    def decisions(self) -> Iterator[tuple[str, pd.DataFrame]]:
+        """Give each dataset's name, and the truth and the decision for each of its cases."""
+        for dataset in self.datasets:
+            yield dataset.name, _table(dataset, self._columns(dataset))
+        for datasets in zip(*(run.datasets for run in self.by_label.values()), strict=True):
+            runs = zip(self.by_label.items(), datasets, strict=True)
+            columns = {label: run._columns(dataset) for (label, run), dataset in runs}
+            yield datasets[0].name, _table(datasets[0], _side_by_side(columns))
+
+    def save(self, folder: Path) -> None:
+        if self.policy is not None:
+            self.policy.save(folder / "policy.json")
+        names = file_names(each.name for each in next(iter(self.by_label.values()), self).datasets)
+        for name, table in self.decisions():
+            write_csv(table, folder / "decisions" / f"{names[name]}.csv")
+        for target, policy in self.repaired.items():
+            policy.save(folder / "repaired" / names[target] / "policy.json")
+
+    def _columns(self, dataset: Frame) -> dict[str, Any]:
+        rows, few_classes = dataset.predictions, dataset.k <= _MOST_CLASSES_SAVED
+        columns = ({} if rows.ids is None else {"id": rows.ids}) | {"label": rows.label_names}
+        if isinstance(self.policy, Policy):
+            return columns | dataset.decided.columns(rows, self.policy.triage, with_probabilities=few_classes)
+        return columns | _answers(dataset, with_probabilities=few_classes)
+
+
+def _answers(dataset: Frame, *, with_probabilities: bool) -> dict[str, Any]:
+    """Give what the model says with no policy. A score that is no probability has no confidence."""
+    rows = dataset.predictions
+    columns: dict[str, Any] = {"class": np.array(rows.classes, dtype=object)[dataset.predicted]}
+    if rows.ranks_only:
+        return columns
+    if rows.kind == "top1":
+        return columns | {"confidence": dataset.confidence}
+    columns["confidence"] = pick(dataset.probs, dataset.predicted)
+    if with_probabilities:
+        columns |= {f"prob_{name}": rows.probabilities[:, index] for index, name in enumerate(rows.classes)}
+    return columns
+
+
+def _table(dataset: Frame, columns: dict[str, Any]) -> pd.DataFrame:
+    table = pd.DataFrame(columns, index=getattr(dataset.predictions, "index", None), copy=False)
+    return table.assign(data="synthetic") if dataset.predictions.synthetic else table
+
+
+def _side_by_side(by_label: dict[str, dict[str, Any]]) -> dict[str, Any]:
+    """Lay the labels' columns out as `MultilabelPolicy.apply` does, each with its truth."""
+    first, yes = next(iter(by_label.values())), ANSWERS[1]
+    joined = {"id": first["id"]} if "id" in first else {}
+    answers = np.column_stack([own["class"] == yes for own in by_label.values()])
+    joined["labels"] = spelled(answers, np.array(list(by_label), dtype=object))
+    if "action" in first:
+        actions = [pd.Categorical(own["action"], ACTIONS).codes for own in by_label.values()]
+        joined["action"] = np.array(ACTIONS, dtype=object)[np.max(actions, axis=0)]
+    kept = {
+        name: name for name in ("label", "class", "zone", f"prob_{yes}", "set", "risk", "action", "priority")
+    }
+    kept[f"prob_{yes}"] = "prob"
+    for label, own in by_label.items():
+        joined |= {f"{short}_{label}": own[name] for name, short in kept.items() if name in own}
+    return joined
