@@ -1,58 +1,122 @@
 """``reliaudit apply``: a policy's decisions on new cases."""
 
 import os
+import warnings
+from collections import Counter
+from collections.abc import Iterator
 from pathlib import Path
-from typing import Annotated
+from types import SimpleNamespace
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from reliaudit.cli.columns import Columns, printable, show_reading, with_columns
+from reliaudit.cli.columns import Columns, printable, show_reading
+from reliaudit.cli.policy_flags import with_flags
 from reliaudit.errors import InputError
 
+if TYPE_CHECKING:
+    import pandas as pd
 
-@with_columns
+    from reliaudit.policy import MultilabelPolicy, Policy
+
+
+@with_flags
 def apply(
     policy: Annotated[
         Path, typer.Argument(help="The policy.json of an audit or a repair.", show_default=False)
     ],
-    file: Annotated[Path, typer.Argument(help="Predictions for new cases.", show_default=False)],
+    file: Annotated[
+        Path, typer.Argument(help="Predictions for new cases, or - for standard input.", show_default=False)
+    ],
     columns: Columns,
     out: Annotated[
-        Path | None, typer.Option(help="A new CSV file to write, instead of standard output.", metavar="FILE")
+        Path | None,
+        typer.Option(help="A new .csv, .parquet or .jsonl file, instead of standard output.", metavar="FILE"),
+    ] = None,
+    form: Annotated[
+        str | None,
+        typer.Option("--format", help="By default that of --out, or CSV.", metavar="csv|parquet|jsonl"),
     ] = None,
 ) -> None:
-    """Decide on new cases: class, probabilities, set, risk and action for each row, as CSV."""
-    import numpy as np
+    """Decide on new cases: class, probabilities, set, risk and action for each row.
 
-    from reliaudit.io import read, write_csv
-    from reliaudit.io.writing import stream_csv
+    The file is read a few megabytes at a time. Nothing is written unless every row can be decided.
+    """
+    from reliaudit.io.writing import batch_writer, form_of
+    from reliaudit.selective import ACTIONS
+
+    form = form.casefold() if form else form_of(out)
+    _refuse_existing(out)
+    fitted = load_policy(policy)
+    counts: Counter[str] = Counter()
+    with warnings.catch_warnings(record=True) as caught, batch_writer(out, form) as write:
+        for decisions in _decided(fitted, file, columns):
+            write(decisions)
+            counts.update(decisions["action"].value_counts().to_dict())
+        _refuse_existing(out)  # again, as the work may have taken a while
+    shares = ", ".join(f"{action} {counts[action]:,}" for action in ACTIONS)
+    typer.echo(printable(f"Decisions: {shares}.{'' if out is None else f' Written to {out}.'}"), err=True)
+    for caveat in (*fitted.caveats, *dict.fromkeys(str(warning.message) for warning in caught)):
+        typer.secho(printable(caveat), fg="yellow", err=True)
+
+
+def load_policy(path: Path) -> "Policy | MultilabelPolicy":
+    """Read a policy for a command that prints its caveats."""
     from reliaudit.policy import Policy
 
-    if out is not None:
-        _check_destination(out)
-    fitted = Policy.load(policy)
-    reading = read(file, columns.options(), like=fitted.classes, scores_only=True)
-    show_reading(file, reading)
-    try:
-        decisions = fitted.apply(reading.predictions)
-    except InputError as error:
-        raise InputError(f"{file}: {error}") from None
-    if "id" not in decisions and (columns.drop_unscored or np.any(np.diff(reading.places) > 1)):
-        decisions.insert(0, "line", reading.places)  # the rows no longer line up with the file's
-    if out is None:
-        stream_csv(decisions, typer.get_binary_stream("stdout"))
+    with warnings.catch_warnings(action="ignore"):
+        return Policy.load(path)
+
+
+def expected_by(policy: "Policy | MultilabelPolicy") -> dict[str, Any]:
+    """Tell the reader what a policy takes: the model's own classes, before any merging."""
+    from reliaudit.policy import Policy
+
+    one = policy if isinstance(policy, Policy) else next(iter(policy.policies.values()))
+    classes = one.model_classes if one is policy else policy.classes
+    like = SimpleNamespace(classes=classes, kind=one.kind, ranks_only=one.ranks_only)
+    return {"like": like, "merge": one.shipped.merge or None}
+
+
+def _decided(policy: "Policy | MultilabelPolicy", file: Path, columns: Columns) -> Iterator["pd.DataFrame"]:
+    import numpy as np
+
+    from reliaudit import io
+    from reliaudit.policy import Policy
+
+    several = not isinstance(policy, Policy)
+    if columns.multilabel and not several:
+        raise InputError("This policy is for one label a case, so --multilabel does not apply.")
+    options = columns.options().model_copy(update={"multilabel": several})
+    parts = [policy] if isinstance(policy, Policy) else policy.policies.values()
+    if grouped := any(part.shipped.aggregate for part in parts):  # a group's rows may lie far apart
+        readings = iter([io.read(file, options, scores_only=True, multilabel_ok=True, **expected_by(policy))])
     else:
-        _check_destination(out)  # again, as the work may have taken a while
-        write_csv(decisions, out)
-    counts = decisions["action"].value_counts()
-    shares = ", ".join(f"{action} {counts.get(action, 0):,}" for action in ("accept", "review", "defer"))
-    typer.echo(printable(f"Decisions: {shares}.{'' if out is None else f' Written to {out}.'}"), err=True)
-    if fitted.synthetic:
-        typer.echo("This policy was fitted on synthetic data.", err=True)
+        readings = io.read_batches(file, options, **expected_by(policy))
+    numbered, last = None, None
+    for reading in readings:
+        if numbered is None or reading.lines:
+            show_reading(file, reading)
+        try:
+            decisions = policy.apply(reading.by_label if several else reading.predictions)  # type: ignore[arg-type]
+        except InputError as error:
+            raise InputError(f"{file}: {error}") from None
+        places = reading.places if last is None else np.r_[last, reading.places]
+        unmatched = "id" not in decisions and not grouped
+        gaps, last = bool(np.any(np.diff(places) > 1)), places[-1] if len(places) else None
+        if numbered is None:
+            numbered = unmatched and (columns.drop_unscored or gaps)
+        if numbered:  # the rows no longer line up with the file's
+            decisions.insert(0, "line", reading.places)
+        elif unmatched and gaps:
+            warnings.warn(
+                f"{file} has blank lines or cells of several lines, so the decisions line up with its rows "
+                "but not with its lines. Give each row an id.",
+                stacklevel=1,
+            )
+        yield decisions
 
 
-def _check_destination(out: Path) -> None:
-    if out.suffix.casefold() in (".parquet", ".xlsx", ".json", ".jsonl", ".npz", ".npy", ".tsv"):
-        raise InputError(f"Decisions are written as CSV, so {out} would be misnamed. End it in .csv.")
-    if os.path.lexists(out):
+def _refuse_existing(out: Path | None) -> None:
+    if out is not None and os.path.lexists(out):
         raise InputError(f"{out} exists, and is not overwritten. Give --out a new file, or remove it first.")

@@ -16,6 +16,7 @@ from reliaudit.plugins.registry import Registry
 from reliaudit.plugins.state import Named
 from reliaudit.policy import answering
 from reliaudit.policy.head import Head
+from reliaudit.policy.kinds import are_log_probabilities
 from reliaudit.policy.policy import CLOSED, Policy
 from reliaudit.policy.risk import RiskModel
 from reliaudit.policy.shipped import AsShipped
@@ -61,7 +62,7 @@ def fit_policy(
         policy = Policy(
             classes=shipped.classes,
             kind=calibration.kind,
-            normalised=all(rows.normalised for rows in parts),
+            normalised=calibration.kind != "logits" or all(map(are_log_probabilities, parts)),
             ranks_only=calibration.ranks_only,
             needs_passes=False,
             shipped=shipped,

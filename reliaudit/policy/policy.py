@@ -19,6 +19,8 @@ from reliaudit.policy import answering, fingerprints
 from reliaudit.policy.caveats import caveats_of
 from reliaudit.policy.decisions import Decisions
 from reliaudit.policy.head import Head
+from reliaudit.policy.kinds import check_kind, other_kind, top_class_only
+from reliaudit.policy.one_row import decide_one
 from reliaudit.policy.risk import RiskModel
 from reliaudit.policy.shipped import AsShipped
 from reliaudit.policy.stages import evidence_for
@@ -31,8 +33,6 @@ from reliaudit.uncertainty import Evidence
 FORMAT, FORMAT_VERSION = "reliaudit-policy", 2
 PARTS = ("head", "calibrator", "rule", "conformal", "gate")
 CLOSED = Named("closed", {}, ClosedGate())
-# Fewer rows of raw logits could all sum to 1 in exponent by chance.
-_ROWS_TO_TELL_LOG_PROBABILITIES = 10
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -146,12 +146,12 @@ class Policy:
         """Return the predictions merged, aggregated and in class order, if they are of the right kind."""
         predictions = self.shipped.accepted(predictions)
         if self.kind == "top1" and predictions.kind == "probabilities" and len(self.classes) == 2:
-            predictions = _top_class_only(predictions)
+            predictions = top_class_only(predictions)
         if not len(predictions):
             return predictions
-        self._check_kind(predictions)
+        check_kind(self, predictions)
         if self.needs_passes and (predictions.passes is None or predictions.passes.shape[1] < 2):
-            raise _other_kind("predictions with repeated passes", "predictions without them")
+            raise other_kind("predictions with repeated passes", "predictions without them")
         if self.head is not None and self.head.weights is not None:
             self.head.checked_features(predictions)
         answering.check_usable(self.rule, predictions)
@@ -213,18 +213,9 @@ class Policy:
 
         return load_policy(Path(path), registry or Registry())
 
-    def _check_kind(self, predictions: Predictions) -> None:
-        if predictions.ranks_only != self.ranks_only:
-            names = ("a score that only ranks", self.kind if predictions.ranks_only else predictions.kind)
-            raise _other_kind(names[predictions.ranks_only], names[self.ranks_only])
-        if self.kind != predictions.kind:
-            raise _other_kind(self.kind, predictions.kind)
-        if self.kind == "logits" and predictions.normalised != self.normalised:
-            names = ("raw logits", "log-probabilities")
-            if self.normalised or len(predictions) >= _ROWS_TO_TELL_LOG_PROBABILITIES:
-                raise _other_kind(names[self.normalised], names[not self.normalised])
-
     def _decided(self, predictions: Predictions) -> Decisions:
+        if len(predictions) == 1 and self.kind != "top1":
+            return decide_one(self, predictions)
         if not len(predictions):
             return self._no_decisions()
         evidence = self.evidence(predictions)
@@ -251,19 +242,3 @@ class Policy:
         if least < ACCEPT or most > DEFER:
             raise InputError(f"The gate {self.gate.name!r} must return 0, 1 or 2 for each row.")
         return actions.astype(np.int8)
-
-
-def _top_class_only(predictions: Predictions) -> Predictions:
-    """Undo the reading of a binary task's answer and confidence as full probabilities."""
-    answers = predictions.predicted if predictions.answers is None else predictions.answers
-    confidence = predictions.probabilities[np.arange(len(answers)), answers]
-    return predictions.replace(
-        confidence=confidence, predicted=np.array(predictions.classes)[answers], passes=None
-    )
-
-
-def _other_kind(fitted: str, given: str) -> InputError:
-    return InputError(
-        f"The policy was fitted on {fitted}, but these are {given}. Its calibration and risk do not carry "
-        "over from one to the other: save both in the same form."
-    )

@@ -64,7 +64,7 @@ class RiskModel:
         risk = np.zeros(len(evidence.predictions))
         for signal in self.signals:
             if signal.sd:
-                risk += signal.weight * (_values(signal.scorer, evidence) - signal.mean) / signal.sd
+                risk += signal.weight * (signal_values(signal.scorer, evidence) - signal.mean) / signal.sd
         return risk
 
     def to_json(self) -> list[dict[str, Any]]:
@@ -91,10 +91,11 @@ def checked_signal(scorer: Named, evidence: Evidence) -> Array:
     """Score a whole dataset, raising `NotAvailable` if the signal means nothing on it."""
     if hasattr(scorer.component, "check"):
         scorer.component.check(evidence.predictions)
-    return _values(scorer, evidence)
+    return signal_values(scorer, evidence)
 
 
-def _values(scorer: Named, evidence: Evidence) -> Array:
+def signal_values(scorer: Named, evidence: Evidence) -> Array:
+    """Score each row, and check what the scorer returns."""
     name = f"the uncertainty score {scorer.name!r}"
     values = as_column(scorer.component.score(evidence), len(evidence.predictions), name)
     return as_floats(values, name, ndim=1).astype(np.float64, copy=False)

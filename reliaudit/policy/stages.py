@@ -23,6 +23,12 @@ def calibrated(calibrator: Named, predictions: Predictions, head: Head | None = 
     return _shaped_like(predictions, probs, name).astype(np.float64, copy=False)
 
 
+def sets_of(conformal: Named, predictions: Predictions, probs: Array | None) -> Array:
+    """Give the conformal sets."""
+    sets = np.asarray(conformal.component.predict_set(probs), dtype=bool)
+    return _shaped_like(predictions, sets, f"the output of {conformal.name!r}")
+
+
 def evidence_for(
     predictions: Predictions,
     calibrator: Named | None,
@@ -32,10 +38,7 @@ def evidence_for(
 ) -> Evidence:
     """Gather the probabilities, sets and answers that the risk signals read."""
     probs = None if calibrator is None else calibrated(calibrator, predictions, head)
-    sets = None
-    if conformal is not None:
-        sets = np.asarray(conformal.component.predict_set(probs), dtype=bool)
-        _shaped_like(predictions, sets, f"the output of {conformal.name!r}")
+    sets = None if conformal is None else sets_of(conformal, predictions, probs)
     return Evidence(predictions, probs, sets, *answers_of(rule, predictions, probs))
 
 

@@ -10,14 +10,14 @@ from reliaudit.errors import NotAvailable
 if TYPE_CHECKING:
     from reliaudit.predictions import Predictions
 
-_TINY = float(np.finfo(np.float64).tiny)
+TINY = float(np.finfo(np.float64).tiny)
 
 
 def entropy(probs: Array) -> Array:
     """Return each row's entropy in nats."""
     values = np.empty(len(probs))
     for rows in row_blocks(probs):
-        terms = np.maximum(probs[rows], _TINY, dtype=np.float64, order="C")
+        terms = np.maximum(probs[rows], TINY, dtype=np.float64, order="C")
         np.log(terms, out=terms)
         terms *= probs[rows]
         values[rows] = np.abs(terms.sum(axis=1))
