@@ -1,6 +1,5 @@
 """Serving: one row at a time from Python, and a large file through ``reliaudit apply``."""
 
-import os
 import subprocess
 import sys
 import tempfile
@@ -23,6 +22,12 @@ from reliaudit.splitting import source_partitions
 
 _CLASSES = tuple("abcdefghij")
 _BLOCK = 50_000
+# A child's peak memory starts from its parent's, so a small process stands between.
+_LAUNCHER = """
+import resource, subprocess, sys
+subprocess.run([sys.executable, "-m", "reliaudit", *sys.argv[1:]], check=True)
+print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)
+"""
 
 
 def one_row(options: Options) -> Iterator[Row]:
@@ -82,13 +87,14 @@ def streaming(options: Options) -> Iterator[Row]:
 
 
 def _apply(folder: Path, file: str) -> tuple[float, float]:
-    command = [sys.executable, "-m", "reliaudit", "apply", "policy.json", file, "--out", "out.parquet"]
+    arguments = ["apply", "policy.json", file, "--out", "out.parquet"]
     start = time.perf_counter()
-    with subprocess.Popen(command, cwd=folder, stderr=subprocess.DEVNULL) as process:
-        _, status, usage = os.wait4(process.pid, 0)
-    if status:
-        raise Disagreement(f"apply failed on {file}.")
-    return time.perf_counter() - start, usage.ru_maxrss / (1e6 if sys.platform == "darwin" else 1e3)
+    run = subprocess.run(
+        [sys.executable, "-c", _LAUNCHER, *arguments], cwd=folder, capture_output=True, text=True
+    )
+    if run.returncode:
+        raise Disagreement(f"apply failed on {file}: {run.stderr[-2000:]}")
+    return time.perf_counter() - start, int(run.stdout) / (1e6 if sys.platform == "darwin" else 1e3)
 
 
 def _logits(rows: int, classes: int, seed: int) -> tuple[np.ndarray, np.ndarray]:

@@ -13,6 +13,9 @@ from reliaudit.predictions import Predictions
 from reliaudit.rules import ZONES
 from reliaudit.selective.base import ACCEPT, ACTIONS
 
+# More probabilities go into one block, or pandas warns of a fragmented frame when a column is added.
+_SEPARATE_COLUMNS = 50
+
 
 @dataclass(frozen=True, eq=False)
 class Decisions:
@@ -46,8 +49,14 @@ class Decisions:
         self, predictions: Predictions, triage: Mapping[str, str], *, with_probabilities: bool = True
     ) -> pd.DataFrame:
         """Lay the decisions out by name, in the order of the rows. The table shares these arrays' memory."""
-        columns = self.columns(predictions, triage, with_probabilities=with_probabilities)
-        return pd.DataFrame(columns, index=getattr(predictions, "index", None), copy=False)
+        index = getattr(predictions, "index", None)
+        if self.probs is None or not with_probabilities or self.probs.shape[1] <= _SEPARATE_COLUMNS:
+            columns = self.columns(predictions, triage, with_probabilities=with_probabilities)
+            return pd.DataFrame(columns, index=index, copy=False)
+        rest = self.to_frame(predictions, triage, with_probabilities=False)
+        names = [f"prob_{name}" for name in predictions.classes]
+        probs, at = pd.DataFrame(self.probs, rest.index, names, copy=False), list(rest).index("set")
+        return pd.concat([rest.iloc[:, :at], probs, rest.iloc[:, at:]], axis=1)
 
     def columns(
         self, predictions: Predictions, triage: Mapping[str, str], *, with_probabilities: bool = True

@@ -116,9 +116,9 @@ def test_unnamed_columns_are_the_models_classes_before_merging(run, fit, drawn):
     source = drawn().replace(classes=["a", "b", "c"], labels=drawn().labels)
     fit(source, merge={"z": "a"}).save("policy.json")
     np.save("new.npy", 9 * np.eye(3))
-    assert pd.read_csv(io.StringIO(run("apply", "policy.json", "new.npy").stdout))["class"].tolist() == [
-        *"zbc"
-    ]
+    assert "--classes 'a,b,c'" in run("apply", "policy.json", "new.npy").stderr
+    named = run("apply", "policy.json", "new.npy", "--classes", "a,b,c")
+    assert pd.read_csv(io.StringIO(named.stdout))["class"].tolist() == [*"zbc"]
 
 
 def test_apply_aggregates_takes_several_labels_and_prints_caveats(run, fit, drawn, tmp_path):
@@ -141,3 +141,13 @@ def test_apply_aggregates_takes_several_labels_and_prints_caveats(run, fit, draw
         "x|y",
         "y",
     ]
+
+
+@pytest.mark.filterwarnings("error::pandas.errors.PerformanceWarning")
+def test_a_column_can_be_added_to_the_decisions_on_many_classes(fit, drawn):
+    rows = drawn(800, 150)
+    policy = fit(rows)
+    decisions = policy.apply(rows)
+    decisions.insert(0, "line", 1)
+    assert list(decisions)[2:4] == ["confidence", "prob_0"] and list(decisions)[-5:-3] == ["prob_149", "set"]
+    assert np.array_equal(decisions.filter(like="prob_"), policy.decide(rows).probs)
