@@ -45,17 +45,16 @@ def lines(view: View) -> list[Line]:
         *[Line("unlabelled_rows", "Unlabelled", "cases without a label")] * _has_unlabelled(view),
         line("accuracy", "answers that are right"),
         *outside[1:] * bool(view.with_outside),
-        line("expected_cost", "of the mistakes, for each case; lower is better"),
-        line("expected_cost_no_skill", "giving every case the one cheapest answer"),
+        line("expected_cost", "of its mistakes; lower is better"),
+        line("constant_cost", "giving every case the one cheapest answer"),
         line("balanced_accuracy", "every class counting equally"),
         line("macro_f1", "few misses and few false alarms"),
-        line("ece", "confidence against accuracy; lower is better"),
+        line("ece", "claims against facts; lower is better"),
         line("coverage", "shortlists that hold the true class", neutral=True),
         line("set_size", "classes on the shortlist", neutral=True),
-        *(
-            line(f"zone_rate[{zone}]", "share of the cases", zone.capitalize())
-            for zone in view.qualifiers("zone_rate")
-        ),
+        line("rule_out_rate", "below the lower threshold", neutral=True),
+        line("unsure_rate", "between the two thresholds"),
+        line("rule_in_rate", "at or above the upper one", neutral=True),
         of_all("accept_rate", "pass with no person looking", neutral=True),
         of_all("accepted_accuracy", "accepted answers that are right"),
     ]

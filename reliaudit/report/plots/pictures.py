@@ -71,7 +71,7 @@ def confusion(result: Record | View, dataset: str, *, stage: str | None = None) 
     left, right = 0.3 + longest, 0.12 + width_of(f"n={max(row[0].n or 0 for row in cells):,}", SMALL)
     side = (WIDTH - left - right) / k
     upright, tall = longest < side - 0.04, min(side, 0.42)
-    title = f"What each class is taken for on {dataset}, in {'cases' if counts else '%'}"
+    title = f"Confusion on {dataset}, in {'cases' if counts else '%'}"
     bottom = 0.42 if upright else 0.3 + longest
     axes = panel(view, title, k * tall, left=left, right=right, bottom=bottom)
     axes.pcolormesh(np.nan_to_num(shares), cmap="Blues", vmin=0, vmax=1, edgecolors="white", linewidth=1)

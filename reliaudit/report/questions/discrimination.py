@@ -11,6 +11,7 @@ from reliaudit.report.questions.parts import (
     Rows,
     batched,
     class_rows,
+    dataset_rows,
     filled,
     quoted,
     share_of,
@@ -31,7 +32,9 @@ _CAUSE = {
     "accuracy_at_target_prevalence": "Source at this mix",
     "accuracy_no_skill": "Constant guess",
 }
-_COSTS = ("expected_cost", "expected_cost_no_skill")
+_COSTS = ("expected_cost", "constant_cost")
+_ZONES = ("rule_out_rate", "unsure_rate", "rule_in_rate")
+_OF_ZONES = ("rule_out_sensitivity", "rule_out_npv", "rule_in_specificity", "rule_in_precision")
 
 
 def discrimination(view: View) -> Section:
@@ -54,6 +57,9 @@ def discrimination(view: View) -> Section:
         ),
         "costs": tabulate("What the mistakes cost, for each case", keys, _COSTS, rows),
         "zones": _zones(view),
+        "zone-errors": tabulate(
+            "How safe the two thresholds are", ["Dataset"], _OF_ZONES, dataset_rows(view, names)
+        ),
         "change": _change(view),
         "cause": _cause(view),
         "balanced": tabulate(
@@ -75,7 +81,7 @@ def discrimination(view: View) -> Section:
         tables[f"confusion-{name}"] = _confusion(view, name)
     return Section(
         title,
-        sentences(_accuracy(view), _cost(view), _commonest_mistake(view)),
+        sentences(_accuracy(view), _cost(view), _unsure(view), _commonest_mistake(view)),
         sentences(
             "Sensitivity is the share of a class that is found, and precision the share of its alarms that "
             "are true; F1 is high only if both are.",
@@ -103,6 +109,13 @@ def _cost(view: View) -> str:
     return "" if cost.missing else f"On {name} its mistakes cost {cost} a case{beside}."
 
 
+def _unsure(view: View) -> str:
+    name = view.focus[0]
+    out, unsure, into = (view.get(name, metric) for metric in _ZONES)
+    said = f"On {name} it rules out {out.text} of cases, rules in {into.text}, and is unsure of {unsure}."
+    return "" if unsure.missing else said
+
+
 def _commonest_mistake(view: View) -> str:
     name = view.focus[0]
     for (true, taken), share in mistakes(view, name, view.stage).items():
@@ -118,9 +131,8 @@ def _zones(view: View) -> Table:
         for name in view.datasets
         for class_ in ("", *view.record.classes)[: MOST_CLASSES + 1]
     }
-    zones = {f"zone_rate[{zone}]": zone.capitalize() for zone in view.qualifiers("zone_rate")}
     note = "In the other figures an unsure case counts as flagged. The gate never accepts one."
-    return tabulate("Ruled out, unsure and ruled in", ["Dataset", "True class"], zones, rows, note)
+    return tabulate("Ruled out, unsure and ruled in", ["Dataset", "True class"], _ZONES, rows, note)
 
 
 def _change(view: View) -> Table:
