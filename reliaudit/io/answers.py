@@ -33,11 +33,8 @@ def called_label(sheet: Sheet, taken: set[str], truth: Labels, score: Array) -> 
     name = next((name for name in sheet.columns if fold(name) == "label" and name not in taken), None)
     if name is None or not (sheet.is_plain(name) and truth.seen):
         return None
-    given = set(map(fold, Labels.of(sheet, name).written))
-    fitting = (
-        given and given <= set(map(fold, truth.written)) and score.min() >= 0.999 / max(len(truth.written), 2)
-    )
-    return name if fitting else None
+    count = max(len(truth.written), 2)
+    return name if 0 < len(Labels.of(sheet, name).written) <= count and score.min() >= 0.999 / count else None
 
 
 def fits_confidence(score: Array, answers: Labels, *, loosely: bool = False) -> bool | None:

@@ -9,7 +9,7 @@ from reliaudit.errors import InputError, listing
 from reliaudit.frames import swapped_classes
 from reliaudit.io.options import Account
 from reliaudit.io.score_columns import classes_in_names
-from reliaudit.io.spelling import NO_LABEL, NO_NAME, fold, is_whole, numbered, quoted, respell
+from reliaudit.io.spelling import NO_LABEL, NO_NAME, fold, is_whole, natural, numbered, quoted, respell
 from reliaudit.io.truth import Labels
 
 # Pairs of classes whose second is, by any convention, the one that a single score is of.
@@ -159,9 +159,11 @@ def of_top_class(predicted: Labels, labels: Labels, known: Sequence[str]) -> lis
     if known:
         return list(known)
     if labels.seen and not set(map(fold, labels.seen)).intersection(map(fold, predicted.written)):
+        named = sorted(predicted.written if all(map(is_whole, labels.seen)) else labels.seen, key=natural)
         raise InputError(
             f"No label ({listing(labels.seen)}) is among the predicted classes ({listing(predicted.seen)}). "
-            "Spell them alike or, if one side has numbers from 0, name the classes in order with --classes."
+            "Spell them alike or, if one side has numbers from 0, name the classes in that order, such as "
+            f"{as_flag(named)}."
         )
     names = list({fold(value): value for value in (*predicted.written, *labels.seen)}.values())
     # A model cannot predict a missing value, so a predicted NA is a class too.

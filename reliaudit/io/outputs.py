@@ -229,9 +229,13 @@ class Outputs:
 
     def _with_answers(self, scoring: Scoring, renamed: dict[str, str], top: Array) -> Scoring:
         """Take the file's own answers if asked to, and else say where they are not the likeliest classes."""
-        if self._column is None:
-            return scoring
         asked = self.options.predicted is not None
+        if self._column is None:
+            if asked:
+                self.account.warn(
+                    f"There is no column {self.options.predicted!r} of the model's own answers."
+                )
+            return scoring
         try:
             meaning = self._meaning(self._answers, scoring.classes, renamed, top, Account())
         except InputError:

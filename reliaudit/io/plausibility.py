@@ -32,7 +32,11 @@ def check(cases: Predictions, read: Outputs, scoring: Scoring, label_names: Sequ
     like_confidence = one_column and cases.probabilities[:, 1].min() >= 0.5
     like_answers = np.array_equal(cases.labels[cases.known], cases.predicted[cases.known])
     if len(label_names) == 1 and not read.options.label:
-        _weigh_rival_truth(label_names[0], read, doubtful=like_confidence or like_answers)
+        _weigh_rival_truth(
+            label_names[0],
+            read,
+            doubtful=like_confidence or (like_answers and cases.known.sum() >= ENOUGH_ROWS),
+        )
     for doubt in _doubts(cases, read, like_answers=like_answers, like_confidence=like_confidence):
         account.warn(doubt)
 
@@ -108,13 +112,15 @@ def _weigh_rival_truth(chosen: str, read: Outputs, *, doubtful: bool) -> None:
         rival = Labels.of(sheet, name)
         spelled = Labels(rival.codes, respell(rival.values, read.labels.values)).names()
         differ = (spelled != read.labels.names()) & (spelled != "")
-        if (
-            set(map(fold, read.labels.seen)) <= set(map(fold, rival.seen))
-            and read.labels.seen
-            and differ.any()
-        ):
+        problem = f"{chosen!r} and {name!r} could both be the truth"
+        if doubtful and len(rival.seen) == len(read.labels.seen) and not _same_rows(rival, read.labels):
+            raise InputError(f"{problem}. If {chosen!r} is the model's answer, give --label '{name}'.")
+        if differ.any() and {*map(fold, read.labels.seen)} & {*map(fold, rival.seen)}:
             rows = counted(int(differ.sum()), "row")
-            problem = f"{chosen!r} and {name!r} could both be the truth, and differ in {rows}."
-            if doubtful:
-                raise InputError(f"{problem} If {chosen!r} is the model's answer, give --label '{name}'.")
-            read.account.warn(f"{problem} {chosen!r} was taken; --label chooses.")
+            read.account.warn(f"{problem}, and differ in {rows}. {chosen!r} was taken; --label chooses.")
+
+
+def _same_rows(one: Labels, other: Labels) -> bool:
+    """Tell whether two columns sort the rows alike, as a class's name and its number do."""
+    pairs = np.unique(one.codes.astype(np.int64) * len(other.values) + other.codes)
+    return len(pairs) == len(np.unique(one.codes))

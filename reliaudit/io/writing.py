@@ -44,6 +44,7 @@ def write_csv(frame: pd.DataFrame, path: str | os.PathLike[str]) -> None:
     ...     pathlib.Path(folder, "out.csv").read_text().split()
     ['id,risk', "'=1+1,-0.5", 'b,']
     """
+    frame = frame.to_pandas() if hasattr(type(frame), "to_pandas") else frame  # polars
     with atomic_path(Path(path)) as partial, partial.open("wb") as file:
         stream_csv(frame, file)
 

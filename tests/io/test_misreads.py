@@ -186,6 +186,12 @@ def test_the_advice_where_label_is_the_answer_and_the_score_its_confidence(readi
     assert refusals == 1 and accuracy(read) == RIGHT_OF_TWO
 
 
+def test_the_advice_where_the_answer_is_a_name_and_the_truth_a_number(reading):
+    answers = np.array(["NEGATIVE", "POSITIVE"])[CALLED]
+    read, refusals = followed(reading, csv({"label": answers, "score": CONFIDENCE, "true_label": SICK}))
+    assert refusals == 2 and accuracy(read) == RIGHT_OF_TWO
+
+
 def test_one_faulty_row_is_not_blamed_on_the_kind(refusal):
     for row in ([-0.2, 0.6, 0.6], [0.2, 0.2, 0.2]):
         message = refusal(csv(scored("prob_{}", values=np.vstack([PROBS, row]))))

@@ -17,7 +17,7 @@ class MapieConformal(ABC):
     """Sets of the classes whose MAPIE score is at most MAPIE's quantile of the calibration scores.
 
     Calibration and prediction use the very same score, so coverage is at least ``1 - alpha`` on exchangeable
-    rows, and no higher than ties make it. All that is learned is ``thresholds_``, one for each class.
+    rows, and no higher than ties make it. It learns ``thresholds_``, one for each class.
 
     Parameters
     ----------
@@ -41,7 +41,8 @@ class MapieConformal(ABC):
 
     def fit(self, probs: Any, labels: Any, domains: Any = None, groups: Any = None) -> Self:
         """Set the thresholds from probabilities (n, k) and class indices (n,), pooling domains and groups."""
-        rows = Predictions(probabilities=probs, labels=labels)
+        self.columns_ = [str(name) for name in getattr(probs, "columns", ())]  # a frame's, to match by name
+        rows = Predictions(probabilities=probs, labels=labels, classes=self.columns_ or None)
         if not rows.known.all():
             raise InputError(f"labels must be class indices from 0 to {len(rows.classes) - 1} in every row.")
         scores = self.scores(rows.probabilities, rows.labels)
@@ -62,7 +63,8 @@ class MapieConformal(ABC):
         """Return booleans of shape (n, k): which classes are in each row's set."""
         if not hasattr(self, "thresholds_"):
             raise InputError(f"This {type(self).__name__} is not fitted. Call fit(probs, labels) first.")
-        probs = Predictions(probabilities=probs).probabilities
+        columns = getattr(self, "columns_", None) if hasattr(probs, "columns") else None
+        probs = Predictions(probabilities=probs, classes=columns or None).probabilities
         rows, classes = probs.shape
         if classes != len(self.thresholds_):
             raise InputError(f"probs has {classes} columns, but {len(self.thresholds_)} were fitted.")

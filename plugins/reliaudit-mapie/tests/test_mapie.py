@@ -2,6 +2,7 @@ import subprocess
 import sys
 
 import numpy as np
+import pandas as pd
 import pytest
 from mapie.classification import SplitConformalClassifier
 from scipy.special import softmax
@@ -100,3 +101,9 @@ def test_building_a_predictor_does_not_import_mapie():
     loaded = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, check=True).stdout
     assert "reliaudit_mapie" in loaded.split()
     assert "mapie" not in loaded.split()
+
+
+def test_a_frames_columns_are_matched_by_name():
+    frame = pd.DataFrame(np.random.default_rng(0).dirichlet([1, 2, 3], 90), columns=["pear", "apple", "fig"])
+    fitted = Lac(by="class").fit(frame, np.arange(90) % 3)
+    assert np.array_equal(fitted.predict_set(frame[sorted(frame)]), fitted.predict_set(frame.to_numpy()))
