@@ -159,6 +159,21 @@ class AnalysisSettings(Settings):
     """Whether the report's lists of cases show their ids. Leave them out of a report that is sent on."""
 
 
+class MonitorSettings(Settings):
+    """How `reliaudit monitor` follows the requirements through time."""
+
+    time: str | None = None
+    """The column that says when each prediction was made."""
+    time_format: str | None = None
+    """How it is written, as in `%d/%m/%Y`. Needed only where that is ambiguous."""
+    period: Literal["hour", "day", "week", "month"] = "day"
+    """The span within which cases may be alike in any way. Each span is one piece of evidence."""
+    false_alarm: Share = 0.05
+    """The most that the chance of any false alarm may be, within `horizon`."""
+    horizon: float = Field(default=365, ge=1, le=36_500)
+    """In days."""
+
+
 def validated(model: type[_Model], given: Any, where: str = "") -> _Model:
     """Check settings given as a mapping, naming the key and value of each fault. None gives the defaults."""
     try:

@@ -49,7 +49,7 @@ class Threshold:
 
     def choose(self, probs: Array) -> Array:
         """Return each row's class index."""
-        return by_thresholds(probs, self.columns_, [_lenient(value) for value in self.thresholds_.values()])
+        return by_thresholds(probs, self.columns_, [lenient(value) for value in self.thresholds_.values()])
 
     def describe(self) -> str:
         """Put the rule in words."""
@@ -68,6 +68,6 @@ def by_thresholds(probs: Array, columns: Sequence[int], thresholds: Sequence[flo
     return np.where(reached.any(axis=1), flagged, others.argmax(axis=1))
 
 
-def _lenient(threshold: float) -> float:
+def lenient(threshold: float) -> float:
     """Let a score that was written as the threshold reach it, also after float32 or a logarithm."""
     return min(threshold, float(np.float32(threshold))) - 1e-12 * abs(threshold)

@@ -11,7 +11,7 @@ from reliaudit.arrays import Array
 from reliaudit.errors import NotAvailable
 from reliaudit.evaluation.metric import Argument, Metric
 from reliaudit.evaluation.positive import positive_class
-from reliaudit.rules.threshold import _lenient as lenient
+from reliaudit.rules.threshold import lenient as lenient
 from reliaudit.stats import Estimate, Resampler
 
 if TYPE_CHECKING:
