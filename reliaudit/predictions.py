@@ -329,6 +329,8 @@ class Predictions:
         result = copy.copy(self)
         vars(result).pop("units", None)
         vars(result).update(fields, _columns=None)
+        if result.ranks_only:  # the first class may have become the second
+            result.scores = result.scores - result.scores[:, :1]
         return result
 
     def _name_columns(self, given: Any, classes: Any, labels: Any) -> list[int] | None:

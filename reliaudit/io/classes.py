@@ -92,10 +92,10 @@ def best_order(labels: Labels, names: Sequence[str], top: Array, count: int) -> 
     return [names[at] for at in best], best[top] == codes
 
 
-def stand_for_positions(names: Sequence[str], own: Sequence[str] | None) -> bool:
-    """Tell whether these names of the columns only count them, or only reorder the numbers that they have."""
+def stand_for_positions(names: Sequence[str]) -> bool:
+    """Tell whether these names of the columns only count them."""
     countings = (numbered(len(names)), numbered(len(names), 1), ["-1", "1"], ["false", "true"])
-    return [*map(fold, names)] in countings or (own is not None and sorted(names) == sorted(own))
+    return [*map(fold, names)] in countings
 
 
 def refuse_codes(labels: Labels, own: Sequence[str] | None, top: Array, count: int) -> None:

@@ -111,7 +111,10 @@ def _spread(sheet: Sheet, name: str, rows: list[_Scores] | None) -> None:
             f"In {name!r} the first rows name each score's class, but a later one does not."
         )
         return
-    classes = sorted(set().union(*rows), key=natural)
+    orders = {tuple(scores) for scores in rows if scores}
+    classes = sorted(set().union(*orders), key=natural)
+    if len(orders) == 1 and any([*each.values()] != sorted(each.values())[::-1] for each in rows):
+        classes = list(*orders)  # the file's own order, which numbered labels count along
     if len(classes) > 1 and all(len(scores) in (0, len(classes)) for scores in rows):
         sheet.columns[name] = np.array([[scores.get(each, np.nan) for each in classes] for scores in rows])
         sheet.classes[name] = tuple(classes)

@@ -110,9 +110,7 @@ class Outputs:
         options, stem, name = self.options, stem_words(self.names), self.names[0]
         told = options.kind == "confidence" or name in self.sheet.top_classes
         if told and (self.values.shape[1] > 1 or self._column is None):
-            raise InputError(
-                "--kind confidence is for one score column, with --predicted naming its class's."
-            )
+            raise InputError("--kind confidence needs one score column, and --predicted for its class.")
         if self.values.shape[1] > 1 or options.kind in ("logits", "score") or stem & roles.LOGIT_WORDS:
             return told
         if self._column is None:
@@ -158,7 +156,9 @@ class Outputs:
 
     def _one_column_classes(self, kind: str) -> tuple[list[str], Array]:
         score, options = self.values[:, 0], self.options
-        high = None if options.classes else answers.class_of_high_scores(score, self._answers)
+        high = (
+            None if options.classes or kind == "score" else answers.class_of_high_scores(score, self._answers)
+        )
         found = classes.of_one_column(self.names[0], options.classes, self.like.classes, self.labels, high)
         named = classes_in_names(self.names, found) == found[1:]
         if high is not None and not named and classes.is_first(found[1], self.like.classes):
@@ -180,18 +180,25 @@ class Outputs:
         if own is not None and len(own) != count:
             raise InputError(f"There are {count} scores a row, but {len(own)} class names: {listing(own)}.")
         unnamed = own is None or list(own) in (numbered(count), numbered(count, 1))
-        shown = answers.classes_of_columns(self._answers, top, count) if unnamed else None
-        if shown and classes.stand_for_positions(shown, own):
+        shown = answers.classes_of_columns(self._answers, top, count)
+        if shown and classes.stand_for_positions(shown):
             shown = None
         if not asked:
-            if shown and (not self.labels.seen or set(respell(self.labels.seen, shown)) & set(shown)):
-                self.account.say(f"The columns' classes are those that {self._column!r} gives for them.")
+            if shown and self._is_better(shown := respell(shown, own or like), own or numbered(count), top):
+                said = f"The score columns are of {listing(shown)}, as column {self._column!r} shows."
+                (self.account.say if unnamed else self.account.warn)(said)
                 return shown, {}
             if not like and self.options.first_label is None:
                 classes.refuse_codes(self.labels, own, top, count)
             return classes.of_columns(own, count, like, self.labels, top), {}
         found = classes.as_asked(own, count, asked)
-        if shown and sorted(shown := respell(shown, found)) == sorted(found) and shown != found:
+        if (
+            unnamed
+            and set(own or ()) != set(found)
+            and shown
+            and sorted(shown := respell(shown, found)) == sorted(found)
+            and shown != found
+        ):
             raise InputError(
                 f"--classes has another order than column {self._column!r} shows the scores to be in. Give "
                 f"{classes.as_flag(shown)}."
@@ -206,6 +213,19 @@ class Outputs:
         renamed = dict(zip(own, found, strict=True))
         self.account.say(f"Renamed by --classes: {listing(f'{old} to {renamed[old]}' for old in own)}.")
         return found, renamed
+
+    def _is_better(self, shown: list[str], own: Sequence[str], top: Array) -> bool:
+        """Tell whether the columns' classes as the answers show them should replace their ``own``."""
+        numbers = all(map(is_whole, own))
+        if self.like.classes and set(respell(shown, self.like.classes)) != set(self.like.classes):
+            return False
+        if not self.labels.seen or not (numbers or set(shown) == set(own)):
+            return numbers and set(shown) != set(own)
+        right = [
+            classes.spelled(self.labels, {}, each).names() == np.array(each, dtype=object)[top]
+            for each in (shown, own)
+        ]
+        return bool(right[0].sum() > right[1].sum())
 
     def _meaning(
         self, labels: Labels, found: list[str], renamed: dict[str, str], top: Array, account: Account

@@ -59,8 +59,10 @@ class Reader:
         self.account = Account()
         self.score_names: list[str] = []
         self.columns: dict[str, str] = {}  # by the argument of `Predictions` that each gives
-        self.named_lists = False
+        self.label_names: list[str] = []
+        self.named_lists, self.list_classes = False, tuple[str, ...]()
         self.scoring: Scoring
+        self.sheet: Sheet
 
     def expected_names(self) -> list[str]:
         """List the columns that the options name, which help to find the header."""
@@ -84,6 +86,7 @@ class Reader:
             return None
         with self.sheet.blamed():  # anew, since it may have fewer rows now
             scores.refuse_gaps(values, self.score_names)
+            values = self._in_first_order(values, settled=settled)
             tasks = self._later_tasks(values) if settled else self._first_tasks(values)
             kept = {name: self.sheet.names(self.sheet.select([name])[0]) for name in self.keep}
         cases = next(iter(tasks.values()))
@@ -113,15 +116,18 @@ class Reader:
         return {"": cases}
 
     def _later_tasks(self, values: Array, labels: Array | None = None) -> dict[str, Predictions]:
-        scoring, named = self.scoring, self.sheet.classes.get(self.score_names[0])
-        if labels is not None:
-            self.named = named
-        elif named != self.named:
-            raise RowError(f"the scores are no longer those of {listing(scoring.classes)}.", 0)
         cases = Predictions(
-            **scoring.arguments(self.sheet, values, self.account), labels=labels, **self._facts()
+            **self.scoring.arguments(self.sheet, values, self.account), labels=labels, **self._facts()
         )
         return {"": cases.in_class_order(self._class_order(cases))}
+
+    def _in_first_order(self, values: Array, *, settled: bool) -> Array:
+        """Where lists name their classes, put a later batch's scores in the order of the first's."""
+        own = self.sheet.classes.get(self.score_names[0], ())
+        self.list_classes = first = self.list_classes if settled else own
+        if set(own) != set(first):
+            raise RowError("from here on, the lists name other classes than those above.", 0)
+        return values if own == first else values[:, [own.index(name) for name in first]]
 
     def _named_columns(self) -> list[str]:
         options = self.options
@@ -132,7 +138,6 @@ class Reader:
         """Find the columns of the labels, the features and passes, the scores and the ids, in that order."""
         sheet, options, used = self.sheet, self.options, self.account.used
         used.update(filter(None, map(sheet.find, self._named_columns())))
-        self.label_names: list[str] = []
         if not options.labels_file and (options.label or not options.multilabel):
             taken = used.union(filter(None, map(sheet.find, options.scores)))
             self.label_names = truth.label_columns(

@@ -61,6 +61,16 @@ def test_cells_that_span_lines_and_batches(cases, write):
     assert places.tolist() == list(range(2, 1202, 3)) and len(cases(text)) == 400
 
 
+def test_named_lists_may_change_their_order_between_batches(write):
+    rows = [{"labels": ["b", "a"], "scores": [0.25, 0.75]}] * 40 + [
+        {"labels": ["a", "b"], "scores": [0.75, 0.25]}
+    ] * 40
+    batches = list(read_batches(write("\n".join(map(json.dumps, rows)), "a.jsonl"), like=["a", "b"]))
+    assert len(batches) > 2 and {tuple(row) for each in batches for row in each.predictions.scores} == {
+        (0.75, 0.25)
+    }
+
+
 def test_the_first_batch_settles_the_kind(write):
     path = write("prob\n" + "25.5\n" * 300 + "0.5\n" * 900)
     assert list(read_batches(path, like=["0", "1"]))[-1].predictions.scores[-1, 1] == 0.005

@@ -99,6 +99,26 @@ def test_the_predicted_class_names_unnamed_columns(cases):
     assert accuracy(cases(csv({"label": NAMES[TRUTH], "pred": NAMES[TOP], "probs": LISTS}))) == RIGHT
 
 
+def test_the_predicted_class_and_the_labels_overrule_a_wrong_header(cases):
+    read = cases(csv({"label": NAMES[TRUTH], "pred": NAMES[TOP], **scored("logit_{}", sorted(NAMES))}))
+    assert accuracy(read) == RIGHT and "as column 'pred' shows" in read.notes[0]
+    assert (
+        accuracy(cases(csv({"label": NAMES[TRUTH], "pred": np.sort(NAMES)[TOP], **scored("logit_{}")})))
+        == RIGHT
+    )
+
+
+def test_named_answers_do_not_rename_numbered_classes(cases):
+    columns = {"pred": NAMES[TOP], **scored("logit_{}", range(3))}
+    assert accuracy(cases(csv(columns | {"label": TRUTH}))) == RIGHT
+    assert cases(csv(columns), like=["0", "1", "2"]).predicted.tolist() == TOP.tolist()
+
+
+def test_numbered_labels_count_along_a_list_of_names_that_never_changes(cases):
+    read = cases(csv({"label": TRUTH, "classes": [NAMES.tolist()] * 120, "probs": LISTS}))
+    assert (read.classes, accuracy(read)) == (tuple(NAMES), RIGHT)
+
+
 @pytest.mark.parametrize("scores", [{"p0": 1 - RISK, "p1": RISK}, {"prob": RISK}])
 def test_the_files_own_decisions(cases, scores):
     text = csv({"label": SICK, "predict": (RISK > 0.1).astype(int), **scores})
@@ -209,6 +229,7 @@ def test_a_score_that_only_ranks(cases, refusal):
     read = cases(text, kind="score")
     assert read.ranks_only and read.scores[:, 1].tolist() == (100 * RISK).tolist() and not read.notes
     assert cases("score\n0.5\n", like=read).ranks_only
+    assert read.in_class_order(["1", "0"]).scores[0].tolist() == [0, -100 * RISK[0]]
 
 
 PLAIN = {"label": NAMES[TRUTH], **scored("logit_{}")}
