@@ -21,6 +21,14 @@ STYLES = {
 }
 _MOST_LISTED = 12
 _MOST_ROWS = 30
+_SHORT = {
+    "Positives": "Pos.",
+    "Average precision": "AP",
+    "Threshold": "Thr.",
+    "Sensitivity": "Sens.",
+    "Specificity": "Spec.",
+    "Observed over expected": "O/E",
+}
 
 
 def text(content: object, style: str = "") -> Text:
@@ -58,7 +66,8 @@ def printed(table: Table) -> Iterator[RenderableType]:
     wide, shown = len(table.columns) > MOST_COLUMNS, table.shortened(_MOST_ROWS)
     rows = [[each.text if wide and isinstance(each, Cell) else each for each in row] for row in shown.rows]
     yield text(table.title, "bold")
-    yield grid(table.columns, [rows], keys=(*table.numeric, True).index(True))
+    headings = [_SHORT.get(column, column) if wide else column for column in table.columns]
+    yield grid(headings, [rows], keys=(*table.numeric, True).index(True))
     yield from reasons(shown)
     if note := sentences(shown.note, "The report has the intervals." * wide):
         yield text(note, "dim")

@@ -9,7 +9,9 @@ import pkgutil
 from reliaudit.report.section import Section
 from reliaudit.report.view import View
 
-LEADS: dict[str, str] = {}
+LEADS = {
+    "labels": "reliaudit.report.multilabel.summary:lead",
+}
 
 
 def leads(view: View) -> dict[str, Section]:

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from reliaudit.decision.conclusions import Check, Finding, Status, overall
-from reliaudit.report import names
+from reliaudit.report import multilabel, names
 from reliaudit.report.cell import cell_of
 from reliaudit.report.tables import Table, Tag
 from reliaudit.report.view import View
@@ -121,7 +121,8 @@ def requirements_table(title: str, checks: Sequence[Check], view: View | None = 
 
 def section_of(view: View, concluded: Check | Finding) -> str:
     """Name the section that holds the evidence for a check or a finding."""
-    return concluded.section
+    section = concluded.section
+    return multilabel.EVIDENCE.get(section, section) if view.record.multilabel else section
 
 
 def resting_on(view: View, section: str) -> list[tuple[str, str, str]]:

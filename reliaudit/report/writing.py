@@ -17,7 +17,7 @@ from matplotlib.figure import Figure
 
 from reliaudit.plugins import Registry
 from reliaudit.record import Record
-from reliaudit.report import headline, overview
+from reliaudit.report import headline, multilabel, overview
 from reliaudit.report.building import built, marked
 from reliaudit.report.cell import Cell
 from reliaudit.report.leads import leads
@@ -149,7 +149,7 @@ def _page(view: View, drawn: dict[str, _Drawn], *, framed: bool = False) -> str:
     unfilled = {
         name: part
         for name, part in drawn.items()
-        if name in BUILTINS and not (part.guide or part.pictures or part.tables)
+        if name in (*BUILTINS, *multilabel.SECTIONS) and not (part.guide or part.pictures or part.tables)
     }
     filled = {name: part for name, part in drawn.items() if name not in unfilled}
     return environment.get_template("report.html").render(

@@ -26,7 +26,7 @@ def class_mix(view: View) -> Section:
         + " A group is the cases that belong together, such as one patient's images."
         * (view.unit == "group"),
         batched(view, "mix", plots.class_mix, view.labelled),
-        filled({"datasets": datasets_table(view), "counts": _classes(view), "outside": _outside(view)}),
+        filled({"datasets": _datasets(view), "counts": _classes(view), "outside": _outside(view)}),
     )
 
 
@@ -60,18 +60,21 @@ def _count(view: View, dataset: str, metric: str, class_: str = "") -> Cell:
     return view.get(dataset, metric, class_=class_)._replace(n=None)
 
 
-def datasets_table(view: View) -> Table:
-    """Count each dataset's cases, and say which others the policy was fitted on."""
-    rows = [(name, *(_count(view, name, metric) for metric in _COUNTS)) for name in view.datasets]
+def fitted_on(view: View) -> str:
+    """Say which other cases of the source the policy was fitted on, if any."""
     fitted = ", ".join(
         f"{part} {view.get(view.source, 'rows', qualifier=qualifier).text}"
         for qualifier, part in view.options("rows", "partition").items()
     )
-    note = (
+    return (
         fitted and f"Of {view.source}, only the test cases count. The policy was fitted on others: {fitted}."
     )
+
+
+def _datasets(view: View) -> Table:
+    rows = [(name, *(_count(view, name, metric) for metric in _COUNTS)) for name in view.datasets]
     headings = _COUNTS | {"groups": f"{view.unit.capitalize()}s"}
-    return Table("The datasets", ["Dataset", *headings.values()], rows, note)
+    return Table("The datasets", ["Dataset", *headings.values()], rows, fitted_on(view))
 
 
 def _classes(view: View) -> Table:

@@ -1,0 +1,17 @@
+"""The report on several yes-or-no labels. In its table ``class`` names the label."""
+
+SECTIONS = {
+    "labels": f"{__name__}.sections:labels",
+    "calibration": f"{__name__}.sections:calibration",
+    "subgroups": f"{__name__}.subgroups:subgroups",
+    "sites": f"{__name__}.subgroups:sites",
+    "gate": f"{__name__}.sections:gate",
+    "cases": "reliaudit.report.questions.cases:cases",
+    "classes": f"{__name__}.sections:composition",
+    "measures": "reliaudit.report.questions.measures:measures",
+    "run": "reliaudit.report.questions.provenance:provenance",
+}
+"""These take the place of the built-in sections, most of which assume that classes exclude each other."""
+
+EVIDENCE = {"accuracy": "labels", "binary": "labels", "risks": "calibration", "coverage": "gate"}
+"""Where to find what a single task's section would show."""
