@@ -82,8 +82,8 @@ def calibration(view: View) -> Section:
         title,
         f"On {first[0]}, observed over expected {'runs from' if known[1:] else 'is'} {ends}.",
         sentences(
-            "Above 1, there are more positives than the risks add up to. A slope below 1 means that the risks "
-            "are too extreme. On a curve's dashed line, a risk of 20% comes true 20% of the time.",
+            "Above 1, there are more positives than the risks add up to. A slope below 1 means that the "
+            "risks are too extreme. On a curve's dashed line, a risk of 20% comes true 20% of the time.",
             "All are after calibration." * view.has_policy,
         ),
         _forests(view, "observed_expected", "Observed over expected", names, ("ideal", 1))
