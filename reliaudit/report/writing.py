@@ -46,7 +46,7 @@ _SETTINGS = {
 
 
 @dataclass(frozen=True)
-class _Picture:
+class Picture:
     """A drawn figure: its alternative text, its size in inches, and its bytes in each format."""
 
     text: str
@@ -65,7 +65,7 @@ class _Drawn:
     title: str
     sentence: str
     guide: str
-    pictures: dict[str, _Picture]
+    pictures: dict[str, Picture]
     tables: dict[str, Table]
     texts: dict[str, dict[str, bytes]]
 
@@ -73,7 +73,7 @@ class _Drawn:
 def write(record: Record, folder: Path, registry: Registry | None = None) -> None:
     """Write ``report.html`` into an empty folder, with ``figures/`` and ``tables/``."""
     view = View(record)
-    with _own_style():
+    with own_style():
         drawn = built(view, registry, partial(_drawn, for_files=True))
     (folder / "report.html").write_text(_page(view, drawn), encoding="utf-8")
     figures = {
@@ -95,14 +95,15 @@ def write(record: Record, folder: Path, registry: Registry | None = None) -> Non
 def notebook_html(record: Record, registry: Registry | None = None) -> str:
     """Give the report in a frame, which keeps its styles and the notebook's apart."""
     view = View(record)
-    with _own_style():
+    with own_style():
         page = _page(view, built(view, registry, partial(_drawn, for_files=False)), framed=True)
     look = "width:100%;height:760px;border:1px solid #dfe3e8;resize:vertical"
     return f'<iframe title="Reliability audit" sandbox style="{look}" srcdoc="{html.escape(page)}"></iframe>'
 
 
 @contextmanager
-def _own_style() -> Iterator[None]:
+def own_style() -> Iterator[None]:
+    """Draw the same bytes, whatever the user's matplotlib settings."""
     with matplotlib.style.context(["default", _SETTINGS]), warnings.catch_warnings():
         # The browser draws the report's text in its own fonts, whatever matplotlib's lack.
         warnings.filterwarnings("ignore", "Glyph .* missing from|Matplotlib currently does not support")
@@ -111,12 +112,13 @@ def _own_style() -> Iterator[None]:
 
 def _drawn(section: Section, *, for_files: bool) -> _Drawn:
     formats = ("svg", "pdf") if for_files else ("svg",)
-    pictures = {name: _picture(figure, formats) for name, figure in section.figures.items()}
+    pictures = {name: picture(figure, formats) for name, figure in section.figures.items()}
     texts = {name: _texts(table) for name, table in section.tables.items() if for_files}
     return _Drawn(section.title, section.sentence, section.guide, pictures, dict(section.tables), texts)
 
 
-def _picture(figure: Figure, formats: tuple[str, ...]) -> _Picture:
+def picture(figure: Figure, formats: tuple[str, ...]) -> Picture:
+    """Draw a figure in each format."""
     files = {}
     for form in formats:
         for label in figure.artists:
@@ -125,26 +127,31 @@ def _picture(figure: Figure, formats: tuple[str, ...]) -> _Picture:
         file = io.BytesIO()
         figure.savefig(file, format=form, metadata=_METADATA[form])
         files[form] = file.getvalue()
-    return _Picture(str(figure.get_label()), (figure.get_figwidth(), figure.get_figheight()), files)
+    return Picture(str(figure.get_label()), (figure.get_figwidth(), figure.get_figheight()), files)
 
 
 def _texts(table: Table) -> dict[str, bytes]:
     return {"md": table.to_markdown().encode(), "tex": table.to_latex().encode()}
 
 
-def _page(view: View, drawn: dict[str, _Drawn], *, framed: bool = False) -> str:
-    environment = jinja2.Environment(
-        loader=jinja2.PackageLoader("reliaudit.report"),
+def environment(*packages: str) -> jinja2.Environment:
+    """Load the templates of these packages and of the report, with all text escaped."""
+    made = jinja2.Environment(
+        loader=jinja2.ChoiceLoader([*map(jinja2.PackageLoader, (*packages, "reliaudit.report"))]),
         autoescape=True,
         finalize=lambda value: value if isinstance(value, markupsafe.Markup) else visible(value),
         undefined=jinja2.StrictUndefined,
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    environment.tests["cell"] = lambda value: isinstance(value, Cell)
-    environment.tests["tag"] = lambda value: isinstance(value, Tag)
-    environment.tests["broad"] = lambda lead: any(len(t.columns) > MOST_COLUMNS for t in lead.tables.values())
-    environment.globals |= {"counted": counted, "overview": overview, "headline": headline, "advice": advice}
+    made.tests["cell"] = lambda value: isinstance(value, Cell)
+    made.tests["tag"] = lambda value: isinstance(value, Tag)
+    made.tests["broad"] = lambda lead: any(len(t.columns) > MOST_COLUMNS for t in lead.tables.values())
+    made.globals |= {"counted": counted, "overview": overview, "headline": headline, "advice": advice}
+    return made
+
+
+def _page(view: View, drawn: dict[str, _Drawn], *, framed: bool = False) -> str:
     # A plugin's section may be a sentence alone. One of ours that is, says only what it lacks.
     unfilled = {
         name: part
@@ -152,14 +159,18 @@ def _page(view: View, drawn: dict[str, _Drawn], *, framed: bool = False) -> str:
         if name in (*BUILTINS, *multilabel.SECTIONS) and not (part.guide or part.pictures or part.tables)
     }
     filled = {name: part for name, part in drawn.items() if name not in unfilled}
-    return environment.get_template("report.html").render(
-        view=view,
-        record=view.record,
-        sections=filled,
-        unfilled=unfilled,
-        numbers={name: number for number, name in enumerate(filled, start=1)},
-        leads=leads(view),
-        colour=lambda dataset: style_of(view, dataset).colour,
-        framed=framed,
-        version=__version__,
+    return (
+        environment()
+        .get_template("report.html")
+        .render(
+            view=view,
+            record=view.record,
+            sections=filled,
+            unfilled=unfilled,
+            numbers={name: number for number, name in enumerate(filled, start=1)},
+            leads=leads(view),
+            colour=lambda dataset: style_of(view, dataset).colour,
+            framed=framed,
+            version=__version__,
+        )
     )

@@ -147,26 +147,31 @@ def subgroups(
     result: Record | View,
     metric: str = "accuracy",
     *,
-    attribute: str | None = None,
+    attribute: str | Sequence[str] | None = None,
     datasets: Sequence[str] | None = None,
+    class_: str = "",
 ) -> Figure:
-    """Draw a metric in the subgroups of one attribute or of all, at most 30: each attribute's largest."""
+    """Draw a metric in the subgroups of some attributes or of all, at most 30: each attribute's largest."""
     view = View.of(result)
-    if attribute is not None and attribute not in view.slices:
-        raise unknown_name("attribute", attribute, view.slices)
-    names, metric = chosen(view, datasets), known(view, metric)
+    attributes = (
+        view.slices if attribute is None else [attribute] if isinstance(attribute, str) else attribute
+    )
+    for unknown in set(attributes) - set(view.slices):
+        raise unknown_name("attribute", unknown, view.slices)
+    names, find = chosen(view, datasets), partial(view.get, metric=known(view, metric), class_=class_)
 
     def size(slice_: str) -> int:
-        return max(view.get(name, metric, slice=slice_).n or 0 for name in names)
+        return max(find(name, slice=slice_).n or 0 for name in names)
 
-    groups = [[*filter(size, levels)] for key, levels in view.slices.items() if attribute in (None, key)]
+    groups = [[*filter(size, view.slices[key])] for key in attributes]
     ranks = {s: rank for levels in groups for rank, s in enumerate(sorted(levels, key=size, reverse=True))}
     largest = sorted(ranks, key=ranks.__getitem__)[:_MOST_SUBGROUPS]
     slices = ["", *(s for levels in groups for s in levels if s in largest)]
-    series = by_dataset(view, names, slices, lambda name, s: view.get(name, metric, slice=s))
+    series = by_dataset(view, names, slices, lambda name, s: find(name, slice=s))
     part = f": the {len(largest)} largest of {len(ranks)}" if len(ranks) > len(largest) else ""
     rows = [subgroup(s) or "Everyone" for s in slices]
-    return forest(view, f"{view.label(metric)} by subgroup{part}", rows, series)
+    of_class = f" for {view.spoken(class_)}" * bool(class_)
+    return forest(view, f"{view.label(metric)}{of_class} by subgroup{part}", rows, series)
 
 
 def explanation_stability(
