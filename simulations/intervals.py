@@ -1,116 +1,123 @@
-"""How often the 95% intervals hold the truth, and what the verdict says at the limit and away from it."""
+"""How often each metric's 95% interval holds the truth, how wide it is, and how often a bound misleads."""
 
 import dataclasses
 from collections.abc import Iterator
 
 import numpy as np
 import pandas as pd
+from scipy.special import ndtri
 
-from reliaudit.analyses import benefit
-from reliaudit.decision.claims import Claim, claims_of
-from reliaudit.decision.requirements import parse_requirements
-from reliaudit.decision.verdict import judge, measured
-from reliaudit.evaluation.catalogue import built_in_catalogue
-from reliaudit.evaluation.estimates.drops import cause_of_drop
 from reliaudit.evaluation.estimates.gated import risk_ranking
-from reliaudit.evaluation.study import Study
-from reliaudit.table import Figure, Row
-from simulations.population import Population, uncalibrated_study
-from simulations.worlds import Scenario
+from reliaudit.evaluation.frame import Frame
+from reliaudit.stats import Estimate
+from reliaudit.table import Key
+from simulations import Measured
+from simulations.population import PREDICTIONS, Population
+from simulations.worlds import SCENARIOS, Scenario
 
-MARGIN = 0.1
-"""How far the limit lies from the truth where power is measured."""
+REPEATS = 1000
+RESAMPLES = 400
+ALL_AT_ONCE = "all at once"
+# Each real population, and the groups that are drawn from it.
+_REAL = (("skin", 150), ("skin", 600), ("phone", 600), ("cifar10", 600), ("isic", 600), ("census", 600))
+_LEVEL = 0.05
 
-_HAIR = 1e-9
-# The noise floor is no estimate of a figure of the population.
-_OVERALL = [
-    name
-    for name, metric in built_in_catalogue().items()
-    if metric.has_overall
-    and metric.judgeable
-    and not (metric.argument or metric.sees_all_rows)
-    and name != "accuracy_at_target_prevalence"
-]
-_OF_RAREST = ("sensitivity", "specificity", "precision", "f1", "auroc", "prevalence", "coverage")
+
+def results(scale: float = 1.0) -> Iterator[Measured]:
+    repeats = round(REPEATS * scale)
+    for name, scenario in SCENARIOS.items():
+        yield from _rows(
+            f"synthetic {name}, {scenario.patients} groups", simulate(scenario, repeats), repeats
+        )
+    for name, groups in _REAL if PREDICTIONS.exists() else ():
+        population = Population.real(name, np.random.default_rng(groups))
+        yield from _rows(f"{name}, {groups} groups", measure(population, groups, repeats), repeats)
 
 
 def simulate(scenario: Scenario, repeats: int, seed: int = 0, population: int = 100_000) -> pd.DataFrame:
-    """Give, for each metric, the share of datasets in which each thing happens.
-
-    ``covered`` counts the datasets that give an interval. ``false_pass`` has the limit a hair past the truth,
-    and is for whichever of >= and <= passes more often. ``passes`` and ``fails`` have it `MARGIN` away.
-    """
+    """Do as `measure` does in a synthetic world, with the drop from one of another class mix."""
     rng, world = np.random.default_rng(seed), scenario.world
-    fitted = uncalibrated_study(world, rng)
     reordered = (world.prevalence[1], world.prevalence[0], *world.prevalence[2:])
-    shifted = dataclasses.replace(world, prevalence=reordered, trained_on=world.prevalence, skill_lost=0.6)
-    source, target = (Population(fitted, each, population, rng) for each in (world, shifted))
-    truth = {name: figure.value for name, figure in _figures(source.whole(), target.whole())}
-    records = []
+    other = dataclasses.replace(world, prevalence=reordered, trained_on=world.prevalence, skill_lost=-0.3)
+    here, reference = (Population.of_world(each, population, rng) for each in (world, other))
+    return measure(here, scenario.patients, repeats, reference)
+
+
+def measure(
+    population: Population, groups: int, repeats: int, reference: Population | None = None
+) -> pd.DataFrame:
+    """Give, for each metric, what happens over datasets of that many groups.
+
+    Among those that give a value: ``covered``, which a missing interval is not; ``false pass``, where the
+    limit is the truth, for whichever of >= and <= passes more often; and ``width over spread``, the mean
+    width over 3.92 standard deviations of the value. ``width over error`` counts the value's bias too.
+    ``false fail`` has every metric required at once, at its truth.
+    """
+    everyone = dataclasses.replace(population.everyone, reference=reference and reference.everyone)
+    rarest = everyone.classes[np.bincount(everyone.labels).argmin()]
+    truth = {name: figure.value for name, figure in _figures(everyone, rarest) if not np.isnan(figure.low)}
+    records, failed = [], []
     for _ in range(repeats):
-        study = source.drawn(scenario.patients)
-        verdicts = dict(_verdicts(study, truth))
-        for name, figure in _figures(study, target.drawn(scenario.patients)):
-            covered = np.nan if np.isnan(figure.low) else float(figure.low <= truth[name] <= figure.high)
-            width = figure.high - figure.low
-            records.append({"metric": name, "covered": covered, "width": width, **verdicts.get(name, {})})
-        records.append({"metric": "all at once", "false_fail": _any_fails(study, truth)})
-    shares = pd.DataFrame(records).groupby("metric", sort=False).mean().dropna(how="all")
-    return shares.assign(false_pass=shares[["above", "below"]].max(axis=1)).drop(columns=["above", "below"])
-
-
-def _claims(study: Study) -> list[Claim]:
-    subjects = [*_OVERALL, *(f"{name}[class={study.classes[-1]}]" for name in _OF_RAREST)]
-    return claims_of(study, parse_requirements(f"{subject}>=0.5" for subject in subjects))
-
-
-def _name(claim: Claim) -> str:
-    return claim.requirement.metric + ("" if claim.class_ is None else ", rarest class")
-
-
-def _figures(study: Study, target: Study) -> Iterator[tuple[str, Figure | Row]]:
-    sample = study.source.measured
-    yield from ((_name(claim), claim.estimate(sample)) for claim in _claims(study))
-    detection = risk_ranking(sample)
-    yield "error_auroc", detection.auroc()
-    yield "error_average_precision", detection.average_precision()
-    yield "fpr95", detection.fpr95()
-    for row in benefit.net_benefit(study):
-        if (row.key.name, row.key.class_) == ("net_benefit[0.1]", study.classes[-1]):
-            yield "net_benefit, rarest class", row
-    cause = cause_of_drop(dataclasses.replace(target.source, reference=sample))
-    yield "accuracy_drop", cause.drop
-    yield "accuracy_drop[prevalence]", cause.prevalence
-    yield "accuracy_drop[cases]", cause.cases
-
-
-def _with_limit(claim: Claim, limit: float, at_least: bool) -> Claim:
-    requirement = dataclasses.replace(claim.requirement, limit=limit, at_least=at_least)
-    return dataclasses.replace(claim, requirement=requirement)
-
-
-def _wants_more(claim: Claim) -> bool:
-    return built_in_catalogue()[claim.requirement.metric].better != "lower"
-
-
-def _verdicts(study: Study, truth: dict[str, float]) -> Iterator[tuple[str, dict[str, float]]]:
-    sample = study.source.measured
-    for claim in _claims(study):
-        if np.isnan(true := truth[_name(claim)]):
-            continue
-        more = _wants_more(claim)
-        margin = MARGIN if more else -MARGIN
-        verdicts = {
-            "above": measured(_with_limit(claim, true + _HAIR, True), sample).passes(),
-            "below": measured(_with_limit(claim, true - _HAIR, False), sample).passes(),
-            "passes": measured(_with_limit(claim, true - margin, more), sample).passes(),
-            "fails": measured(_with_limit(claim, true + margin, more), sample).fails(),
+        frame = population.drawn(groups, RESAMPLES)
+        if reference is not None:
+            source = dataclasses.replace(reference.drawn(groups, RESAMPLES), seed=frame.seed)
+            frame = dataclasses.replace(frame, reference=source)
+        found = {name: each for name, each in _figures(frame, rarest) if name in truth and not each.missing}
+        records += [
+            (name, truth[name], each.value, each.low, each.high, *each.bounds(_LEVEL))
+            for name, each in found.items()
+        ]
+        # Holm's method gives its first FAIL where Bonferroni's does.
+        sides = {
+            name: frame.catalogue.describe(Key.parse(name.split(",")[0]).metric).better for name in found
         }
-        yield _name(claim), {key: float(happened) for key, happened in verdicts.items()}
+        bounds = {name: each.bounds(_LEVEL / len(found)) for name, each in found.items()}
+        failed.append(
+            any(
+                low > truth[name] if sides[name] == "lower" else high < truth[name]
+                for name, (low, high) in bounds.items()
+            )
+        )
+    table = pd.DataFrame(records, columns=["metric", "truth", "value", "low", "high", "least", "most"])
+    summary = table.groupby("metric", sort=False).apply(_summary, include_groups=False)
+    summary.loc[ALL_AT_ONCE, "false fail"] = np.mean(failed)
+    return summary
 
 
-def _any_fails(study: Study, truth: dict[str, float]) -> float:
-    """Judge every metric together, each with its limit at the truth, so that any FAIL is false."""
-    measurable = (claim for claim in _claims(study) if not np.isnan(truth[_name(claim)]))
-    claims = [_with_limit(claim, truth[_name(claim)], _wants_more(claim)) for claim in measurable]
-    return float(any(check.status == "fail" for check in judge(study, claims)))
+def _summary(rows: pd.DataFrame) -> pd.Series:
+    truth, width = rows["truth"], (rows["high"] - rows["low"]).mean() / (2 * ndtri(0.975))
+    spread, error = rows["value"].std(), np.sqrt(((rows["value"] - truth) ** 2).mean())
+    wrong = max((rows["least"] > truth).sum(), (rows["most"] < truth).sum())
+    return pd.Series(
+        {
+            "covered": ((rows["low"] <= truth) & (truth <= rows["high"])).mean(),
+            "false pass": wrong / len(rows),
+            "width over spread": width / spread if spread else np.nan,
+            "width over error": width / error if error else np.nan,
+            "datasets": len(rows),
+        }
+    )
+
+
+def _figures(frame: Frame, rarest: str) -> Iterator[tuple[str, Estimate]]:
+    for name, metric in frame.catalogue.items():
+        if not metric.judgeable or metric.sees_all_rows:
+            continue
+        needs = metric.argument is not None and metric.argument.default is None
+        argument = "" if not needs else frame.classes[0] if metric.argument.kind == "class" else "0.1"
+        key = Key(name, argument=argument)
+        if metric.has_overall:
+            yield key.name, frame.estimate(key)
+        if not metric.has_overall or name == "coverage":
+            yield f"{key.name}, rarest class", frame.estimate(key._replace(class_=rarest))
+    for key in (Key("accuracy_drop", argument=part) for part in ("prevalence", "cases")):
+        yield key.name, frame.estimate(key)
+    # The OOD figures are these of the errors, with other positives.
+    yield "error_fpr95", frame.shared(risk_ranking).fpr95()
+
+
+def _rows(scenario: str, summary: pd.DataFrame, repeats: int) -> Iterator[Measured]:
+    for metric, row in summary.iterrows():
+        datasets = repeats if metric == ALL_AT_ONCE else int(row["datasets"])
+        for name, value in row.drop("datasets").dropna().items():
+            yield Measured(scenario, str(metric), str(name), value, datasets)

@@ -1,44 +1,63 @@
-"""A large population under a fixed policy. Its own figures are the exact truth for samples drawn from it."""
+"""Populations whose own figures are the exact truth for samples drawn from them."""
 
 import dataclasses
+from collections.abc import Callable
+from functools import partial
+from pathlib import Path
 
 import numpy as np
 
 from reliaudit.evaluation.frame import Frame
+from reliaudit.evaluation.redrawing import of_groups
 from reliaudit.evaluation.study import Study
+from reliaudit.io import read_predictions
 from reliaudit.plugins import Registry
+from reliaudit.predictions import Predictions
 from reliaudit.workflows.auditing import prepare
 from simulations.worlds import World
 
 BUILT_INS = Registry(installed=False)
+PREDICTIONS = Path(__file__).parents[2] / "shared" / "predictions"
 
 
-def uncalibrated_study(world: World, rng: np.random.Generator) -> Study:
-    """Fit a policy that leaves the classifier's miscalibration in place."""
-    return prepare(world.draw(4000, rng), policy={"calibrator": "none"}, registry=BUILT_INS)[0]
+def _real(file: str, **options: object) -> Callable[[], Predictions]:
+    return partial(read_predictions, PREDICTIONS / file, **options)
+
+
+REAL = {
+    "skin": _real("skin_resnet18/dermoscopy.csv", group="case"),
+    "phone": _real("skin_resnet18/smartphone.csv", group="case"),
+    "cifar10": _real("cifar10_resnet50/test.npz"),
+    "isic": _real("isic2019/predictions.csv", scores="prob_*"),
+    "census": _real("census/2018.csv", label="employed", scores="predicted_probability"),
+}
+"""Real models' predictions, each with how to read it. They are used where ``../shared`` exists."""
 
 
 class Population:
-    """``patients`` of a world, under a study's policy."""
+    """Rows under a policy that is fitted on ``source`` and leaves the model's miscalibration in place."""
 
-    def __init__(self, study: Study, world: World, patients: int, rng: np.random.Generator) -> None:
-        rows = world.draw(patients, rng)
-        self._study, self._rng = study, rng
-        self._everyone = Frame(
-            rows, study.policy.decide(rows), name="source", policy=study.policy, resamples=2
-        )
-        self._rows_of_patients = np.split(np.argsort(rows.units), np.bincount(rows.units).cumsum()[:-1])
+    def __init__(self, rows: Predictions, source: Predictions, rng: np.random.Generator) -> None:
+        self._study = prepare(source, policy={"calibrator": "none"}, registry=BUILT_INS)[0]
+        self._rng, policy = rng, self._study.policy
+        assert policy is not None
+        self.everyone = Frame(rows, policy.decide(rows), name="source", policy=policy, resamples=2)
 
-    def whole(self) -> Study:
-        return self._study_of(self._everyone)
+    @classmethod
+    def of_world(cls, world: World, patients: int, rng: np.random.Generator) -> "Population":
+        return cls(world.draw(patients, rng), world.draw(4000, rng), rng)
 
-    def drawn(self, patients: int) -> Study:
-        """Draw patients with replacement, each with all their rows."""
-        chosen = self._rng.integers(len(self._rows_of_patients), size=patients)
-        drawn = [self._rows_of_patients[patient] for patient in chosen]
-        part = self._everyone.where(np.concatenate(drawn))
-        part.predictions.units = np.repeat(np.arange(patients), [len(rows) for rows in drawn])
-        return self._study_of(dataclasses.replace(part, resamples=1000, seed=int(self._rng.integers(2**31))))
+    @classmethod
+    def real(cls, name: str, rng: np.random.Generator) -> "Population":
+        """Take the rows of a real file that are of the model's classes."""
+        rows = REAL[name]().replace(partitions=None, domains=None, attributes=None)
+        rows = rows.subset(rows.known)
+        return cls(rows, rows, rng)
 
-    def _study_of(self, sample: Frame) -> Study:
-        return dataclasses.replace(self._study, source=sample)
+    def drawn(self, groups: int, resamples: int = 1000) -> Frame:
+        """Draw groups with replacement, each with all its rows."""
+        part = of_groups(self.everyone, self._rng.integers(self.everyone.resampler.groups, size=groups))
+        return dataclasses.replace(part, resamples=resamples, seed=int(self._rng.integers(2**31)))
+
+    def study_of(self, frame: Frame) -> Study:
+        return dataclasses.replace(self._study, source=frame)

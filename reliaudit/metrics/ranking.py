@@ -28,7 +28,7 @@ class Levels(NamedTuple):
         found, flagged = self.positives[..., ::-1], (self.positives + self.negatives)[..., ::-1]
         return ratio((found * ratio(found.cumsum(-1), flagged.cumsum(-1))).sum(-1), found.sum(-1))
 
-    def fpr_at_tpr(self, tpr: float = 0.95) -> Array:
+    def fpr_at_tpr(self, tpr: float | Array = 0.95) -> Array:
         false, true = self.roc()
         return np.asarray(np.where(true >= tpr - 1e-12, false, 1.0).min(-1))
 

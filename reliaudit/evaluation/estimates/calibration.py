@@ -20,6 +20,7 @@ if TYPE_CHECKING:
 _CLEAR_OF_NOISE = 3.0  # standard errors
 _MOST_CLASSWISE_CELLS = 2000
 _FEWEST_BIN_GROUPS = 5
+_NEWTON_STEPS = 2
 
 
 def nll(frame: "Frame") -> Estimate:
@@ -142,8 +143,23 @@ def _absolute_gaps(frame: "Frame", totals: Array) -> Estimate:
     overall = gaps.sum(axis=1)
     if _clear_of_noise(overall):
         lows = max(lows, overall[1:] * np.sign(overall[0]), key=lambda draws: np.quantile(draws, 0.05))
-    extremes = lows - pull, series[0] + errors @ np.sign(gaps[0]) + pull
+    extremes = lows - pull, _most_behind(series[0], errors * np.where(gaps[0] < 0, -1, 1)) + pull
     return frame.resampler.between(series, lambda: extremes)
+
+
+def _most_behind(observed: float, errors: Array) -> Array:
+    """Give, for each draw of the bins' errors, the largest true sum that would be seen as ``observed``.
+
+    Noise adds least where each bin's true gap is the same multiple of its standard error. Newton's method
+    comes down to that multiple from above, so stopping early errs on the safe side.
+    """
+    shares = ratio(errors.std(axis=0), errors.std(axis=0).sum())
+    sums = observed + errors.sum(axis=1)
+    for _ in range(_NEWTON_STEPS):
+        seen = sums[:, None] * shares - errors
+        slopes = np.maximum(np.sign(seen) @ shares, 0.25)
+        sums = np.maximum(sums - np.maximum(np.abs(seen).sum(axis=1) - observed, 0) / slopes, 0)
+    return np.asarray(sums)
 
 
 def _clear_of_noise(gaps: Array) -> Array:

@@ -19,6 +19,7 @@ the very bottom would double the width. This is about the least that keeps a fal
 
 # The value is exact. Its resamples pool neighbouring scores into about twice this many levels.
 _RESAMPLED_LEVELS = 128
+_TPR = 0.95
 _LEVERAGE_OF_TWO_GROUPS = 0.5
 
 
@@ -42,16 +43,24 @@ class Detection:
         return self._missing() or estimates_of(self._resampler, [self.precision_influence()])[0]
 
     def fpr95(self) -> Estimate:
-        # The 95% point rests on the last twentieth of the positive rows.
-        leverage = max(self._leverages[0], self._leverages[1] * 2)
-        return self._missing() or self._resampled_estimate(Levels.fpr_at_tpr, leverage)
+        """Each bound imagines a positive group at its end of the ranking: few positives leave it open."""
+        if missing := self._missing():
+            return missing
+        resampler, (of_negatives, of_positives) = self._resampler, self._leverages
+        levels, pull = Levels(*(side[1:] for side in self._resampled)), resampler.pull(of_positives)[:, None]
+        series = self._series(Levels.fpr_at_tpr)
+        offset = series[0] - Levels(*(side[0] for side in self._resampled)).fpr_at_tpr()
+        lows, highs = (levels.fpr_at_tpr((_TPR - found) / (1 - pull)) for found in (pull, 0))
+        pull = resampler.pull(of_negatives)
+        extremes = (lows + offset) * (1 - pull), highs + pull * (1 - highs)
+        return resampler.between(series, lambda: extremes, leverage=max(of_negatives, 2 * of_positives))
 
     def aurc(self) -> Estimate:
         # One error at the lowest risk adds a harmonic sum to the area.
-        return self._resampled_estimate(Levels.aurc, self._resampler.leverage * 2)
+        return self._resampler.estimate(self._series(Levels.aurc), (0, 1), self._resampler.leverage * 2)
 
     def augrc(self) -> Estimate:
-        return self._resampled_estimate(Levels.augrc, self._resampler.leverage * 2, ceiling=0.5)
+        return self._resampler.estimate(self._series(Levels.augrc), (0, 0.5), self._resampler.leverage * 2)
 
     def auroc_influence(self) -> Influence:
         """Place each row among the other side's. The variance is DeLong's or, for groups, Obuchowski's."""
@@ -112,8 +121,6 @@ class Detection:
             *(self._resampler.sums(side, cells, count) for side in (self._positive, ~self._positive))
         )
 
-    def _resampled_estimate(
-        self, figure: Callable[[Levels], Array], leverage: float, ceiling: float = 1.0
-    ) -> Estimate:
+    def _series(self, figure: Callable[[Levels], Array]) -> Array:
         series = figure(self._resampled)
-        return self._resampler.estimate(series + (figure(self.exact) - series[0]), (0, ceiling), leverage)
+        return np.asarray(series + (figure(self.exact) - series[0]))
