@@ -1,8 +1,10 @@
 """What an audit returns, and how it is saved."""
 
 import dataclasses
+import gc
 import os
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -81,7 +83,8 @@ class Result(Record):
         for run in self.runs if len(self.runs) > 1 else ():
             run.save(staging / "runs" / variants[run.variant] / f"seed-{run.seed}")
         if report:
-            views.write(self, staging, self.registry)
+            with _without_collecting():
+                views.write(self, staging, self.registry)
 
     @classmethod
     def load(cls, folder: str | os.PathLike[str], registry: Registry | None = None) -> "Result":
@@ -120,3 +123,15 @@ class Result(Record):
 
     def _repr_html_(self) -> str:
         return views.notebook_html(self, self.registry)
+
+
+@contextmanager
+def _without_collecting() -> Iterator[None]:
+    """Pause the garbage collector, which matplotlib's many small objects would set off to no purpose."""
+    was_on = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_on:
+            gc.enable()

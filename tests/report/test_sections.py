@@ -47,7 +47,7 @@ def test_a_section_without_data_says_what_would_fill_it(plain):
 
 
 def test_the_manual_names_real_files_for_the_papers_tables_and_figures(saved, request):
-    page = (request.config.rootpath / "docs" / "read-the-report.md").read_text(encoding="utf-8")
+    page = (request.config.rootpath / "docs" / "skin-lesion-study.md").read_text(encoding="utf-8")
     rows = re.findall(r"^\| (Table|Figure) (\d+) \|.*\| (.*) \|$", page, flags=re.MULTILINE)
     assert {int(number) for kind, number, _ in rows if kind == "Table"} == set(range(2, 18))
     assert {int(number) for kind, number, _ in rows if kind == "Figure"} == set(range(4, 15))
