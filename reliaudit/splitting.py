@@ -12,6 +12,7 @@ from reliaudit.predictions import Predictions
 
 FITTING = ("calibration", "conformal", "threshold")
 PARTITIONS = ("train", "validation", *FITTING, "test")
+SEEN_IN_TRAINING = ("train", "training", "val", "valid", "validation")
 _SHORT_FORMS = {"training": "train", "val": "validation", "valid": "validation", "cal": "calibration"}
 
 
@@ -50,25 +51,29 @@ def source_partitions(source: Predictions, seed: int) -> tuple[dict[str, Predict
     if not source.known.any():
         found = f" Its labels, {listing(source.outside_labels)}, match none." if source.outside.any() else ""
         raise InputError(f"The source needs rows labelled with one of {listing(source.classes)}.{found}")
-    if source.partitions is None:
-        names = _split_evenly(source, (*FITTING, "test"), seed)
-        unit = "row" if source.groups is None else "group"
-        notes = [
-            f"The source was split by {unit} into quarters (seed {seed}); its figures are the test quarter's."
-        ]
-    else:
-        names, notes = _completed(source, seed)
+    names, notes = partition_names(source, seed)
     parts = {name: source.subset(names == name) for name in (*FITTING, "test")}
     for name, part in parts.items():
         if not part.known.any():
             raise InputError(
                 f"The source's {name} partition has no labelled row, of {source.known.sum():,} in all. "
-                "An audit needs some in each of calibration, conformal, threshold and test."
+                "An audit needs some in each of calibration, conformal, threshold and test. To judge the "
+                "model as it is, on every row, use `reliaudit validate`."
             )
     return parts, notes
 
 
-def _completed(source: Predictions, seed: int) -> tuple[Array, list[str]]:
+def partition_names(source: Predictions, seed: int, strata: Array | None = None) -> tuple[Array, list[str]]:
+    """Name each row's partition. What is split is balanced over ``strata``, by default the labels."""
+    strata = source.label_names if strata is None else strata
+    if source.partitions is not None:
+        return _completed(source, strata, seed)
+    unit = "row" if source.groups is None else "group"
+    note = f"The source was split by {unit} into quarters (seed {seed}); its figures are the test quarter's."
+    return _split_evenly(source, strata, (*FITTING, "test"), seed), [note]
+
+
+def _completed(source: Predictions, strata: Array, seed: int) -> tuple[Array, list[str]]:
     """Take the partitions as given; where the three for fitting are not all there, divide what is."""
     codes, given = pd.factorize(source.partitions)
     present = [_SHORT_FORMS.get(name, name) for name in given]
@@ -79,14 +84,14 @@ def _completed(source: Predictions, seed: int) -> tuple[Array, list[str]]:
     if set(FITTING) <= set(present) or not held_out:
         return names, []
     rows = pd.Series(names).isin(held_out).to_numpy()
-    names[rows] = _split_evenly(source.subset(rows), FITTING, seed)
+    names[rows] = _split_evenly(source.subset(rows), strata[rows], FITTING, seed)
     return names, [
         f"The source's {listing(held_out)} rows were split evenly into {listing(FITTING)} (seed {seed})."
     ]
 
 
-def _split_evenly(source: Predictions, names: Sequence[str], seed: int) -> Array:
-    strata = [source.known, source.label_names, *([] if source.domains is None else [source.domains])]
+def _split_evenly(source: Predictions, kinds: Array, names: Sequence[str], seed: int) -> Array:
+    strata = [source.known, kinds, *([] if source.domains is None else [source.domains])]
     return split_groups(source.units, dict.fromkeys(names, 1.0), strata=strata, seed=seed)
 
 

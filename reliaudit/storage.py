@@ -67,7 +67,10 @@ def read_versioned_json(path: Path, form: str, newest: int) -> dict[str, Any]:
 
 
 def file_hash(path: Path) -> str:
-    """Compute a file's SHA-256."""
+    """Compute a file's SHA-256, or for a folder that of its files' hashes."""
+    if path.is_dir():
+        parts = (file_hash(part) for part in sorted(path.rglob("*")) if part.is_file())
+        return hashlib.sha256(" ".join(parts).encode()).hexdigest()
     with path.open("rb") as file:
         return hashlib.file_digest(file, "sha256").hexdigest()
 

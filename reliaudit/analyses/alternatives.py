@@ -5,7 +5,6 @@ from collections.abc import Iterator
 
 from reliaudit.evaluation.study import Study
 from reliaudit.policy import Policy, fitting
-from reliaudit.policy.stages import evidence_for
 from reliaudit.settings import Choice
 from reliaudit.table import Row
 
@@ -41,16 +40,15 @@ def alternatives(study: Study) -> Iterator[Row]:
 def _swapped(study: Study, policy: Policy, kind: str, choice: Choice, notes: list[str]) -> Policy:
     rows, settings, registry = study.fitting, study.policy_settings, study.registry
     if kind == "calibrator":
-        return dataclasses.replace(
-            policy, calibrator=fitting.fit_calibrator(choice, rows["calibration"], registry)
-        )
+        calibrator = fitting.fit_calibrator(choice, rows["calibration"], registry, policy.head)
+        return dataclasses.replace(policy, calibrator=calibrator)
     if kind == "conformal" and policy.calibrator is not None:
         conformal = fitting.fit_conformal(
-            choice, settings.alpha, policy.calibrator, rows["conformal"], registry
+            choice, settings.alpha, policy.calibrator, rows["conformal"], registry, policy.head
         )
         return dataclasses.replace(policy, conformal=conformal)
-    own, other = (
-        evidence_for(rows[name], policy.calibrator, policy.conformal) for name in ("threshold", "conformal")
-    )
+    if choice == settings.gate[0]:
+        return policy
+    own, other = (policy.evidence(rows[name]) for name in ("threshold", "conformal"))
     risk, gate = fitting.fit_gate(choice, settings.signals, own, other, registry, notes)
     return dataclasses.replace(policy, risk=risk, gate=gate)

@@ -27,7 +27,8 @@ def class_balanced(study: Study) -> Iterator[Row]:
         if dataset.name in smallest and study.settings.balanced_resamples:
             count = min(smallest[dataset.name], per_class or smallest[dataset.name])
             for sample in dataset.measured.stages:
-                yield from _rows(dataset.name, sample, count, study)
+                if sample.has_answers:
+                    yield from _rows(dataset.name, sample, count, study)
 
 
 def _smallest_class(sample: Frame) -> int:
@@ -37,8 +38,9 @@ def _smallest_class(sample: Frame) -> int:
 
 def _rows(name: str, sample: Frame, per_class: int, study: Study) -> Iterator[Row]:
     rows, k, draws = sample.predictions, len(sample.predictions.classes), study.settings.balanced_resamples
-    if k > _MOST_CLASSES:
-        note = f"not drawn with over {_MOST_CLASSES} classes; balanced_accuracy is such draws' mean accuracy"
+    if k > _MOST_CLASSES or rows.weights is not None:
+        why = "weights" if rows.weights is not None else f"over {_MOST_CLASSES} classes"
+        note = f"not drawn with {why}; balanced_accuracy is such draws' mean accuracy"
         yield from (
             Row(name, sample.stage, Key(metric, argument="balanced"), note=note) for metric in _METRICS
         )

@@ -56,9 +56,27 @@ def performance(study: Study) -> Iterator[Row]:
         for frame in dataset.stages:
             yield from frame.rows(overall_metrics(frame.k))
             yield from frame.class_rows(_BY_CLASS)
-            if frame.labelled:
+            if frame.k <= _MOST_CLASSES_IN_MATRIX:  # it is slow for many, and can be asked for
+                yield from frame.class_rows(["average_precision"])
+            if frame.has_answers and frame.predictions.outside.any():
+                yield from _answers_outside(frame)
+            if frame.labelled and frame.has_answers:
+                yield from frame.rows([Key("accuracy").given(rows="all")])
                 yield from _confusion(frame.measured)
+            if frame.labelled:
                 yield from _reliability(frame.measured)
+
+
+def _answers_outside(frame: Frame) -> Iterator[Row]:
+    """Count what the cases of each label outside the classes are taken for."""
+    rows = frame.predictions
+    for label, total in list(rows.outside_labels.items())[:_MOST_CLASSES_IN_MATRIX]:
+        counts = np.bincount(frame.predicted[rows.outside & (rows.label_names == label)], minlength=frame.k)
+        for answer in range(frame.k) if frame.k <= _MOST_CLASSES_IN_MATRIX else [int(counts.argmax())]:
+            key = Key("ood_rows", frame.classes[answer], argument=label)
+            yield Row(frame.name, frame.stage, key, int(counts[answer]), n=total)
+    if frame.k <= _MOST_CLASSES_IN_MATRIX:
+        yield from frame.class_rows([Key("precision").given(rows="all")])
 
 
 def _confusion(frame: Frame) -> Iterator[Row]:
@@ -74,7 +92,7 @@ def _confusion(frame: Frame) -> Iterator[Row]:
 
 
 def _reliability(frame: Frame) -> Iterator[Row]:
-    if frame.predictions.ranks_only:
+    if frame.predictions.ranks_only and frame.decisions is None:
         return
     cells = equal_bins(frame.confidence, frame.bins)
     weights = np.ones(len(frame)) if frame.weights is None else frame.weights

@@ -17,8 +17,10 @@ _MOST_CLASSES_IN_MIX = 20
 def subgroups(study: Study) -> Iterator[Row]:
     """Give each subgroup's size, class mix and headline figures, flagging the small ones."""
     for dataset in study.datasets:
-        for levels, mask in study.slicer.slices(dataset.measured.predictions):
-            frame = dataset.measured.where(mask)
+        for levels, mask in study.slicer.slices(dataset.predictions):
+            frame = dataset.where(mask).measured
+            if not len(frame) or frame.labelled != dataset.labelled:
+                continue
             groups = frame.resampler.groups
             small = f"small subgroup: {counted(groups, 'group')}" if groups < SMALL_GROUPS else ""
             for row in _figures(frame):
@@ -31,6 +33,14 @@ def _figures(frame: Frame) -> Iterator[Row]:
     yield Row(frame.name, RAW, Key("groups"), frame.resampler.groups, n=len(frame))
     for stage in frame.stages:
         yield from stage.rows(COMPARED)
-    yield from frame.rows(("macro_auroc", *(() if frame.decisions is None else _OF_POLICY)))
+        if frame.k == 2 and frame.labelled:
+            yield from stage.class_rows(("sensitivity", "specificity", "auroc"))
+    yield from frame.rows(
+        (
+            "macro_auroc",
+            *["expected_cost"] * frame.has_costs,
+            *(() if frame.decisions is None else _OF_POLICY),
+        )
+    )
     if frame.labelled and frame.k <= _MOST_CLASSES_IN_MIX:
         yield from frame.raw.class_rows(["prevalence"])

@@ -1,4 +1,4 @@
-"""``reliaudit audit``: the flags become a protocol, for the same runner as ``reliaudit run``."""
+"""``reliaudit audit`` and ``validate``: the flags become a protocol, for the runner of ``reliaudit run``."""
 
 from collections import Counter
 from collections.abc import Sequence
@@ -7,8 +7,10 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from reliaudit.cli.columns import Columns, with_columns
-from reliaudit.cli.run import RESULTS, Out, Overrides, conclude
+from reliaudit.cli.analysis_flags import AnalysisFlags, flag
+from reliaudit.cli.columns import Columns
+from reliaudit.cli.policy_flags import AnswerFlags, PolicyFlags, with_flags
+from reliaudit.cli.run import RESULTS, NoReport, Out, Overrides, conclude
 from reliaudit.cli.run import Require as Require
 from reliaudit.errors import InputError
 
@@ -16,51 +18,31 @@ if TYPE_CHECKING:
     from reliaudit.protocol.experiment import Experiment
 
 
-def _methods(text: str) -> Any:
-    return typer.Option(metavar="NAMES", help=f"{text} Several, with commas between, are shown side by side.")
-
-
 Source = Annotated[Path, typer.Argument(metavar="SOURCE", help="Labelled predictions to fit the policy on.")]
 Targets = Annotated[
     list[Path] | None,
     typer.Option("--target", metavar="FILE", help="Predictions from a new site or device. Repeatable."),
 ]
-Alpha = Annotated[
-    float | None,
-    typer.Option(metavar="SHARE", help="How often a set may miss the true class. By default 0.1."),
-]
-Calibrator = Annotated[list[str] | None, _methods("A calibrator, such as temperature.")]
-Conformal = Annotated[list[str] | None, _methods("A conformal method: aps, '{name: lac, by: class}'.")]
-Gate = Annotated[list[str] | None, _methods("A gate, such as min_risk.")]
-Certify = Annotated[
-    float | None,
-    typer.Option(
-        metavar="MAX_ERROR",
-        help="Certify the gate: at most this share of errors among accepted cases, with 95% confidence.",
-    ),
-]
 Seed = Annotated[int, typer.Option(metavar="N", help="Drives the split and the resampling.")]
 
 
-@with_columns
+@with_flags
 def audit(
     source: Source,
     columns: Columns,
+    analysis: AnalysisFlags,
+    policy: PolicyFlags,
     targets: Targets = None,
     require: Require = None,
     out: Out = RESULTS,
-    alpha: Alpha = None,
-    calibrator: Calibrator = None,
-    conformal: Conformal = None,
-    gate: Gate = None,
-    certify: Certify = None,
     repair: Annotated[
         bool, typer.Option("--repair", help="Also try the ladder of repairs on each labelled target.")
     ] = False,
+    no_report: NoReport = False,
     seed: Seed = 0,
     overrides: Overrides = None,
 ) -> None:
-    """Audit a classifier from files of its predictions.
+    """Fit a policy on a classifier's predictions, and audit it.
 
     The policy is fitted on the source alone. Without --partition, the source is split by group into four
     equal parts: calibration, conformal, threshold and test.
@@ -69,77 +51,93 @@ def audit(
         source,
         targets,
         columns,
-        policy=policy_section(alpha, calibrator, conformal, gate, certify),
+        overrides,
+        policy=policy.section(),
+        analysis=analysis.section(),
         require=require,
-        repair={} if repair else None,
-        seed=seed,
-        overrides=overrides,
+        repair=repair,
+        report=not no_report,
+        seeds=[seed],
     )
     conclude(lambda: experiment.run(out=out), out)
 
 
-def policy_section(
-    alpha: Alpha, calibrator: Calibrator, conformal: Conformal, gate: Gate, certify: Certify
-) -> dict[str, Any]:
-    """Turn the policy's flags into the protocol's ``policy``."""
-    from reliaudit.protocol import document
+@with_flags
+def validate(
+    files: Annotated[list[Path], typer.Argument(metavar="FILE...", help="The predictions to judge.")],
+    columns: Columns,
+    analysis: AnalysisFlags,
+    answers: AnswerFlags,
+    policy: Annotated[
+        Path | None, flag("FILE", "A saved policy.json to judge, in place of the bare model.")
+    ] = None,
+    reference: Annotated[Path | None, flag("FILE", "Predictions to measure drops and shift against.")] = None,
+    require: Require = None,
+    out: Out = RESULTS,
+    no_report: NoReport = False,
+    seed: Annotated[int, typer.Option(metavar="N", help="Drives the resampling.")] = 0,
+    overrides: Overrides = None,
+) -> None:
+    """Judge the model exactly as it is, or a saved policy, on every row.
 
-    policy: dict[str, Any] = {} if alpha is None else {"alpha": alpha}
-    for kind, texts in {"calibrator": calibrator, "conformal": conformal, "gate": gate}.items():
-        choices = [choice for text in texts or () for choice in document.parse_list(text, f"--{kind}")]
-        if kind == "gate" and certify is not None:
-            choices.insert(0, {"name": "certified", "max_error": certify})
-        if choices:  # a lone one stands outside a list, where `--set policy.gate.KEY=VALUE` reaches it
-            policy[kind] = choices if len(choices) > 1 else choices[0]
-    return policy
+    Nothing is fitted or split. The outputs and exit codes are those of audit. --labels-file and --sheet go
+    with the files in their order, and then with the reference.
+    """
+    experiment = file_experiment(
+        reference,
+        files,
+        columns,
+        overrides,
+        validation={"policy": policy and str(policy)},
+        policy=answers.section(),
+        analysis=analysis.section(),
+        require=require,
+        report=not no_report,
+        seeds=[seed],
+    )
+    conclude(lambda: experiment.run(out=out), out)
 
 
 def file_experiment(
-    source: Source,
-    targets: Targets,
-    columns: Columns,
-    *,
-    policy: dict[str, Any],
-    require: Require,
-    repair: dict[str, Any] | None,
-    seed: Seed,
-    overrides: Overrides,
+    source: Path | None, targets: Targets, columns: Columns, overrides: Overrides, **keys: Any
 ) -> "Experiment":
-    """State an audit of predictions files as a protocol, and check it."""
+    """State files of predictions and further ``keys`` as a protocol, and check it."""
     from rich.console import Console
 
     from reliaudit.plugins import Registry
     from reliaudit.protocol import loading
     from reliaudit.protocol.experiment import Experiment
     from reliaudit.protocol.monitor import Monitor
+    from reliaudit.protocol.schema import SOURCE
 
-    paths = [source, *(targets or [])]
+    # A validation's reference comes last, as on its command line.
+    paths, at = list(targets or ()), len(targets or ()) if "validation" in keys else 0
+    paths[at:at] = [source] if source else []
     if len(columns.labels_file or []) > len(paths):
         raise InputError("--labels-file is given more often than there are files of predictions.")
-    source_name, *target_names = dataset_names(paths)
-    datasets = [
-        {
+    names = dataset_names(paths, source=at if source else None)
+    datasets = {
+        name: {
             "name": "predictions",
             "path": str(path),
             **columns.options(position).model_dump(exclude_defaults=True),
         }
-        for position, path in enumerate(paths)
-    ]
+        for position, (name, path) in enumerate(zip(names, paths, strict=True))
+    }
+    source_name = names[at] if source else SOURCE
     content = {
-        "name": source_name,
-        "seeds": [seed],
-        "source": datasets[0],
-        "targets": dict(zip(target_names, datasets[1:], strict=True)),
-        "policy": policy,
-        "require": require or [],
-        "repair": repair,
+        "name": names[0],
+        "multilabel": columns.multilabel,
+        SOURCE: source and datasets.pop(source_name),
     }
     registry = Registry()
-    protocol = loading.checked(content, loading.parsed(overrides or ()), Path.cwd(), registry)
+    protocol = loading.checked(
+        content | {"targets": datasets} | keys, loading.parsed(overrides or ()), Path.cwd(), registry
+    )
     return Experiment(protocol, Path.cwd(), registry, Monitor(Console(stderr=True)), source_name)
 
 
-def dataset_names(paths: Sequence[Path]) -> list[str]:
+def dataset_names(paths: Sequence[Path], source: int | None = 0) -> list[str]:
     """Name each file by its stem or, where stems clash, by as much more of its path as tells them apart."""
     names = [path.stem for path in paths]
     for longer_names in (
@@ -150,7 +148,7 @@ def dataset_names(paths: Sequence[Path]) -> list[str]:
         counts = Counter(name.casefold() for name in names)
         names = [
             # In results, only the source is ever called "source".
-            longer if counts[name.casefold()] > 1 or (position and name == "source") else name
+            longer if counts[name.casefold()] > 1 or (position != source and name == "source") else name
             for position, (name, longer) in enumerate(zip(names, longer_names, strict=True))
         ]
     return names

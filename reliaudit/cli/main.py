@@ -14,7 +14,7 @@ import typer
 from typer.core import TyperGroup
 
 from reliaudit.cli.apply import apply
-from reliaudit.cli.audit import audit
+from reliaudit.cli.audit import audit, validate
 from reliaudit.cli.columns import printable
 from reliaudit.cli.compare import compare
 from reliaudit.cli.init import init
@@ -88,7 +88,7 @@ def _reliaudit(
     """
 
 
-for _command in (audit, inspect, apply, repair, compare, run, init, plugins):
+for _command in (validate, audit, inspect, apply, repair, compare, run, init, plugins):
     app.command()(_command)
 
 

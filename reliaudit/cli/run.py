@@ -19,6 +19,9 @@ Overrides = Annotated[
         "--set", metavar="KEY=VALUE", help="Change a protocol key, as in policy.alpha=0.05. Repeatable."
     ),
 ]
+NoReport = Annotated[
+    bool, typer.Option("--no-report", help="Skip the HTML, figures and tables. All else is written.")
+]
 Require = Annotated[
     list[str] | None,
     typer.Option(
@@ -46,6 +49,7 @@ def run(
     scheduler: Annotated[
         str | None, typer.Option(metavar="ADDRESS", help="Train on the Dask cluster at this address.")
     ] = None,
+    no_report: NoReport = False,
 ) -> None:
     """Run a whole experiment from a YAML protocol.
 
@@ -59,7 +63,7 @@ def run(
         lambda: run_protocol(
             protocol / "protocol.yaml" if protocol.is_dir() else protocol,
             profile=profile,
-            overrides=overrides or (),
+            overrides=[*(overrides or ()), *["report=false"] * no_report],
             require=require or (),
             out=out,
             cache=cache,
@@ -93,4 +97,5 @@ def _show(result: "Result", out: Path) -> None:
     from reliaudit.report import print_result
 
     print_result(result, Console())
-    typer.echo(f"Saved in {out}. Open {out / 'report.html'}")
+    report = out / "report.html"
+    typer.echo(f"Saved in {out}. Open {report}" if report.exists() else f"Saved in {out}.")

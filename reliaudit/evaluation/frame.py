@@ -4,7 +4,7 @@ import dataclasses
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, cast
 
 import numpy as np
 
@@ -21,11 +21,12 @@ from reliaudit.predictions import Predictions
 from reliaudit.selective.base import ACCEPT
 from reliaudit.settings import AnalysisSettings
 from reliaudit.stats import Estimate, Resampler
+from reliaudit.stats.strata import Strata, post_stratified
 from reliaudit.table import CALIBRATED, RAW, Key, Pairs, Row
 from reliaudit.uncertainty import Evidence
 
 if TYPE_CHECKING:
-    from reliaudit.policy import Decisions, Policy
+    from reliaudit.policy import AsShipped, Decisions, Policy
 
 NO_LABELS = "needs labels, and no row has one among the classes"
 ROW_CHOICES = ("known", "all", "ood", "unlabelled")
@@ -60,7 +61,7 @@ class Frame:
     _: dataclasses.KW_ONLY
     name: str = ""
     # At the raw stage too: it has the decision rule and the costs.
-    policy: "Policy | None" = None
+    policy: "Policy | AsShipped | None" = None
     # The source's test rows, and the source rows that the policy was fitted on.
     reference: "Frame | None" = None
     fitting: Mapping[str, Predictions] = field(default_factory=dict)
@@ -71,6 +72,8 @@ class Frame:
     seed: int = 0
     # Whether `measured` has dropped rows, so that figures on all rows can no longer be had.
     narrowed: bool = False
+    # Where only some rows have labels: how many rows each of those stands for, as the unlabelled ones show.
+    strata: Strata | None = None
 
     def __len__(self) -> int:
         return len(self.predictions)
@@ -84,7 +87,9 @@ class Frame:
     def where(self, rows: Any) -> "Frame":
         """Keep the rows that a mask or a list of positions selects."""
         decisions = None if self.decisions is None else self.decisions.subset(rows)
-        return dataclasses.replace(self, predictions=self.predictions.subset(rows), decisions=decisions)
+        return dataclasses.replace(
+            self, predictions=self.predictions.subset(rows), decisions=decisions, strata=None
+        )
 
     def sliced(self, levels: Pairs) -> "Frame":
         """Keep one subgroup, here and in the reference."""
@@ -103,8 +108,9 @@ class Frame:
 
     def rescored(self, outputs: Predictions) -> "Frame":
         """Take the same cases, resamples and policy with other outputs of the model."""
+        outputs = outputs if self.policy is None else self.policy.accepted(outputs)
         other = dataclasses.replace(self, predictions=self.predictions.rescored(outputs))
-        return other if self.decisions is None or self.policy is None else other.under(self.policy)
+        return other if self.decisions is None else other.under(cast("Policy", self.policy))
 
     @property
     def stages(self) -> tuple["Frame", ...]:
@@ -149,7 +155,7 @@ class Frame:
 
     @cached_property
     def weights(self) -> Array | None:
-        weights = self.predictions.weights
+        weights = self.predictions.weights if self.strata is None else self.strata.weights
         return None if weights is None or np.isnan(weights).any() else weights
 
     @cached_property
@@ -162,7 +168,28 @@ class Frame:
 
     @cached_property
     def predicted(self) -> Array:
-        return self.predictions.predicted if self.decisions is None else self.decisions.predicted
+        if self.decisions is not None:
+            return self.decisions.predicted
+        if not self.has_answers:
+            raise NotAvailable("needs a threshold, since this score is no probability")
+        if self.policy is None:
+            return (
+                self.predictions.predicted if self.predictions.answers is None else self.predictions.answers
+            )
+        return self.policy.raw_answers(self.predictions)
+
+    @property
+    def has_costs(self) -> bool:
+        return self.policy is not None and self.policy.costs is not None
+
+    @property
+    def has_answers(self) -> bool:
+        """Whether anything says what is answered. For a score that only ranks, that takes a threshold."""
+        if self.decisions is not None:
+            return True
+        if self.policy is None:
+            return not self.predictions.ranks_only or self.predictions.answers is not None
+        return bool(getattr(self.policy, "shipped", self.policy).has_raw_answers(self.predictions))
 
     @cached_property
     def right(self) -> Array:
@@ -208,9 +235,11 @@ class Frame:
     def evidence(self) -> Evidence:
         """What uncertainty scorers read."""
         if self.decisions is not None:
-            return Evidence(self.predictions, self.decisions.probs, self.decisions.sets)
+            return Evidence(self.predictions, self.decisions.probs, self.decisions.sets, self.predicted)
         top_only = self.predictions.kind == "top1"
-        return Evidence(self.predictions, None if top_only else self.predictions.probabilities)
+        return Evidence(
+            self.predictions, None if top_only else self.predictions.probabilities, None, self.predicted
+        )
 
     def scorer(self, kind: str, name: str) -> Named:
         """Build an uncertainty or OOD scorer, with any settings that the analysis gives it."""
@@ -222,7 +251,7 @@ class Frame:
 
     @cached_property
     def resampler(self) -> Resampler:
-        return Resampler(self.predictions.units, self.resamples, self.seed, weights=self.weights)
+        return Resampler(self.predictions.units, self.resamples, self.seed, self.weights, self.strata)
 
     @cached_property
     def counts(self) -> Counts:
@@ -318,12 +347,16 @@ class Frame:
         everyone = not (
             metric.needs_labels or by_class or key.class_ or frame.predictions.weights is not None
         )
-        return frame if everyone or unlabelled.all() or not unlabelled.any() else frame.where(~unlabelled)
+        return (
+            frame
+            if everyone or unlabelled.all() or not unlabelled.any()
+            else frame._standing_for_all(~unlabelled)
+        )
 
     def arguments_for(self, key: Key) -> tuple[tuple[Any, ...], dict[str, Any]]:
         """Read a figure's argument and options as its metric takes them."""
         metric = self.catalogue.measurable(key.metric)
-        options = {name: text for name, text in key.options if name != "rows"}
+        options = {name: text for name, text in key.options if name not in ("rows", "sites")}
         for name in options.keys() - metric.options.keys():
             raise unknown_name(f"option of {key.metric}:", name, metric.options)
         keywords = {name: metric.options[name](text) for name, text in options.items()}
@@ -361,7 +394,19 @@ class Frame:
     @cached_property
     def _narrowed(self) -> "Frame | None":
         kept = self.predictions.known if self.labelled else ~self.predictions.outside
-        return None if kept.all() else dataclasses.replace(self.where(kept), narrowed=True)
+        return None if kept.all() else dataclasses.replace(self._standing_for_all(kept), narrowed=True)
+
+    def _standing_for_all(self, kept: Array) -> "Frame":
+        """Keep some labelled rows, and let the unlabelled ones say how common each kind of output is."""
+        part, rows, labelled = self.where(kept), self.predictions, self.labels != UNLABELLED
+        if labelled.all() or not self.labelled:
+            return part
+        strata = post_stratified(self.raw.confidence, rows.predicted, rows.units, labelled, rows.weights)
+        if strata is None:
+            return part
+        own = kept[labelled]
+        present, codes = np.unique(strata.codes[own], return_inverse=True)
+        return dataclasses.replace(part, strata=Strata(codes, strata.weights[own], strata.spreads[present]))
 
 
 def probability(text: str) -> float:
@@ -414,5 +459,5 @@ def _require(frame: Frame, metric: Metric, *, labels: bool) -> None:
         raise NotAvailable("no rows among the classes")
     if labels and not (frame.labelled or _has_outside(frame)):
         raise NotAvailable(NO_LABELS)
-    if frame.predictions.ranks_only and metric.moved_by == "calibrator":
+    if frame.predictions.ranks_only and frame.decisions is None and metric.moved_by == "calibrator":
         raise NotAvailable("needs probabilities, and this score is none")

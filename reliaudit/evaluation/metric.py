@@ -89,6 +89,11 @@ class Metric:
     label, meaning : str
         Its name in a table, and a plain sentence for the glossary.
     also_called : tuple of str
+    phrase : str
+        How a check says a rate, with ``{count}`` ("12 of 49"), ``{cases}`` ("MEL cases"), ``{noun}``
+        ("cases"), ``{name}`` (the class) and ``{argument}``.
+    beside : str
+        The metric that a check quotes beside it, since it is easily met at that one's cost.
     unit : {"share", "points", "number", "gap", "count", "p"}
         A share is shown in percent. Points are a difference of shares, and a gap one of numbers.
     better : "higher", "lower" or None
@@ -124,6 +129,8 @@ class Metric:
     label: str
     meaning: str = ""
     also_called: tuple[str, ...] = ()
+    phrase: str = ""
+    beside: str = ""
     unit: Unit = "number"
     better: Better = "higher"
     span: tuple[float, float] | None = None

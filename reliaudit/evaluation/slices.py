@@ -124,7 +124,8 @@ def _fitted(name: str, columns: list[Array], edges: Sequence[float]) -> tuple[At
     # A few words among many numbers, such as "unknown" for an age, stand for a missing value.
     words = len(set(values[np.isnan(numbers)]))
     different = len(np.unique(numbers[~np.isnan(numbers)]))
-    if different > 2 * words and (edges or different > _MOST_UNBINNED_NUMBERS):
+    many = different > _MOST_UNBINNED_NUMBERS and name.casefold() != "domain"  # sites may be numbered
+    if different > 2 * words and (edges or many):
         note = f" Its {words} values that are not numbers count as missing." if words else ""
         if not edges:
             first = next(

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from reliaudit.arrays import SUM_TOLERANCE, as_array, as_floats
+from reliaudit.arrays import SUM_TOLERANCE, as_array, as_floats, safe_log
 from reliaudit.cases import Cases, Classifier, Context
 from reliaudit.errors import InputError, listing
 from reliaudit.labels import match_labels
@@ -19,7 +19,7 @@ _NO_SCORES = (
 )
 _OTHER_RULE = (
     "The estimator's own `predict` does not always choose the class with the highest score, as with a tuned "
-    "threshold. The figures are for the highest score."
+    "threshold. The figures are for the highest score, unless `policy.threshold` states that rule."
 )
 
 
@@ -84,6 +84,8 @@ class EstimatorClassifier:
         """Train a copy, with the job's seed wherever ``random_state`` is unset."""
         from sklearn.base import clone
 
+        if context.multilabel:
+            raise InputError("With `multilabel`, give a function that returns a logit for each label.")
         self.classes_, self.model_ = context.classes, self.estimator
         if not self.trains:
             return
@@ -134,14 +136,23 @@ class FunctionClassifier:
 
     def fit(self, train: Cases, validation: Cases, context: Context) -> None:
         """Note the classes. There is nothing to train."""
-        self.classes_ = context.classes
+        self.classes_, self.multilabel_ = context.classes, context.multilabel
 
     def predict(self, cases: Cases) -> Predictions:
         """Call the function, and say in a note how its scores were read."""
         output = self.function(cases.inputs)
         if isinstance(output, Predictions):
             return output
-        return _read_scores(output, list(getattr(output, "columns", self.classes_)))
+        classes = list(getattr(output, "columns", self.classes_))
+        return _label_logits(output, classes) if self.multilabel_ else _read_scores(output, classes)
+
+
+def _label_logits(output: Any, labels: Sequence[Any]) -> Predictions:
+    scores = as_floats(output, "The function's output", ndim=2)
+    if scores.min() < 0 or scores.max() > 1:
+        return Predictions(logits=scores, classes=labels)
+    note = "The function's output was read as each label's probability."
+    return Predictions(logits=safe_log(scores) - safe_log(1 - scores), classes=labels, notes=[note])
 
 
 def _read_scores(output: Any, classes: Sequence[Any]) -> Predictions:

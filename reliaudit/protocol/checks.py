@@ -7,6 +7,8 @@ from pathlib import Path
 from reliaudit.analyses.explanations import check_explanations
 from reliaudit.decision import check_requirements
 from reliaudit.errors import InputError, unknown_name
+from reliaudit.evaluation.catalogue import Catalogue
+from reliaudit.merging import merged_classes
 from reliaudit.plugins import Registry
 from reliaudit.policy.fitting import check_policy_settings
 from reliaudit.predictions import Predictions
@@ -14,7 +16,8 @@ from reliaudit.protocol.components import check_settings
 from reliaudit.protocol.local_code import LocalCode
 from reliaudit.protocol.schema import SOURCE, Protocol
 from reliaudit.settings import Choice
-from reliaudit.workflows.auditing import check_analysis_settings
+from reliaudit.workflows.studies import checked_settings
+from reliaudit.workflows.validating import stated_settings
 
 
 @contextlib.contextmanager
@@ -29,11 +32,16 @@ def located(where: str) -> Iterator[None]:
 def check_names(protocol: Protocol, folder: Path, registry: Registry) -> None:
     """Check every component that the protocol names. Datasets and classifiers are looked up, not built."""
     with located("policy"):
-        check_policy_settings(protocol.policy, registry)
+        if not protocol.multilabel:  # else each label has settings of its own
+            check_policy_settings(protocol.policy, registry)
+        if protocol.validation is not None:
+            stated_settings(protocol.policy)
+            if protocol.validation.policy and protocol.policy != type(protocol.policy)():
+                raise InputError("A saved policy has its own rule, classes and costs. Leave these out.")
     with located("analysis"):
-        check_analysis_settings(protocol.analysis, registry)
+        checked_settings(protocol.analysis, 0, registry)
     with located("require"):
-        check_requirements(protocol.require)
+        check_requirements(protocol.require, Catalogue(registry), multilabel=protocol.multilabel)
     with LocalCode.named_in(protocol.model_dump(), folder).importable():
         for key, kind, choice in _data_and_models(protocol):
             with located(key):
@@ -43,24 +51,27 @@ def check_names(protocol: Protocol, folder: Path, registry: Registry) -> None:
                 check_explanations(protocol.explanations, registry)
 
 
-def check_against_data(
-    protocol: Protocol, source: Predictions, targets: Mapping[str, Predictions], source_name: str
-) -> None:
-    """Check the names of classes, attributes and datasets, which are known once the data is read."""
-    attributes = {name for each in (source, *targets.values()) for name in each.attributes}
+def check_against_data(protocol: Protocol, facts: Mapping[str, Predictions], registry: Registry) -> None:
+    """Before any training, check the names of classes, attributes and datasets. The source comes first."""
+    first = next(iter(facts.values()))
+    attributes = {name for each in facts.values() for name in each.attributes}
+    classes = merged_classes(first.classes, protocol.policy.merge)
     for key, kind, names, known in (
-        ("policy.triage", "class", protocol.policy.triage, source.classes),
+        ("policy.triage", "class", protocol.policy.triage, classes),
         ("analysis.by", "attribute", protocol.analysis.by or (), attributes),
-        ("stratify", "source attribute", protocol.stratify, source.attributes),
+        ("stratify", "source attribute", protocol.stratify, first.attributes),
     ):
         for name in set(names) - set(known):
             raise InputError(f"{key}: {unknown_name(kind, name, sorted(known))}")
+    saved = protocol.validation is not None and protocol.validation.policy
     with located("require"):
         check_requirements(
             protocol.require,
-            classes=source.classes,
-            datasets=[source_name, *targets],
+            Catalogue(registry),
+            classes=None if saved else classes,
+            datasets=list(facts),
             attributes=sorted(attributes),
+            multilabel=protocol.multilabel,
         )
 
 

@@ -1,16 +1,18 @@
 """An experiment's cases, checked before any training, with their labels kept apart from what a model sees."""
 
 import dataclasses
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
 
+from reliaudit import limits
 from reliaudit.arrays import Array
 from reliaudit.cases import Cases
 from reliaudit.errors import InputError, listing
-from reliaudit.labels import as_names
+from reliaudit.labels import UNLABELLED, as_names
 from reliaudit.predictions import Predictions
 from reliaudit.protocol.checks import located
 from reliaudit.protocol.hashing import digest
@@ -27,9 +29,10 @@ class Rows:
     facts: Predictions
     """What is known of the cases. Its scores are placeholders."""
     key: str
+    multilabel: bool = False
 
     @classmethod
-    def of(cls, cases: Cases, classes: Sequence[str]) -> Self:
+    def of(cls, cases: Cases, classes: Sequence[str], multilabel: bool = False) -> Self:
         """Check the cases as predictions are checked: for repeated ids, leaking groups and the like."""
         if not len(cases):
             raise InputError("The dataset has no rows.")
@@ -44,11 +47,31 @@ class Rows:
             **{name: getattr(cases, name) for name in _NAME_COLUMNS},
         )
         key = digest(inputs_hash(cases), facts.ids, facts.groups, facts.domains, facts.attributes)
-        return cls(dataclasses.replace(cases, labels=None, partitions=None), facts, key)
+        return cls(dataclasses.replace(cases, labels=None, partitions=None), facts, key, multilabel)
+
+    @property
+    def usable(self) -> Array:
+        """Which rows can be trained on. With several labels, a cell such as "A|B" is no class, but will do."""
+        return self.facts.labels != UNLABELLED if self.multilabel else self.facts.known
+
+    @property
+    def to_split(self) -> Predictions:
+        """The facts, with each distinct cell of several labels as a class, so that a split balances them."""
+        if not self.multilabel:
+            return self.facts
+        cells = [*np.unique(self.facts.label_names[self.usable]), "|"]
+        common = sorted(cells, key=Counter(self.facts.label_names).__getitem__)[-limits.CLASSES :]
+        labels = np.where(np.isin(self.facts.label_names, [*common, ""]), self.facts.label_names, common[0])
+        return self.facts.replace(
+            classes=common,
+            labels=labels,
+            confidence=self.facts.scores,
+            predicted=np.full(len(labels), common[0]),
+        )
 
     def subset(self, mask: Array) -> "Rows":
         """Keep the rows that a mask selects."""
-        return Rows(self.cases.subset(mask), self.facts.subset(mask), digest(self.key, mask))
+        return Rows(self.cases.subset(mask), self.facts.subset(mask), digest(self.key, mask), self.multilabel)
 
     def labelled(self) -> Cases:
         """Give the cases with their labels, as class names. Only training and explanations see these."""
@@ -67,27 +90,35 @@ class Rows:
 
 @dataclass(frozen=True)
 class Data:
-    """All the cases of an experiment."""
+    """All the cases of an experiment. Without a source, ``source`` is the first target, and only sampled."""
 
     source: Rows
     targets: Mapping[str, Rows]
+    has_source: bool = True
 
     @classmethod
     def of(
-        cls, sources: Mapping[str, Cases], targets: Mapping[str, Cases], classes: Sequence[str] | None
+        cls,
+        sources: Mapping[str, Cases],
+        targets: Mapping[str, Cases],
+        classes: Sequence[str] | None,
+        multilabel: bool = False,
     ) -> Self:
         """Pool the sources, and check every dataset against the classes."""
-        with located("source"):
-            source = pooled_cases(sources)
-            checked = Rows.of(source, classes or _classes_seen(source))
+        with located("source" if sources else f"targets.{next(iter(targets))}"):
+            source = pooled_cases(sources) if sources else next(iter(targets.values()))
+            checked = Rows.of(source, classes or _classes_seen(source, multilabel), multilabel)
         rows = {}
         for name, target in targets.items():
             with located(f"targets.{name}"):
-                rows[name] = Rows.of(dataclasses.replace(target, partitions=None), checked.facts.classes)
-        return cls(checked, rows)
+                target = dataclasses.replace(target, partitions=None)
+                rows[name] = Rows.of(target, checked.facts.classes, multilabel)
+        return cls(checked, rows, bool(sources))
 
 
-def _classes_seen(source: Cases) -> tuple[str, ...]:
+def _classes_seen(source: Cases, multilabel: bool) -> tuple[str, ...]:
+    if multilabel:
+        raise InputError("With `multilabel`, list the labels under `classes:`, in the order of the scores.")
     seen = set(() if source.labels is None else as_names(source.labels)) - {""}
     if len(seen) < 2:
         raise InputError(f"It needs labels of 2 or more classes; found {listing(seen) or 'none'}.")

@@ -2,14 +2,19 @@
 
 import contextlib
 import os
+from collections import Counter
+from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
+from reliaudit import limits
 from reliaudit.arrays import checked_number
 from reliaudit.cases import Cases
 from reliaudit.errors import InputError, ReliauditError
 from reliaudit.plugins import Registry
+from reliaudit.policy import Policy
 from reliaudit.predictions import Predictions
 from reliaudit.protocol import workers
 from reliaudit.protocol.checks import check_against_data, located
@@ -57,6 +62,12 @@ class Experiment:
     monitor: Monitor
     source_name: str = SOURCE
 
+    @cached_property
+    def saved_policy(self) -> Any:
+        """The policy that is to be validated, if any."""
+        path = self.protocol.validation and self.protocol.validation.policy
+        return Policy.load(self.folder / Path(path).expanduser(), self.registry) if path else None
+
     def run(
         self,
         *,
@@ -74,8 +85,8 @@ class Experiment:
         with self.monitor, contextlib.nullcontext() if out is None else OutputFolder(out) as output:
             result, failures = self._audited(self.gather(cache=cache, jobs=jobs, scheduler=scheduler))
             if output is not None:
-                with self.monitor.busy("Writing the report"):
-                    result.save(output)
+                with self.monitor.busy("Writing the results"):
+                    result.save(output, report=self.protocol.report)
         if failures:
             kept = "The rest was audited. The same command tries again only what failed."
             raise IncompleteRun("\n".join([*map(str, failures), kept]), result)
@@ -94,11 +105,14 @@ class Experiment:
         protocol, monitor = self.protocol, self.monitor
         with monitor.busy("Reading the data"):
             datasets = read_datasets(Cases, protocol, self.folder, self.registry, monitor.say)
-            data = Data.of(datasets.source, datasets.targets, protocol.classes)
+            saved = self.saved_policy
+            classes = protocol.classes or (saved and getattr(saved, "model_classes", saved.classes))
+            data = Data.of(datasets.source, datasets.targets, classes, protocol.multilabel)
             source, targets = data.source.facts, {name: rows.facts for name, rows in data.targets.items()}
-            for name, facts in {SOURCE: source, **targets}.items():
-                monitor.say(f"{name}: {_summary(facts)}")
-            check_against_data(protocol, source, targets, SOURCE)
+            named = {SOURCE: source, **targets} if data.has_source else targets
+            for name, facts in named.items():
+                monitor.say(f"{name}: {_summary(facts, protocol.multilabel)}")
+            check_against_data(protocol, named, self.registry)
         with monitor.busy("Checking the classifier"):
             jobs = plan(protocol, data, self.folder, cache, self.registry)
         for variant in protocol.variants:
@@ -123,24 +137,41 @@ class Experiment:
         ]
         return Material(
             {(job.variant, job.seed): outcomes[job] for job in jobs},
-            {"inputs": datasets.hashes, "jobs": kept},
+            {
+                "inputs": datasets.hashes,
+                "jobs": kept,
+                "composition": {} if protocol.multilabel else _composition(named),
+            },
             tuple(notes),
         )
 
     def _read(self) -> Material:
         protocol = self.protocol
         with self.monitor.busy("Reading the predictions"):
-            datasets = read_datasets(Predictions, protocol, self.folder, self.registry, self.monitor.say)
-        with located(SOURCE):
-            source = pooled_predictions(datasets.source)
-            source = source.in_class_order(protocol.classes or source.classes)
-        check_against_data(protocol, source, datasets.targets, self.source_name)
+            datasets = read_datasets(
+                Predictions, protocol, self.folder, self.registry, self.monitor.say, self.saved_policy
+            )
+        named: dict[str, Any] = dict(datasets.targets)
+        if datasets.source:
+            with located(SOURCE):
+                source = pooled_predictions(datasets.source)
+                if protocol.classes and not isinstance(source, Mapping):
+                    source = source.in_class_order(protocol.classes)
+            named = {SOURCE: source} | named
+        first = next(iter(named.values()))
+        if isinstance(first, Mapping) != protocol.multilabel:
+            raise InputError("A dataset with several labels a case goes with `multilabel: true` at the top.")
+        if not protocol.multilabel:
+            shown = {self.source_name if name == SOURCE else name: rows for name, rows in named.items()}
+            check_against_data(protocol, shown, self.registry)
         outcomes = {}
         for seed in protocol.seeds:
-            split = source
+            split = {}
             if protocol.partitions is not None or protocol.stratify:  # else the audit splits it, and says how
-                split = source.replace(partitions=partitioned(source, protocol, seed, trains=False))
-            outcomes[protocol.main_variant, seed] = Outcome({SOURCE: split, **datasets.targets})
+                if protocol.multilabel or protocol.validation is not None:
+                    raise InputError("`partitions` and `stratify` are for an audit of one label a case.")
+                split[SOURCE] = first.replace(partitions=partitioned(first, protocol, seed, trains=False))
+            outcomes[protocol.main_variant, seed] = Outcome(named | split)
         return Material(outcomes, {"inputs": datasets.hashes})
 
     def _audited(self, material: Material) -> tuple[Result, list[ReliauditError]]:
@@ -155,7 +186,13 @@ class Experiment:
             with self.monitor.task(label) as progress:
                 try:
                     results[variant, seed] = audited(
-                        outcome, protocol, (variant, seed), self.source_name, self.registry, progress
+                        outcome,
+                        protocol,
+                        (variant, seed),
+                        self.source_name,
+                        self.registry,
+                        progress,
+                        self.saved_policy,
                     )
                 except ReliauditError as error:
                     if not several:
@@ -169,7 +206,9 @@ class Experiment:
             result = combine(results, baselines)
         gaps = [f"This run is incomplete. {error}" for error in failures]
         missing = [seed for seed in protocol.seeds_of(main) if (main, seed) not in results]
-        open_checks = [check for seed in missing for check in unjudged(protocol, seed, self.source_name)]
+        open_checks = [
+            check for seed in missing for check in unjudged(protocol, seed, self.source_name, self.registry)
+        ]
         return result.replace(
             name=protocol.name,
             checks=(*result.checks, *open_checks),
@@ -178,11 +217,24 @@ class Experiment:
         ), failures
 
 
-def _summary(facts: Predictions) -> str:
+def _composition(datasets: Mapping[str, Predictions]) -> dict[str, dict[str, int]]:
+    """Count each label in the whole datasets, training rows included, and in each domain of the source."""
+    labels = {}
+    for name, facts in datasets.items():
+        if name == SOURCE and facts.domains is not None:
+            labels |= {
+                domain: facts.label_names[facts.domains == domain] for domain in dict.fromkeys(facts.domains)
+            }
+        else:
+            labels[name] = facts.label_names
+    return {name or SOURCE: dict(Counter(own).most_common(limits.CLASSES)) for name, own in labels.items()}
+
+
+def _summary(facts: Predictions, multilabel: bool) -> str:
     parts = [f"{len(facts):,} {'synthetic ' if facts.synthetic else ''}cases"]
     if facts.groups is not None:
         parts[0] += f" in {facts.units.max() + 1:,} groups"
-    if outside := facts.outside.sum():
+    if (outside := facts.outside.sum()) and not multilabel:
         parts.append(f"{outside:,} labelled outside the classes")
     if unlabelled := len(facts) - outside - facts.known.sum():
         parts.append(f"{unlabelled:,} unlabelled")

@@ -1,7 +1,7 @@
 """Datasets that are one file: predictions made elsewhere, or a table of features."""
 
-from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
 
 from reliaudit import io
 from reliaudit.cases import Cases
@@ -23,12 +23,12 @@ class PredictionsFile(ReadOptions):
         """Read the predictions."""
         return self.read(folder).predictions
 
-    def read(self, folder: Path, like: Sequence[str] | None = None) -> io.Reading:
+    def read(self, folder: Path, like: Any = None, **how: Any) -> io.Reading:
         """Read the predictions, and tell how. A target's are put in the order of the classes ``like``."""
         options = self.model_dump(exclude={"path"})
         if self.labels_file is not None:
             options["labels_file"] = folder / self.labels_file
-        return io.read(folder / self.path, ReadOptions(**options), like=like)
+        return io.read(folder / self.path, ReadOptions(**options), like=like, **how)
 
 
 class TableFile(Settings):

@@ -67,7 +67,7 @@ class Job:
 class Outcome:
     """What a job gave, by dataset. With ``predictions`` it can be audited, even if a later step failed."""
 
-    predictions: dict[str, Predictions] = field(default_factory=dict)
+    predictions: dict[str, Any] = field(default_factory=dict)
     probes: dict[str, dict[str, Predictions]] = field(default_factory=dict)
     explanation_rows: list[Row] = field(default_factory=list)
     gallery: list[dict[str, Any]] = field(default_factory=list)
@@ -135,17 +135,20 @@ class _Steps:
         job, source = self.job, self.data.source
         if self.progress is not None and recall(job, self.data, lambda message: None) is None:
             self.model  # noqa: B018 - before any entry is read, since training may show them to be stale
-        held_out = {SOURCE: source.subset(job.partitions != "train"), **self.data.targets}
+        held_out, audited = dict(self.data.targets), dict(self.data.targets)
+        kept, test = job.partitions != "train", job.partitions == "test"
+        if self.data.has_source:
+            held_out, audited = (
+                {SOURCE: source.subset(kept)} | held_out,
+                {SOURCE: source.subset(test)} | audited,
+            )
         predictions = {name: self._predictions(name, rows) for name, rows in held_out.items()}
-        predictions[SOURCE] = predictions[SOURCE].replace(
-            partitions=job.partitions[job.partitions != "train"]
-        )
-        self.outcome.predictions = predictions
+        if self.data.has_source:
+            predictions[SOURCE] = predictions[SOURCE].replace(partitions=job.partitions[kept])
+        self.outcome.predictions = dict(predictions)
         if job.probes or job.explanations is not None:
-            audited = held_out | {SOURCE: source.subset(job.partitions == "test")}
-            predictions = predictions | {
-                SOURCE: predictions[SOURCE].subset(predictions[SOURCE].partitions == "test")
-            }
+            if self.data.has_source:
+                predictions[SOURCE] = predictions[SOURCE].subset(test[kept])
             for name, rows in audited.items():
                 if job.probes:
                     with self.guarded(f"Probing {name}"):
@@ -180,7 +183,7 @@ class _Steps:
         cache.describe({"variant": job.variant, "seed": job.seed, "classifier": str(job.classifier)})
         model = build_classifier(job.classifier, job.registry)
         train, validation = (
-            source.subset((job.partitions == name) & source.facts.known).labelled()
+            source.subset((job.partitions == name) & source.usable).labelled()
             for name in ("train", "validation")
         )
         context = Context(
@@ -189,6 +192,7 @@ class _Steps:
             folder=cache.model_folder,
             shared_folder=cache.shared_folder,
             progress=self.report,
+            multilabel=source.multilabel,
         )
         model.fit(train, validation, context)
         self._discard_if_different(scores_of(model, sample_of(source), self.classes).scores)

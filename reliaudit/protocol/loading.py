@@ -11,6 +11,7 @@ from reliaudit.plugins import Registry
 from reliaudit.protocol import document
 from reliaudit.protocol.checks import check_names, located
 from reliaudit.protocol.schema import Protocol, check_keys
+from reliaudit.rules.costs import read_costs
 from reliaudit.settings import AnalysisSettings, PolicySettings, validated
 
 Overrides = Iterable[str] | Mapping[str, Any]
@@ -89,9 +90,17 @@ def checked(
     }
     for key, value in changes:
         content = document.assigned(content, key, value, defaults)
-    protocol = validated(Protocol, content)
+    protocol = _with_costs_read(validated(Protocol, content), folder)
     check_names(protocol, folder, registry)
     return protocol
+
+
+def _with_costs_read(protocol: Protocol, folder: Path) -> Protocol:
+    """Put a table of costs in the place of its path, which starts at the protocol's folder."""
+    if not isinstance(path := protocol.policy.costs, str):
+        return protocol
+    policy = protocol.policy.model_copy(update={"costs": read_costs(folder / Path(path).expanduser())})
+    return protocol.model_copy(update={"policy": policy})
 
 
 def _profiles(given: Any) -> dict[str | None, Mapping[str, Any]]:

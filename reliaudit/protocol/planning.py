@@ -51,7 +51,7 @@ def plan(protocol: Protocol, data: Data, folder: Path, cache: Path, registry: Re
                 "plugin_hash": installed_hash(package_of(choice, registry)) if registered else "",
             }
             variants[name] = (_identity(model, choice, data, folder), shared)
-    splits = {seed: partitioned(data.source.facts, protocol, seed, trains=trains) for seed in protocol.seeds}
+    splits = {seed: _partitions(protocol, data, seed, trains) for seed in protocol.seeds}
     return [
         Job(
             variant=name,
@@ -68,12 +68,34 @@ def plan(protocol: Protocol, data: Data, folder: Path, cache: Path, registry: Re
     ]
 
 
+def _partitions(protocol: Protocol, data: Data, seed: int, trains: bool) -> Array:
+    """Split the source. A validation of a ready-made model takes all of it as the reference."""
+    if trains and not data.has_source:
+        raise InputError(
+            "The classifier has to be trained, and there is no source to train it on. Add `source:`, or give "
+            "a model that is ready, whose attribute `trains` is False."
+        )
+    if protocol.validation is not None and not trains:
+        return np.full(len(data.source.facts), "test", dtype=object)
+    return partitioned(data.source.to_split, protocol, seed, trains=trains)
+
+
 def _training_key(identity: str, data: Data, partitions: Array, seed: int) -> str:
     """Hash what `fit` is given, and nothing else. A change here would orphan every cache."""
     facts = data.source.facts
-    train, validation = ((partitions == name) & facts.known for name in ("train", "validation"))
+    train, validation = ((partitions == name) & data.source.usable for name in ("train", "validation"))
     labels = np.where(train | validation, facts.label_names, "")
-    return digest("training", identity, seed, facts.classes, data.source.key, train, validation, labels)
+    return digest(
+        "training",
+        identity,
+        seed,
+        facts.classes,
+        data.source.key,
+        train,
+        validation,
+        labels,
+        *["multilabel"] * data.source.multilabel,
+    )
 
 
 def _identity(model: Any, choice: Choice, data: Data, folder: Path) -> str:
@@ -82,7 +104,10 @@ def _identity(model: Any, choice: Choice, data: Data, folder: Path) -> str:
     if isinstance(model, EstimatorClassifier | FunctionClassifier) and not model.trains:
         # Nothing says where a ready-made model's weights came from, but new weights change its scores.
         sample, classes = sample_of(data.source), data.source.facts.classes
-        model.fit(sample, sample, Context(classes=classes, seed=0, folder=folder, shared_folder=folder))
+        context = Context(
+            classes=classes, seed=0, folder=folder, shared_folder=folder, multilabel=data.source.multilabel
+        )
+        model.fit(sample, sample, context)
         fingerprint = scores_of(model, sample, classes).scores
     elif isinstance(model, EstimatorClassifier) and REFERENCE.fullmatch(choice.name):
         fingerprint = model.parameters()  # they may have come from a file that the builder read

@@ -13,6 +13,7 @@ from reliaudit.errors import InputError, listing
 from reliaudit.labels import as_names
 from reliaudit.predictions import Predictions
 from reliaudit.protocol.hashing import digest
+from reliaudit.workflows.multilabel import tasks_by_label
 
 Loaded = Cases | Predictions
 
@@ -22,30 +23,34 @@ def inputs_hash(cases: Cases) -> str:
     return cases.fingerprint or digest(cases.inputs)
 
 
-def pooled_predictions(parts: Mapping[str, Predictions]) -> Predictions:
-    """Join the predictions of several source datasets, matching their classes by name."""
+def pooled_predictions(parts: Mapping[str, Any]) -> Any:
+    """Join the predictions of several source datasets, matching their classes or labels by name."""
     first, *others = parts.values()
     if not others:
         return first
-    if len({part.kind for part in parts.values()}) > 1:
+    if isinstance(first, Mapping):
+        return {label: pooled_predictions(own) for label, own in tasks_by_label(parts, list(first)).items()}
+    if len({(part.kind, part.ranks_only) for part in parts.values()}) > 1:
         kinds = listing(f"{name} has {part.kind}" for name, part in parts.items())
         raise InputError(f"The source datasets must have one kind of score, but {kinds}.")
     ordered = [part.in_class_order(first.classes) for part in parts.values()]
+    for name, what in (("weights", "weights"), ("answers", "the model's own decisions")):
+        if len({getattr(part, name) is None for part in ordered}) > 1:
+            raise InputError(f"Either all of {listing(parts)} have {what}, or none does.")
+    outputs = [part.outputs() for part in ordered]
     columns = {
         name: np.concatenate([getattr(part, name) for part in ordered])
+        for name in ("features", "passes", "weights")
         if all(getattr(part, name) is not None for part in ordered)
-        else None
-        for name in ("scores", "label_names", "predicted", "features", "passes")
     }
-    scores: dict[str, Any] = {first.kind: columns["scores"]}
-    if first.kind == "top1":
-        scores = {"confidence": columns["scores"], "predicted": np.array(first.classes)[columns["predicted"]]}
+    columns |= {
+        name: np.concatenate([own[name] for own in outputs]) for name in outputs[0].keys() - {"ranks_only"}
+    }
     return Predictions(
         classes=first.classes,
-        labels=columns["label_names"],
-        features=columns["features"],
-        passes=columns["passes"],
-        **scores,
+        labels=np.concatenate([part.label_names for part in ordered]),
+        ranks_only=first.ranks_only,
+        **columns,
         **_pooled_facts(parts),
     )
 

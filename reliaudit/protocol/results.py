@@ -2,7 +2,7 @@
 
 import contextlib
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from importlib import metadata
 from typing import Any
 
@@ -11,8 +11,10 @@ import pandas as pd
 from reliaudit.cases import Progress
 from reliaudit.decision import parse_requirements
 from reliaudit.decision.conclusions import Check
-from reliaudit.errors import ReliauditError, listing
+from reliaudit.errors import InputError, ReliauditError, listing
+from reliaudit.evaluation.catalogue import Catalogue
 from reliaudit.explanations import GalleryCase
+from reliaudit.labelsets import by_label
 from reliaudit.plugins import Registry
 from reliaudit.protocol.jobs import Outcome
 from reliaudit.protocol.local_code import strings_in
@@ -20,6 +22,7 @@ from reliaudit.protocol.schema import SOURCE, Protocol
 from reliaudit.result import Result
 from reliaudit.table import to_frame
 from reliaudit.workflows.auditing import audit
+from reliaudit.workflows.validating import validate
 
 
 def audited(
@@ -29,23 +32,34 @@ def audited(
     source_name: str,
     registry: Registry,
     progress: Progress,
+    saved: Any = None,
 ) -> Result:
-    """Audit one variant and seed. Only the main variant is judged and repaired."""
+    """Audit or validate one variant and seed. Only the main variant is judged and repaired."""
     variant, seed = run
     is_main = variant == protocol.main_variant
-    result = audit(
-        outcome.predictions[SOURCE],
-        {name: outcome.predictions[name] for name in protocol.targets},
-        name=source_name,
-        require=protocol.require if is_main else (),
-        policy=protocol.policy,
-        analysis=protocol.analysis,
-        repair=protocol.repair if is_main else None,
-        probes=outcome.probes,
-        seed=seed,
-        registry=registry,
-        progress=progress,
-    )
+    datasets = {
+        name: _as_tasks(rows) if protocol.multilabel else rows for name, rows in outcome.predictions.items()
+    }
+    source, targets = datasets.get(SOURCE), {name: datasets[name] for name in protocol.targets}
+    common: dict[str, Any] = {
+        "require": protocol.require if is_main else (),
+        "analysis": protocol.analysis,
+        "probes": {} if protocol.multilabel else outcome.probes,
+        "seed": seed,
+        "registry": registry,
+        "progress": progress,
+    }
+    if protocol.validation is None:
+        repair = protocol.repair if is_main else None
+        result = audit(
+            datasets[SOURCE], targets, name=source_name, policy=protocol.policy, repair=repair, **common
+        )
+    else:
+        if source is not None and protocol.has_classifier:
+            source = _test_rows(source)
+        result = validate(
+            targets, saved or protocol.policy, reference=source, reference_name=source_name, **common
+        )
     if not outcome.explanation_rows:
         return result
     return result.replace(
@@ -54,9 +68,41 @@ def audited(
     )
 
 
-def unjudged(protocol: Protocol, seed: int, source_name: str) -> Iterator[Check]:
+def _as_tasks(rows: Any) -> Any:
+    """Split a classifier's logit for each label, and its cells such as "A|B", into binary tasks."""
+    if isinstance(rows, Mapping):
+        return rows
+    if rows.kind != "logits":
+        raise InputError(
+            f"With `multilabel`, the classifier must give a logit for each label; got {rows.kind}."
+        )
+    shared = (
+        "classes",
+        "ids",
+        "groups",
+        "domains",
+        "partitions",
+        "attributes",
+        "passes",
+        "synthetic",
+        "notes",
+    )
+    return by_label(
+        logits=rows.scores, labels=rows.label_names, **{key: getattr(rows, key) for key in shared}
+    )
+
+
+def _test_rows(source: Any) -> Any:
+    if isinstance(source, Mapping):
+        return {label: _test_rows(rows) for label, rows in source.items()}
+    return source.subset(source.partitions == "test")
+
+
+def unjudged(protocol: Protocol, seed: int, source_name: str, registry: Registry) -> Iterator[Check]:
     """Leave the requirements open on a seed that gave no result: an incomplete run must not pass."""
-    for requirement in parse_requirements(protocol.require):
+    for requirement in parse_requirements(
+        protocol.require, Catalogue(registry), multilabel=protocol.multilabel
+    ):
         yield Check(
             requirement=requirement.text,
             dataset=requirement.dataset or listing(protocol.targets) or source_name,

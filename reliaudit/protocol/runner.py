@@ -6,6 +6,7 @@ from pathlib import Path
 from rich.console import Console
 
 from reliaudit.decision import check_requirements
+from reliaudit.evaluation.catalogue import Catalogue
 from reliaudit.plugins import Registry
 from reliaudit.protocol.experiment import Experiment, PathLike
 from reliaudit.protocol.loading import Overrides, load_protocol
@@ -68,7 +69,7 @@ def run_protocol(
     registry = registry or Registry()
     protocol = load_protocol(path, profile=profile, overrides=overrides, registry=registry)
     added = [require] if isinstance(require, str) else list(require)
-    check_requirements(added)
+    check_requirements(added, Catalogue(registry), multilabel=protocol.multilabel)
     protocol = protocol.model_copy(update={"require": tuple(dict.fromkeys([*protocol.require, *added]))})
     experiment = Experiment(protocol, Path(path).resolve().parent, registry, Monitor(console))
     return experiment.run(out=out, cache=cache, jobs=jobs, scheduler=scheduler)

@@ -157,6 +157,13 @@ class Variant(Settings):
         return self.explain if isinstance(self.explain, bool) else seed in self.explain
 
 
+class Validation(Settings):
+    """Judge the model as it is, or a saved policy, on every row of the targets. Nothing is fitted."""
+
+    policy: str | None = None
+    """A saved `policy.json`. Without one, the bare model is read as the section `policy` states."""
+
+
 class Protocol(Settings):
     """An experiment, with its profile and overrides applied. Paths start at the protocol's folder."""
 
@@ -170,8 +177,11 @@ class Protocol(Settings):
     """Each drives one split of the source and one training."""
     classes: Annotated[Several[Name], Field(min_length=2, max_length=limits.CLASSES)] | None = None
     """By default the source's labels, sorted. Any other label marks an out-of-distribution case."""
-    source: Annotated[Datasets, Field(min_length=1), BeforeValidator(_named_after_itself)]
-    """One dataset, or several by name. They are pooled, and called `source` in the results."""
+    multilabel: bool = False
+    """Whether each class is a yes-or-no question of its own. Labels are then `A|B` cells or 0/1 columns."""
+    source: Annotated[Datasets, BeforeValidator(_named_after_itself)] = Field(default={})
+    """One dataset, or several by name. They are pooled, and called `source` in the results. A validation
+    needs none, and takes one as its reference."""
     targets: Datasets = Field(default={})
     """The datasets to audit on, by name. Nothing is ever fitted on them."""
     partitions: Partitions | None = None
@@ -197,6 +207,10 @@ class Protocol(Settings):
     """Requirements such as `accuracy>=0.8`. Unless all pass, the exit code is 1."""
     repair: Annotated[RepairSettings | None, BeforeValidator(_switch)] = None
     """Try the ladder of repairs on each labelled target. `true` runs it with the defaults."""
+    validation: Annotated[Validation | None, BeforeValidator(_switch)] = None
+    """Validate rather than audit. `true` judges the bare model."""
+    report: bool = True
+    """Whether to write `report.html`, with its figures and tables. All else is written either way."""
     closing_note: str = ""
     """Printed as the very last line."""
 
@@ -212,6 +226,16 @@ class Protocol(Settings):
     @model_validator(mode="after")
     def _consistent(self) -> Self:
         limits.enforce("Variants times seeds", len(self.variants) * len(self.seeds), limits.JOBS)
+        if self.validation is None and not self.source:
+            raise ValueError(
+                "source: Field required. To judge a model without fitting, add `validation: true`"
+            )
+        if self.validation is not None and not self.targets:
+            raise ValueError("targets: a validation needs some. The source is only its reference")
+        if self.validation is not None and self.repair is not None:
+            raise ValueError("repair fits, and a validation fits nothing. Remove one of them")
+        if self.multilabel and (self.explanations is not None or self.repair is not None):
+            raise ValueError("explanations and repair take one label a case. Remove them, or `multilabel`")
         if SOURCE in self.targets:
             raise ValueError(f"targets: the name {SOURCE!r} is taken by the source; choose another")
         for name, variant in self.variants.items():

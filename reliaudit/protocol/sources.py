@@ -1,9 +1,9 @@
 """Reading all of a protocol's datasets, before any work."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, Generic, TypeVar
+from typing import Any, Generic, TypeVar, cast
 
 from reliaudit.cases import Cases
 from reliaudit.errors import InputError
@@ -32,20 +32,32 @@ class Datasets(Generic[_Kind]):
 
 
 def read_datasets(
-    kind: type[_Kind], protocol: Protocol, folder: Path, registry: Registry, say: Callable[[str], None]
+    kind: type[_Kind],
+    protocol: Protocol,
+    folder: Path,
+    registry: Registry,
+    say: Callable[[str], None],
+    policy: Any = None,
 ) -> Datasets[_Kind]:
-    """Read datasets that must all be cases, or all predictions. If several fail, one error names them all."""
+    """Read datasets that must all be cases, or all predictions. If several fail, one error names them all.
+
+    Files are read in the light of a saved ``policy``, or else of the first dataset.
+    """
     data_folder = folder / Path(protocol.data).expanduser()
-    datasets, faults, classes = Datasets[_Kind](), [], None
+    datasets, faults, like = Datasets[_Kind](), [], policy
+    merge = getattr(policy, "shipped", protocol.policy).merge
     readings: list[tuple[PredictionsFile, Reading]] = []
 
-    def load(dataset: Any, like: Sequence[str] | None) -> Any:
+    def load(dataset: Any, like: Any) -> Any:
         if not isinstance(dataset, PredictionsFile):
             return dataset.load(data_folder) if hasattr(dataset, "load") else dataset
-        reading: Reading = dataset.read(data_folder, like)
+        dataset = dataset.model_copy(update={"multilabel": dataset.multilabel or protocol.multilabel})
+        reading = dataset.read(
+            data_folder, like, merge=merge, may_lack=("domain", "weight"), multilabel_ok=True
+        )
         readings.append((dataset, reading))
         say("\n  ".join([dataset.path, *reading.lines]))
-        return reading.predictions
+        return dict(reading.by_label) or reading.predictions
 
     with LocalCode.named_in(protocol.model_dump(include={SOURCE, "targets"}), folder).importable():
         for section in (SOURCE, "targets"):
@@ -54,14 +66,15 @@ def read_datasets(
                 try:
                     with blamed_on(choice.name):
                         dataset = build_dataset(choice, data_folder, registry)
-                        loaded = load(dataset, None if section == SOURCE else classes)
+                        loaded = load(dataset, policy if section == SOURCE else like)
                     getattr(datasets, section)[name] = _of_kind(kind, loaded)
                 except InputError as error:
                     # A file's errors name the file.
                     faults.append(str(error) if isinstance(dataset, PredictionsFile) else f"{key}: {error}")
                     continue
                 datasets.hashes |= _hashes(key, dataset, loaded, data_folder)
-                classes = classes or getattr(loaded, "classes", None)
+                if like is None and kind is Predictions:
+                    like = list(loaded) if isinstance(loaded, Mapping) else loaded
             if faults and kind is Predictions:
                 break  # targets are read in the light of the source
     if faults:
@@ -72,8 +85,8 @@ def read_datasets(
 
 
 def _of_kind(kind: type[_Kind], loaded: Any) -> _Kind:
-    if isinstance(loaded, kind):
-        return loaded
+    if isinstance(loaded, kind) or (kind is Predictions and isinstance(loaded, Mapping) and loaded):
+        return cast(_Kind, loaded)
     if isinstance(loaded, Cases):
         raise InputError("It holds cases, and nothing scores them. Add `classifier:`.")
     if isinstance(loaded, Predictions):
@@ -86,6 +99,8 @@ def _of_kind(kind: type[_Kind], loaded: Any) -> _Kind:
 def _hashes(key: str, dataset: Any, loaded: Cases | Predictions, folder: Path) -> dict[str, str]:
     if isinstance(dataset, PredictionsFile):
         return {path: file_hash(folder / path) for path in (dataset.path, dataset.labels_file) if path}
+    if isinstance(loaded, Mapping):
+        return {key: digest([_hashes(label, dataset, rows, folder) for label, rows in loaded.items()])}
     content = inputs_hash(loaded) if isinstance(loaded, Cases) else loaded.scores
     columns = (loaded.labels, loaded.ids, loaded.groups, loaded.domains, loaded.partitions, loaded.attributes)
     return {key: digest(content, columns)}

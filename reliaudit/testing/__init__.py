@@ -6,7 +6,7 @@ AssertionError that names the broken promise.
 
 from reliaudit.testing.experiments import check_classifier, check_dataset
 from reliaudit.testing.explanations import check_explainer, check_perturbation, check_stability_metric
-from reliaudit.testing.methods import check_calibrator, check_conformal, check_gate
+from reliaudit.testing.methods import check_calibrator, check_conformal, check_gate, check_rule
 from reliaudit.testing.scorers import check_ood, check_uncertainty
 from reliaudit.testing.sections import check_section
 
@@ -19,6 +19,7 @@ __all__ = [
     "check_gate",
     "check_ood",
     "check_perturbation",
+    "check_rule",
     "check_section",
     "check_stability_metric",
     "check_uncertainty",

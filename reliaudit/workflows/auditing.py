@@ -1,58 +1,30 @@
-"""The whole audit, from predictions to a result."""
+"""An audit: fit a policy on the source, then evaluate it."""
 
-import platform
 from collections.abc import Iterable, Mapping
-from importlib.metadata import version
 from typing import Any
 
 from reliaudit import decision
-from reliaudit.analyses import (
-    alternatives,
-    balanced,
-    benefit,
-    gate,
-    ood,
-    performance,
-    sets,
-    subgroups,
-    uncertainty,
-)
-from reliaudit.analyses.paired import probed
-from reliaudit.arrays import checked_number
 from reliaudit.cases import Progress, silent
-from reliaudit.errors import InputError, listing
+from reliaudit.errors import InputError
 from reliaudit.evaluation.catalogue import Catalogue
-from reliaudit.evaluation.frame import Frame
-from reliaudit.evaluation.slices import Slicer
 from reliaudit.evaluation.study import Study
-from reliaudit.labels import UNLABELLED
+from reliaudit.merging import refuse_absent
 from reliaudit.plugins.registry import Registry
-from reliaudit.policy import fit_policy
+from reliaudit.policy import fit_policy, prepared, settings_by_label
 from reliaudit.policy.fitting import labelled
 from reliaudit.predictions import Predictions
-from reliaudit.result import Result, Run
-from reliaudit.settings import AnalysisSettings, PolicySettings, validated
+from reliaudit.result import Result
+from reliaudit.settings import PolicySettings, validated
 from reliaudit.splitting import FITTING, source_partitions
-from reliaudit.table import Row, to_frame
-from reliaudit.version import __version__
-
-_ANALYSES = (
-    performance.composition,
-    performance.performance,
-    balanced.class_balanced,
-    uncertainty.error_detection,
-    sets.conformal_sets,
-    gate.gate,
-    benefit.net_benefit,
-    alternatives.alternatives,
-    subgroups.subgroups,
-    ood.ood,
-)
+from reliaudit.workflows import multilabel
+from reliaudit.workflows.evaluating import evaluate
+from reliaudit.workflows.multilabel import Dataset
+from reliaudit.workflows.studies import checked_datasets, checked_settings, data_notes, study_of
 
 
 def audit(
-    source: Predictions,
-    targets: Mapping[str, Predictions] | None = None,
+    source: Dataset,
+    targets: Mapping[str, Dataset] | None = None,
     *,
     name: str = "source",
     require: str | Iterable[str] = (),
@@ -70,7 +42,8 @@ def audit(
     ----------
     source : Predictions
         Labelled cases that the model was not trained on. Without ``partitions`` they are split by group into
-        equal calibration, conformal, threshold and test parts.
+        equal calibration, conformal, threshold and test parts. For several labels, it and each target are
+        what `by_label` gives.
     targets : mapping of name to Predictions, optional
         Cases from the new device, site or population, with or without labels. Classes are matched by name.
     name : str
@@ -97,40 +70,24 @@ def audit(
     >>> audit(drawn(3.0), {"phone": drawn(1.0)}, require=["accuracy>=0.8"]).verdict
     'fail'
     """
-    requirements = decision.parse_requirements([require] if isinstance(require, str) else list(require))
+    registry = registry or Registry()
+    requirements = decision.parse_requirements(require, Catalogue(registry))
     repairing = None if repair is None else validated(decision.RepairSettings, repair, "repair")
-    steps = len(_ANALYSES) + 2
-    progress("Auditing", 0, steps)
+    progress("Auditing", 0, 0)
+    if isinstance(source, Mapping):
+        if repairing is not None or probes:
+            raise InputError("Repair and probes take one label at a time. Audit that label's scores alone.")
+        studies = _by_label(checked_datasets(name, source, targets), policy, analysis, seed, registry)
+        return multilabel.evaluate_labels(studies, requirements, progress)
     study, notes = prepare(
         source, targets, name=name, policy=policy, analysis=analysis, seed=seed, registry=registry
     )
-    assessment = decision.assess(study, requirements, repairing, progress)
-    rows: list[Row] = []
-    for done, analyse in enumerate(_ANALYSES, start=2):
-        progress("Auditing", done, steps)
-        rows += analyse(study)
-    rows += probed(study, probes or {})
-    progress("Auditing", steps, steps)
-    return Result(
-        name=name,
-        source=name,
-        targets=tuple(dataset.name for dataset in study.targets),
-        classes=study.classes,
-        table=to_frame([*rows, *assessment.rows], seed=seed),
-        checks=assessment.checks,
-        findings=assessment.findings,
-        repairs=assessment.repairs,
-        notes=tuple(dict.fromkeys(notes)),
-        synthetic=any(dataset.predictions.synthetic for dataset in study.datasets),
-        provenance=_provenance(study),
-        runs=(Run("main", seed, study.policy, study.datasets, assessment.repaired),),
-        registry=study.registry,
-    )
+    return evaluate(study, requirements, notes=notes, repair=repairing, probes=probes, progress=progress)
 
 
 def prepare(
     source: Predictions,
-    targets: Mapping[str, Predictions] | None = None,
+    targets: Mapping[str, Any] | None = None,
     *,
     name: str = "source",
     policy: Any = None,
@@ -139,115 +96,52 @@ def prepare(
     registry: Registry | None = None,
 ) -> tuple[Study, list[str]]:
     """Split the source, fit the policy and apply it. The notes are the caveats met on the way."""
-    targets = _checked_targets(source, targets, name)
-    policy_settings = validated(PolicySettings, policy, "policy")
-    settings = validated(AnalysisSettings, analysis, "analysis")
-    checked_number("seed", seed, 0, 2**63 - 1, inclusive=True, whole=True)
+    if source is None:
+        raise InputError("An audit needs a source. To judge a model without fitting anything, use validate.")
     registry = registry or Registry()
-    check_analysis_settings(settings, registry)
-    partitions, notes = source_partitions(source, seed)
-    fitting = {part: labelled(partitions.pop(part)) for part in FITTING}
-    fitted = fit_policy(fitting, policy_settings, registry)
-    named = {key: _accepted(key, rows, fitted) for key, rows in {name: partitions["test"], **targets}.items()}
-    slicer, catalogue = Slicer.fit(list(named.values()), settings), Catalogue(registry)
-    datasets: list[Frame] = []
-    for key, rows in named.items():
-        frame = Frame(
-            rows,
-            name=key,
-            reference=datasets[0] if datasets else None,
-            fitting=fitting,
-            slicer=slicer,
-            catalogue=catalogue,
-            settings=settings,
-            resamples=settings.resamples,
-            seed=seed,
-        )
-        datasets.append(frame.under(fitted))
-    for key, rows in {name: source, **targets}.items():
-        notes += _data_notes(key, rows)
-    notes += filter(None, (_overlap(source, key, rows) for key, rows in targets.items()))
-    study = Study(
-        policy=fitted,
-        source=datasets[0],
-        targets=tuple(datasets[1:]),
-        fitting=fitting,
+    given = checked_datasets(name, source, targets)
+    policy_settings = validated(PolicySettings, policy, "policy")
+    settings = checked_settings(analysis, seed, registry)
+    refuse_absent(policy_settings.merge, given.values())
+    datasets = {key: prepared(rows, policy_settings) for key, rows in given.items()}
+    partitions, notes = source_partitions(datasets[name], seed)
+    fitted = fit_policy(
+        {part: partitions[part] for part in FITTING}, policy_settings, registry, source.classes
+    )
+    study = study_of(
+        fitted,
+        datasets | {name: partitions.pop("test")},
+        source=name,
+        fitting={part: labelled(partitions.pop(part)) for part in FITTING},
         policy_settings=policy_settings,
         settings=settings,
+        registry=registry,
         seed=seed,
     )
-    return study, [*notes, *fitted.notes, *slicer.notes]
+    return study, [*notes, *data_notes(datasets, name), *fitted.notes]
 
 
-def check_analysis_settings(settings: AnalysisSettings, registry: Registry) -> None:
-    """Build every scorer that the settings name, so that a wrong name or value fails before any work."""
-    for kind in ("uncertainty", "ood"):
-        for choice in getattr(settings, kind):
-            registry.create(kind, choice.name, choice.settings)
-
-
-def _checked_targets(source: Any, targets: Any, name: str) -> dict[str, Predictions]:
-    if targets is not None and not isinstance(targets, Mapping):
-        raise InputError(
-            f"targets must map names to Predictions, as in {{'phone': ...}}; got {type(targets).__name__}."
-        )
-    named = {str(key): rows for key, rows in (targets or {}).items()}
-    if name in named:
-        raise InputError(f"A target has the source's name, {name!r}. Give it another.")
-    for key, rows in {name: source, **named}.items():
-        if not isinstance(rows, Predictions):
-            raise InputError(
-                f"{key} must be reliaudit.Predictions(logits=..., labels=...); got {type(rows).__name__}."
+def _by_label(
+    datasets: Mapping[str, Any], policy: Any, analysis: Any, seed: int, registry: Registry
+) -> dict[str, tuple[Study, list[str]]]:
+    """Fit each label's policy, all on one split of the source."""
+    name, source = next(iter(datasets.items()))
+    policies = settings_by_label(validated(PolicySettings, policy, "policy"), list(source))
+    settings = multilabel.analysis_by_label(checked_settings(analysis, seed, registry), list(source))
+    source, split = multilabel.split_alike(source, seed)
+    studies = {}
+    for label, tasks in multilabel.tasks_by_label({**datasets, name: source}, list(source)).items():
+        try:
+            study, notes = prepare(
+                tasks.pop(name),
+                tasks,
+                name=name,
+                policy=policies[label],
+                analysis=settings[label],
+                seed=seed,
+                registry=registry,
             )
-        if not len(rows):
-            raise InputError(f"{key} has no rows.")
-    return named
-
-
-def _accepted(name: str, rows: Predictions, policy: Any) -> Predictions:
-    try:
-        return policy.accepted(rows)
-    except InputError as error:
-        raise InputError(f"{name}: {error}") from None
-
-
-def _data_notes(name: str, rows: Predictions) -> list[str]:
-    notes = list(rows.notes)
-    if outside := rows.outside_labels:
-        counts = listing(f"{label} ({count:,})" for label, count in outside.items())
-        notes.append(
-            f"In {name}, these labels are outside the classes and count as out of distribution: {counts}."
-        )
-    if rows.known.any() and (unlabelled := int((rows.labels == UNLABELLED).sum())):
-        notes.append(
-            f"In {name}, {unlabelled:,} of {len(rows):,} rows have no label; the figures are for the others."
-        )
-    if rows.groups is not None and (loose := int((rows.groups == "").sum())):
-        notes.append(f"In {name}, {loose:,} rows have no group, and each counts as a group of its own.")
-    return notes
-
-
-def _overlap(source: Predictions, name: str, target: Predictions) -> str:
-    if source.groups is None or target.groups is None:
-        return ""
-    if not (shared := sorted((set(source.groups) & set(target.groups)) - {""})):
-        return ""
-    return (
-        f"{name} shares {len(shared):,} group names with the source ({listing(shared[:3])}). If these are "
-        "the same patients or cases, its figures are not independent of the fitting, and may flatter it."
-    )
-
-
-def _provenance(study: Study) -> dict[str, Any]:
-    policy = study.policy.to_json()
-    parts = {kind: policy[kind] for kind in ("calibrator", "conformal", "gate") if policy[kind]}
-    packages = {package: version(package) for package in ("numpy", "pandas", "scipy")}
-    return {
-        "seed": study.seed,
-        "kind": study.policy.kind,
-        "components": {kind: {"name": part["name"], **part["settings"]} for kind, part in parts.items()},
-        "signals": {signal["name"]: signal["weight"] for signal in policy["signals"]},
-        "policy": study.policy_settings.model_dump(mode="json"),
-        "analysis": study.settings.model_dump(mode="json"),
-        "versions": {"reliaudit": __version__, "python": platform.python_version(), **packages},
-    }
+        except InputError as error:
+            raise InputError(f"The label {label}: {error}") from None
+        studies[label] = study, [*split, *notes]
+    return studies

@@ -10,9 +10,9 @@ from reliaudit.arrays import Array
 from reliaudit.errors import InputError, listing
 from reliaudit.labels import UNLABELLED
 from reliaudit.predictions import Predictions
+from reliaudit.splitting import SEEN_IN_TRAINING
 
 Names = tuple[str, str]
-_SEEN_IN_TRAINING = ("train", "training", "val", "valid", "validation")
 
 
 def on_same_cases(
@@ -37,7 +37,7 @@ def on_same_cases(
     )
     seen = np.zeros(len(cases), dtype=bool)
     for partitions in (first.partitions, second.partitions):
-        seen |= partitions is not None and np.isin(partitions, _SEEN_IN_TRAINING)
+        seen |= partitions is not None and np.isin(partitions, SEEN_IN_TRAINING)
     notes = [*first.notes, *second.notes, *_left_out(cases, seen)]
     if joined_on is None:
         notes.append("Without ids for both models, the rows were paired in the order given.")

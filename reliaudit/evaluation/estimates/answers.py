@@ -5,12 +5,16 @@ from reliaudit.evaluation.metric import Argument, Metric, Rate
 METRICS = {
     "accuracy": Metric(
         label="Accuracy",
+        phrase="It is right on {count} {cases}",
+        beside="accuracy_no_skill",
         meaning="The share of answers that are right.",
         unit="share",
         rate=Rate(lambda frame: frame.right),
     ),
     "error_rate": Metric(
         label="Error rate",
+        phrase="It is wrong on {count} {cases}",
+        beside="accuracy_no_skill",
         meaning="The share of answers that are wrong.",
         unit="share",
         better="lower",
@@ -18,6 +22,8 @@ METRICS = {
     ),
     "sensitivity": Metric(
         label="Sensitivity",
+        phrase="It finds {count} {cases}",
+        beside="specificity",
         meaning="Of the cases that truly are of a class, the share that is found.",
         also_called=("recall", "true positive rate", "TPR", "detection rate"),
         unit="share",
@@ -25,6 +31,8 @@ METRICS = {
     ),
     "confusion": Metric(
         label="Confusion",
+        phrase="It takes {count} {cases} for {argument}",
+        beside="sensitivity",
         meaning="Of the cases that truly are of a class, the share that gets the answer in brackets.",
         unit="share",
         better=None,

@@ -43,11 +43,14 @@ _of_gate = partial(Metric, unit="share", moved_by="gate")
 METRICS = {
     "coverage": _of_sets(
         label="Coverage",
+        phrase="The shortlist holds the true class for {count} {cases}",
+        beside="set_size",
         meaning="How often the conformal set, the shortlist of classes, holds the true one.",
         rate=Rate(lambda frame: frame.covered),
     ),
     "set_size": _of_sets(
         label="Set size",
+        beside="coverage",
         meaning="The mean number of classes on the shortlist.",
         unit="number",
         span=(0, np.inf),
@@ -58,18 +61,23 @@ METRICS = {
     ),
     "singleton_rate": _of_sets(
         label="Sets of one class",
+        phrase="The shortlist has one class for {count} {cases}",
+        beside="coverage",
         meaning="How often the shortlist has just one class.",
         needs_labels=False,
         rate=Rate(lambda frame: set_sizes(frame) == 1),
     ),
     "accept_rate": _of_gate(
         label="Accepted",
+        phrase="The gate accepts {count} {cases}",
+        beside="accepted_accuracy",
         meaning="The share of cases that the gate lets pass with no person looking.",
         needs_labels=False,
         rate=Rate(lambda frame: frame.accepted),
     ),
     "review_rate": _of_gate(
         label="Reviewed",
+        phrase="The gate sends {count} {cases} for review",
         meaning="The share of cases that the gate sends for review.",
         better="lower",
         needs_labels=False,
@@ -77,6 +85,7 @@ METRICS = {
     ),
     "defer_rate": _of_gate(
         label="Deferred",
+        phrase="The gate defers {count} {cases}",
         meaning="The share of cases that the gate leaves wholly to a person.",
         better="lower",
         needs_labels=False,
@@ -84,18 +93,21 @@ METRICS = {
     ),
     "accepted_accuracy": _of_gate(
         label="Accuracy if accepted",
+        phrase="It is right on {count} accepted {cases}",
         meaning="The share of accepted answers that are right.",
         also_called=("selective accuracy",),
         rate=_among_accepted(lambda frame: frame.right),
     ),
     "selective_risk": _of_gate(
         label="Errors if accepted",
+        phrase="It is wrong on {count} accepted {cases}",
         meaning="The share of accepted answers that are wrong.",
         better="lower",
         rate=_among_accepted(lambda frame: ~frame.right),
     ),
     "accepted_wrong_rate": _of_gate(
         label="Accepted and wrong",
+        phrase="It gives a wrong answer that the gate accepts on {count} {cases}",
         meaning="The share of all cases that is accepted and wrong.",
         better="lower",
         rate=Rate(lambda frame: frame.accepted & ~frame.right),

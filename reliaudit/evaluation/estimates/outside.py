@@ -46,7 +46,13 @@ def _lined_up(frame: "Frame", against_source: bool) -> tuple[Array, Resampler]:
     inside = known.units[known.known]
     outside = unknown.units[unknown.outside] + (inside.max() + 1 if against_source else 0)
     units = np.unique(np.r_[inside, outside], return_inverse=True)[1]
-    return np.arange(len(units)) >= len(inside), Resampler(units, frame.resamples, frame.seed)
+    weights = np.r_[_weights(known)[known.known], _weights(unknown)[unknown.outside]]
+    return np.arange(len(units)) >= len(inside), Resampler(units, frame.resamples, frame.seed, weights)
+
+
+def _weights(rows: "Predictions") -> Array:
+    """Give weights whose mean over the labelled rows is 1, so that two datasets can stand side by side."""
+    return np.ones(len(rows)) if rows.weights is None else rows.weights / np.nanmean(rows.weights)
 
 
 def _scores(frame: "Frame", score: str) -> Array:

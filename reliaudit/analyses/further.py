@@ -1,0 +1,27 @@
+"""The metrics that a user asks for, and those of plugins: for each dataset, stage and subgroup."""
+
+from collections.abc import Iterator, Sequence
+
+from reliaudit.evaluation.frame import Frame
+from reliaudit.evaluation.study import Study
+from reliaudit.table import Key, Row
+
+
+def further_metrics(study: Study) -> Iterator[Row]:
+    """Measure them all. A plugin's metric that needs an argument is given only when asked for."""
+    catalogue = study.catalogue
+    keys = [Key.parse(name) for name in study.settings.metrics]
+    keys += (Key(name) for name in catalogue.from_plugins if catalogue[name].argument is None)
+    for dataset in study.datasets if keys else ():
+        for frame in dataset.stages:
+            yield from _rows(frame, keys)
+        for levels, _ in study.slicer.slices(dataset.measured.predictions):
+            yield from _rows(dataset, [key._replace(slice=levels) for key in keys])
+
+
+def _rows(frame: Frame, keys: Sequence[Key]) -> Iterator[Row]:
+    for key in keys:
+        metric = frame.catalogue[key.metric]
+        if not (metric.needs_policy and frame.decisions is None):
+            yield from frame.rows([key] * metric.has_overall)
+            yield from frame.class_rows([key] * metric.has_classes)
