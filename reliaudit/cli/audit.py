@@ -10,8 +10,7 @@ import typer
 from reliaudit.cli.analysis_flags import AnalysisFlags, flag
 from reliaudit.cli.columns import Columns
 from reliaudit.cli.policy_flags import AnswerFlags, PolicyFlags, with_flags
-from reliaudit.cli.run import RESULTS, NoReport, Out, Overrides, conclude
-from reliaudit.cli.run import Require as Require
+from reliaudit.cli.run import RESULTS, NoReport, Out, Overrides, Require, conclude
 from reliaudit.errors import InputError
 
 if TYPE_CHECKING:

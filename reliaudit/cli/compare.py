@@ -3,12 +3,13 @@
 import dataclasses
 from collections.abc import Iterator
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
 from reliaudit.cli.audit import dataset_names
-from reliaudit.cli.columns import Columns, with_columns
+from reliaudit.cli.columns import Columns
+from reliaudit.cli.policy_flags import AnswerFlags, with_flags
 from reliaudit.cli.run import Out
 from reliaudit.errors import InputError
 
@@ -21,15 +22,20 @@ if TYPE_CHECKING:
 _MOST_ROWS = 16
 
 
-@with_columns
+@with_flags
 def compare(
     first: Annotated[Path, typer.Argument(metavar="A", help="One model's predictions.")],
     second: Annotated[Path, typer.Argument(metavar="B", help="Another's, on the same cases.")],
     columns: Columns,
+    answers: AnswerFlags,
     metric: Annotated[
-        str,
-        typer.Option(metavar="NAME", help="What decides: accuracy, balanced_accuracy, macro_auroc, nll, ..."),
-    ] = "accuracy",
+        str | None,
+        typer.Option(metavar="NAME", help="What decides: mcc, 'sensitivity[class=MEL]'. By default accuracy."),
+    ] = None,
+    policy: Annotated[
+        list[Path] | None,
+        typer.Option(metavar="FILE", help="A saved policy to judge both under. Give it twice for one each."),
+    ] = None,
     names: Annotated[
         str | None, typer.Option(metavar="A,B", help="What to call the models. By default, after the files.")
     ] = None,
@@ -46,29 +52,36 @@ def compare(
     """
     from rich.console import Console
 
+    from reliaudit.policy import Policy
     from reliaudit.workflows import comparing
 
+    saved, stated = [Policy.load(path) for path in policy or ()], answers.section()
+    if saved and stated:
+        raise InputError(f"A saved policy has its own rule, classes and costs. Leave out --{min(stated)}.")
+    shipped = getattr(saved[0], "shipped", None) if saved else None
+    how: dict[str, Any] = {"merge": shipped.merge if shipped else stated.get("merge"), "multilabel_ok": True}
     if second_scores is None:
         if first.exists() and second.exists() and first.samefile(second):
             raise InputError(
                 "A and B are the same file. Name each model's columns: --scores, --second-scores."
             )
-        one, other = columns.read([first, second])
+        one, other = columns.read([first, second], **how)
     else:
         files = columns.labels_file or []
-        (one,) = dataclasses.replace(columns, labels_file=files[:1]).read([first])
+        (one,) = dataclasses.replace(columns, labels_file=files[:1]).read([first], **how)
         own = dataclasses.replace(columns, scores=second_scores, labels_file=files[1:], by=None)
-        (other,) = own.read([second], like=one.predictions.classes)
+        (other,) = own.read([second], like=tuple(one.by_label) or one.predictions.classes, **how)
     called = dataset_names([first, second])
     if first.samefile(second):
         called = [columns.scores or "A", second_scores or "B"]
     elif first.stem == second.stem:  # the folders tell them apart
         called = [name.removesuffix(f"_{first.stem}") or name for name in called]
     comparison = comparing.compare(
-        one.predictions,
-        other.predictions,
+        one.by_label or one.predictions,
+        other.by_label or other.predictions,
         names=[str(name).strip() for name in (called if names is None else names.split(","))],
         metric=metric,
+        policy=(saved[0] if len(saved) == 1 else saved) if saved else stated,
         seed=seed,
     )
     comparison.save(out)
@@ -84,22 +97,18 @@ def _shown(comparison: "Comparison") -> "Iterator[RenderableType]":
     from rich.text import Text
 
     from reliaudit.report.console import listed, text
-    from reliaudit.report.names import label
     from reliaudit.report.overview import SYNTHETIC
 
     table, (first, second) = comparison.table, comparison.names
+    whole, of_class = table["slice"] == "", table["class"] != ""
+    deciding = table["metric"].iloc[0]
+    telling = table["metric"].isin(["sensitivity", deciding]) | (table["better"] != "")
     yield text(f"A is {first}, and B is {second}.")
-    yield _table(comparison, "Overall", table[(table["slice"] + table["class"]) == ""])
-    yield _table(
-        comparison,
-        "By class",
-        table[(table["class"] != "") & ((table["metric"] == "sensitivity") | (table["better"] != ""))],
-    )
-    if len(slices := table[table["slice"] != ""]):
-        yield _table(comparison, f"{label(comparison.metric)} by slice", slices)
+    parts = {"Overall": whole & ~of_class, "By class": whole & of_class & telling, "By slice": ~whole}
+    yield from (_table(comparison, title, table[rows]) for title, rows in parts.items() if rows.any())
     key = (
-        "Raw outputs, with paired 95% intervals. A or B marks the better model where that is beyond chance, "
-        "allowing for the number of comparisons."
+        "With paired 95% intervals. A or B marks the better model where that is beyond chance, allowing for "
+        "the number of comparisons."
     )
     notes = [*comparison.notes, *([SYNTHETIC] if comparison.synthetic else [])]
     yield Group(text(key, "dim"), *listed((Text("-"), text(note)) for note in notes))
@@ -110,20 +119,25 @@ def _table(comparison: "Comparison", title: str, rows: "pd.DataFrame") -> "Rende
     """Show the rows or, of many, those whose interval lies furthest from 0."""
     from rich.console import Group
 
+    from reliaudit.evaluation.catalogue import Catalogue
+    from reliaudit.plugins import Registry
     from reliaudit.report.cell import Cell
     from reliaudit.report.console import grid, text
-    from reliaudit.report.names import label, unit_of
+    from reliaudit.table import Key
 
+    catalogue, by_slice = Catalogue(Registry()), (rows["slice"] != "").all()
     clearest = (rows["difference"].abs() / (rows["high"] - rows["low"])).fillna(-1).nlargest(_MOST_ROWS)
     marks, lines = dict(zip(comparison.names, "AB", strict=True)), []
     for row in rows.loc[sorted(clearest.index)].to_dict("records"):
-        unit, name = unit_of(row["metric"]), label(row["metric"])
+        key = Key.parse(row["metric"])
+        metric = catalogue.describe(key.metric)
+        title = f"{metric.label} by slice" if by_slice else title
         lines.append(
             [
-                row["slice"] or (f"{name}, {row['class']}" if row["class"] else name),
-                Cell(row["first"], unit=unit),
-                Cell(row["second"], unit=unit),
-                Cell(row["difference"], row["low"], row["high"], unit=unit_of(f"{row['metric']}_difference")),
+                ", ".join(filter(None, (row["slice"] or metric.label, key.qualifier, row["class"]))),
+                Cell(row["first"], unit=metric.unit),
+                Cell(row["second"], unit=metric.unit),
+                Cell(row["difference"], row["low"], row["high"], unit=metric.difference_unit),
                 f"{row['n']:,}",
                 marks.get(row["better"], ""),
             ]

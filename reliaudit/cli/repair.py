@@ -6,31 +6,23 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from reliaudit.cli.audit import (
-    Alpha,
-    Calibrator,
-    Certify,
-    Conformal,
-    Gate,
-    Require,
-    Seed,
-    Source,
-    Targets,
-    file_experiment,
-    policy_section,
-)
-from reliaudit.cli.columns import Columns, printable, with_columns
-from reliaudit.cli.run import Out, Overrides
+from reliaudit.cli.analysis_flags import AnalysisFlags
+from reliaudit.cli.audit import Seed, Source, Targets, file_experiment
+from reliaudit.cli.columns import Columns, printable
+from reliaudit.cli.policy_flags import PolicyFlags, with_flags
+from reliaudit.cli.run import NoReport, Out, Overrides, Require
 from reliaudit.errors import InputError
 
 if TYPE_CHECKING:
     from reliaudit.result import Result
 
 
-@with_columns
+@with_flags
 def repair(
     source: Source,
     columns: Columns,
+    analysis: AnalysisFlags,
+    policy: PolicyFlags,
     targets: Targets = None,
     require: Require = None,
     out: Out = Path("reliaudit-repair"),
@@ -41,11 +33,7 @@ def repair(
             help="The numbers of labelled groups to try. By default 25 to 1600, as data allow.",
         ),
     ] = None,
-    alpha: Alpha = None,
-    calibrator: Calibrator = None,
-    conformal: Conformal = None,
-    gate: Gate = None,
-    certify: Certify = None,
+    no_report: NoReport = False,
     seed: Seed = 0,
     overrides: Overrides = None,
 ) -> None:
@@ -67,11 +55,13 @@ def repair(
         source,
         targets,
         columns,
-        policy=policy_section(alpha, calibrator, conformal, gate, certify),
+        overrides,
+        policy=policy.section(),
+        analysis=analysis.section(),
         require=require,
         repair={} if budgets is None else {"budgets": budgets.split(",")},
-        seed=seed,
-        overrides=overrides,
+        report=not no_report,
+        seeds=[seed],
     )
     with OutputFolder(out) as folder:
         result = experiment.run(out=None)
@@ -101,7 +91,7 @@ def _write(result: "Result", folder: Path) -> dict[str, Path]:
     from reliaudit.io import write_csv
     from reliaudit.storage import file_names
 
-    result.write_into(folder / "audit")
+    result.write_into(folder / "audit", report=result.provenance["protocol"]["report"])
     points = pd.DataFrame(
         [(each.dataset, *dataclasses.astuple(point)) for each in result.repairs for point in each.points],
         columns=["dataset", *(field.name.rstrip("_") for field in dataclasses.fields(RepairPoint))],

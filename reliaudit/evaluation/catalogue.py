@@ -56,7 +56,7 @@ class Catalogue(Mapping[str, Metric]):
             for suffix in ("difference", "gap"):
                 derived[f"{name}_{suffix}"] = Metric(
                     label=f"{metric.label}, {suffix}",
-                    unit="points" if metric.unit == "share" else "gap",
+                    unit=metric.difference_unit,
                     better=metric.better,
                 )
             derived[f"{name}_p"] = Metric(label=f"{metric.label}, p-value", unit="p", better=None)

@@ -152,6 +152,11 @@ class Metric:
         return self.span or _SPANS.get(self.unit, (-math.inf, math.inf))
 
     @property
+    def difference_unit(self) -> Unit:
+        """How a difference between two of its values is written."""
+        return "points" if self.unit in ("share", "points") else "gap"
+
+    @property
     def has_overall(self) -> bool:
         """Whether it has one value over all classes."""
         return self.overall is not None or (self.rate is not None and self.rate.overall)

@@ -71,7 +71,7 @@ def audit(
     'fail'
     """
     registry = registry or Registry()
-    requirements = decision.parse_requirements(require, Catalogue(registry))
+    requirements = decision.parse_requirements(require, Catalogue(registry), multilabel=isinstance(source, Mapping))
     repairing = None if repair is None else validated(decision.RepairSettings, repair, "repair")
     progress("Auditing", 0, 0)
     if isinstance(source, Mapping):

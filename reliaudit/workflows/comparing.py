@@ -1,21 +1,29 @@
 """Two models on the same cases."""
 
+import dataclasses
 import os
-from collections.abc import Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import pandas as pd
 
 from reliaudit import storage
-from reliaudit.arrays import checked_number
-from reliaudit.decision.comparison import METRICS, concluded, contrasts_of, on_same_cases, table_of
-from reliaudit.errors import InputError, unknown_name
+from reliaudit.decision import parse_figure
+from reliaudit.decision.comparison import Contrast, concluded, contrasts_of, judged_together, on_same_cases, table_of
+from reliaudit.errors import InputError
+from reliaudit.evaluation.catalogue import Catalogue
 from reliaudit.evaluation.frame import Frame
 from reliaudit.evaluation.slices import Slicer
 from reliaudit.io import write_csv
+from reliaudit.labelsets import ANSWERS
+from reliaudit.plugins.registry import Registry
+from reliaudit.policy import AsShipped, MultilabelPolicy, Policy
 from reliaudit.predictions import Predictions
-from reliaudit.settings import AnalysisSettings, validated
+from reliaudit.workflows.multilabel import Dataset, tasks_by_label
+from reliaudit.workflows.studies import checked_datasets, checked_settings
+from reliaudit.workflows.validating import as_shipped, policies_by_label
 
 FORMAT, FORMAT_VERSION = "reliaudit-comparison", 1
 
@@ -62,15 +70,17 @@ class Comparison:
 
 
 def compare(
-    first: Predictions,
-    second: Predictions,
+    first: Dataset,
+    second: Dataset,
     *,
     names: Sequence[str] = ("A", "B"),
-    metric: str = "accuracy",
+    metric: str | None = None,
+    policy: Any = None,
     analysis: object = None,
     seed: int = 0,
+    registry: Registry | None = None,
 ) -> Comparison:
-    """Compare two models' raw outputs on the same labelled cases: overall, for each class, and by slice.
+    """Compare two models on the same labelled cases: overall, for each class, and by slice.
 
     Both models get the same resamples of whole groups, so what they share cancels out of each difference.
 
@@ -79,14 +89,19 @@ def compare(
     first, second : Predictions
         Rows are joined by id and classes by name. Without ids on both, the rows must be in the same order.
         Labels, groups and attributes may come from either; labels and groups must agree where both have them.
+        For several labels, each is what `by_label` gives.
     names : two str
         What to call the models.
     metric : str
-        What decides, by its 95% interval: accuracy, balanced_accuracy, macro_f1, macro_auroc, nll, brier or
-        ece. Choose it beforehand. All other differences share one 5% chance of a false claim (Bonferroni).
+        What decides, by its 95% interval: any that a requirement can name, such as ``"mcc"`` or
+        ``"sensitivity[class=MEL]"``. By default accuracy, or for several labels each one's AUROC. Choose it
+        beforehand. All other differences share one 5% chance of a false claim (Bonferroni).
+    policy : dict, Policy or a pair of them, optional
+        How the outputs become answers, as in `validate`: for both models, or for each.
     analysis : dict, optional
         The protocol's section of that name, of which ``by``, ``bands``, ``bins`` and ``resamples`` apply.
     seed : int
+    registry : Registry, optional
 
     Examples
     --------
@@ -100,21 +115,73 @@ def compare(
     named = () if isinstance(names, str) else tuple(map(str, names))
     if len(named) != 2 or named[0] == named[1] or not all(named):
         raise InputError(f"names must be two different names; got {names!r}.")
-    if metric not in METRICS:
-        raise unknown_name("metric to compare on:", metric, METRICS)
-    settings = validated(AnalysisSettings, analysis, "analysis")
-    checked_number("seed", seed, 0, 2**63 - 1, inclusive=True, whole=True)
-    *models, notes = on_same_cases(first, second, named)
-    slicer = Slicer.fit(models[:1], settings)
-    one, other = (Frame(rows, settings=settings, resamples=settings.resamples, seed=seed) for rows in models)
-    contrasts = contrasts_of(one, other, slicer, metric)
-    better, conclusion = concluded(contrasts, named, one)
+    registry = registry or Registry()
+    settings, catalogue = checked_settings(analysis, seed, registry), Catalogue(registry)
+    models = checked_datasets(named[0], first, {named[1]: second})
+    policies = list(policy) if isinstance(policy, list | tuple) else [policy, policy]
+    if len(policies) != 2 or len({isinstance(each, Policy | MultilabelPolicy) for each in policies}) > 1:
+        raise InputError("Give one policy for both models, or one of the same kind for each.")
+    how: dict[str, Any] = {"catalogue": catalogue, "settings": settings, "resamples": settings.resamples, "seed": seed}
+    notes: list[str] = []
+    if isinstance(first, Mapping):
+        metric, pairs = metric or "auroc", {}
+        own = [policies_by_label(each, list(first)) for each in policies]
+        for label, tasks in tasks_by_label(models, list(first)).items():
+            pairs[label] = _frames(tasks, [each[label] for each in own], notes, **how)
+        contrasts = list(_by_label(pairs, metric))
+        frames = next(iter(pairs.values()))
+    else:
+        metric, frames = metric or "accuracy", _frames(models, policies, notes, **how)
+        contrasts = list(contrasts_of(*frames, parse_figure(metric, catalogue, frames[0].classes)))
+    contrasts = judged_together(contrasts)
+    unit = settings.unit or ("case" if frames[0].predictions.groups is None else "group")
+    better, conclusion = concluded(contrasts, named, unit)
     return Comparison(
         names=named,
         metric=metric,
         better=better,
         conclusion=conclusion,
         table=table_of(contrasts, named),
-        notes=(*notes, *slicer.notes),
-        synthetic=first.synthetic or second.synthetic,
+        notes=tuple(dict.fromkeys([*notes, *frames[0].slicer.notes])),
+        synthetic=any(frame.predictions.synthetic for frame in frames),
     )
+
+
+def _frames(
+    models: Mapping[str, Predictions], policies: Sequence[Any], notes: list[str], **how: Any
+) -> tuple[Frame, Frame]:
+    """Line both models up on the same cases and resamples, each under its policy or stated rule."""
+    outputs, registry = list(models.values()), how["catalogue"].registry
+    readers: list[Policy | AsShipped] = [
+        policy if isinstance(policy, Policy) else as_shipped(policy, [rows, *outputs], registry)
+        for policy, rows in zip(policies, outputs, strict=True)
+    ]
+    merged = (rows.merged(getattr(each, "shipped", each).merge) for each, rows in zip(readers, outputs, strict=True))
+    one, other, left_out = on_same_cases(next(merged), next(merged), (*models,))  # type: ignore[arg-type]
+    one = readers[0].accepted(one)
+    other = one.rescored(readers[1].accepted(other))
+    slicer, frames = Slicer.fit([one], how["settings"]), []
+    for name, rows, reader in zip(models, (one, other), readers, strict=True):
+        frame = Frame(rows, name=name, policy=reader, slicer=slicer, **how)
+        if isinstance(reader, Policy):
+            frame = frame.under(reader)
+            notes += [f"{name}'s policy was fitted on these very cases, which flatters it."] * reader.was_fitted_on(rows)
+        rule = reader.describe_rule() if isinstance(reader, Policy) else reader.describe_rule(rows)
+        plain = not isinstance(reader, Policy) and reader.rule_for(rows).name == "argmax"
+        if not plain:
+            notes.append(f"{name}{', under its policy,' * isinstance(reader, Policy)} answers {rule}.")
+        frames.append(frame)
+    notes += left_out
+    return frames[0], frames[1]
+
+
+def _by_label(pairs: Mapping[str, tuple[Frame, Frame]], metric: str) -> Iterator[Contrast]:
+    """Contrast each label's task, with the label as the class. A metric without a class decides on all."""
+    catalogue = next(iter(pairs.values()))[0].catalogue
+    keys = parse_figure(metric, catalogue, list(pairs), multilabel=True)
+    for label, frames in pairs.items():
+        own = (key for key in keys if key.class_ in ("", label))
+        deciding = [key._replace(class_="" if catalogue[key.metric].has_overall else ANSWERS[1]) for key in own]
+        for contrast in contrasts_of(*frames, deciding):
+            if contrast.key.class_ != ANSWERS[0] and (contrast.deciding or not contrast.metric.over_classes):
+                yield dataclasses.replace(contrast, key=contrast.key._replace(class_=label))

@@ -64,7 +64,6 @@ def validate(
     ['fail', 'pass']
     """
     registry = registry or Registry()
-    requirements = decision.parse_requirements(require, Catalogue(registry))
     named = checked_datasets(
         reference_name, reference, {"test": datasets} if isinstance(datasets, Predictions) else datasets
     )
@@ -78,8 +77,10 @@ def validate(
         "registry": registry,
         "seed": seed,
     }
-    if isinstance(first := next(iter(named.values())), Mapping):
-        return _several_labels(named, _by_label(policy, list(first)), requirements, progress, **how)
+    several = isinstance(first := next(iter(named.values())), Mapping)
+    requirements = decision.parse_requirements(require, Catalogue(registry), multilabel=several)
+    if several:
+        return _several_labels(named, policies_by_label(policy, list(first)), requirements, progress, **how)
     if isinstance(policy, MultilabelPolicy):
         raise InputError("The policy is for several labels. Give --multilabel or, in Python, by_label(...).")
     study, notes = frozen_study(named, policy, **how)
@@ -161,7 +162,8 @@ def _seen_before(study: Study) -> Iterator[Finding]:
             )
 
 
-def _by_label(policy: Any, labels: list[str]) -> Mapping[str, Any]:
+def policies_by_label(policy: Any, labels: list[str]) -> Mapping[str, Any]:
+    """Give each label its saved policy, or what is stated for it."""
     if isinstance(policy, Policy):
         raise InputError("The policy is for one label a case, but these predictions have several.")
     if isinstance(policy, MultilabelPolicy):

@@ -9,60 +9,65 @@ import pandas as pd
 from reliaudit.analyses.paired import paired_difference
 from reliaudit.decision.verdict import LEVEL
 from reliaudit.errors import InputError
-from reliaudit.evaluation.catalogue import built_in_catalogue
 from reliaudit.evaluation.frame import Frame
-from reliaudit.evaluation.slices import Slicer
+from reliaudit.evaluation.metric import Metric
 from reliaudit.stats import Estimate
 from reliaudit.table import Key
 
-METRICS = ("accuracy", "balanced_accuracy", "macro_f1", "macro_auroc", "nll", "brier", "ece")
-CLASS_METRICS = ("sensitivity", "precision", "auroc")
+_OVERALL = ("accuracy", "balanced_accuracy", "macro_f1", "macro_auroc", "nll", "brier", "ece")
+_OF_POLICIES = ("coverage", "set_size", "accept_rate", "accepted_accuracy")
+_BY_CLASS = ("sensitivity", "precision", "auroc")
 
 
 @dataclass(frozen=True)
 class Contrast:
     """One figure of both models. ``winner`` is 0 or 1 where one of them is better beyond chance."""
 
-    metric: str
+    key: Key
+    metric: Metric
     first: Estimate
     second: Estimate
     difference: Estimate
-    class_: str = ""
-    slice: str = ""
+    deciding: bool = False
     winner: int | None = None
 
     def judged(self, tail: float) -> "Contrast":
         low, high = self.difference.bounds(tail)
-        if not (low > 0 or high < 0):
+        if self.metric.better is None or not (low > 0 or high < 0):
             return self
-        return dataclasses.replace(
-            self, winner=int((low > 0) == (built_in_catalogue()[self.metric].better == "higher"))
-        )
+        return dataclasses.replace(self, winner=int((low > 0) == (self.metric.better == "higher")))
 
 
-def contrasts_of(first: Frame, second: Frame, slicer: Slicer, metric: str) -> list[Contrast]:
-    """Contrast two samples of the same rows. The deciding metric comes first, and has its own error rate."""
-    deciding = _overall(first, second, metric)
-    if deciding.difference.missing:
-        raise InputError(f"The models cannot be compared on {metric}: it {deciding.difference.note}.")
-    others = [_overall(first, second, name) for name in METRICS if name != metric]
-    others += _by_class(first, second)
-    for name, rows in slicer.slices(first.predictions):
-        if not rows.all():
-            others.append(
-                _overall(first.where(rows), second.where(rows), metric, Key(metric, slice=name).slice_name)
-            )
-    tested = sum(not contrast.difference.missing for contrast in others)
-    return [deciding.judged(LEVEL / 2), *(contrast.judged(LEVEL / 2 / tested) for contrast in others)]
+def contrasts_of(first: Frame, second: Frame, deciding: Sequence[Key]) -> Iterator[Contrast]:
+    """Contrast two frames of the same rows: on the deciding figures, the usual ones, and by slice."""
+    yield from (dataclasses.replace(_contrast(first, second, key), deciding=True) for key in deciding)
+    overall = [*_OVERALL, *["expected_cost"] * first.has_costs, *(_OF_POLICIES if first.decisions else ())]
+    usual = [*map(Key, overall), *(Key(name, class_) for name in _BY_CLASS for class_ in first.classes)]
+    yield from (_contrast(first, second, key) for key in usual if key not in deciding)
+    for levels, rows in first.slicer.slices(first.predictions):
+        if not rows[first.predictions.known].all() and rows[first.predictions.known].any():
+            parts = first.where(rows), second.where(rows)
+            for key in (key for key in deciding if not key.slice):
+                yield dataclasses.replace(_contrast(*parts, key), key=key._replace(slice=levels))
+
+
+def judged_together(contrasts: Sequence[Contrast]) -> list[Contrast]:
+    """Let the deciding contrasts share one error rate, and all the others another."""
+    measured = [contrast for contrast in contrasts if not contrast.difference.missing]
+    if not (deciding := sum(contrast.deciding for contrast in measured)):
+        key, note = contrasts[0].key, contrasts[0].difference.note
+        raise InputError(f"The models cannot be compared on {key.name}: it {note}.")
+    tests = {True: deciding, False: max(len(measured) - deciding, 1)}
+    return [contrast.judged(LEVEL / 2 / tests[contrast.deciding]) for contrast in contrasts]
 
 
 def table_of(contrasts: Sequence[Contrast], names: tuple[str, str]) -> pd.DataFrame:
     """Lay the contrasts out, one to a row."""
     return pd.DataFrame(
         {
-            "slice": each.slice,
-            "class": each.class_,
-            "metric": each.metric,
+            "slice": each.key.slice_name,
+            "class": each.key.class_,
+            "metric": each.key.name,
             "first": each.first.value,
             "second": each.second.value,
             "difference": each.difference.value,
@@ -76,13 +81,6 @@ def table_of(contrasts: Sequence[Contrast], names: tuple[str, str]) -> pd.DataFr
     )
 
 
-def _overall(first: Frame, second: Frame, metric: str, slice_: str = "") -> Contrast:
-    difference = paired_difference(second, first, Key(metric))
-    return Contrast(metric, first.estimate(metric), second.estimate(metric), difference, slice=slice_)
-
-
-def _by_class(first: Frame, second: Frame) -> Iterator[Contrast]:
-    for metric in CLASS_METRICS:
-        estimates = first.estimate_by_class(metric), second.estimate_by_class(metric)
-        for class_, one, other in zip(first.predictions.classes, *estimates, strict=True):
-            yield Contrast(metric, one, other, first.resampler.paired_difference(other, one), class_)
+def _contrast(first: Frame, second: Frame, key: Key) -> Contrast:
+    estimates = first.estimate(key), second.estimate(key), paired_difference(second, first, key)
+    return Contrast(key, first.catalogue[key.metric], *estimates)

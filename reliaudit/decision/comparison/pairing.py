@@ -33,6 +33,7 @@ def on_same_cases(
         ids=second.ids if first.ids is None else first.ids,
         domains=second.domains if first.domains is None else first.domains,
         partitions=None,
+        weights=second.weights if first.weights is None else first.weights,
         attributes=second.attributes | first.attributes,
     )
     seen = np.zeros(len(cases), dtype=bool)
@@ -41,7 +42,8 @@ def on_same_cases(
     notes = [*first.notes, *second.notes, *_left_out(cases, seen)]
     if joined_on is None:
         notes.append("Without ids for both models, the rows were paired in the order given.")
-    if not (kept := cases.known & ~seen).any():
+    kept = (cases.labels != UNLABELLED) & ~seen
+    if not (kept & cases.known).any():
         raise InputError(
             " ".join([f"A comparison needs rows labelled with one of {listing(cases.classes)}.", *notes])
         )
@@ -96,7 +98,7 @@ def _left_out(cases: Predictions, seen: Array) -> Iterator[str]:
     outside = listing(f"{label} ({count:,})" for label, count in cases.outside_labels.items())
     for rows, reason in (
         (seen, "in a train or validation partition"),
-        (cases.outside, f"labelled outside the classes: {outside}"),
+        (cases.outside, f"labelled outside the classes, but for figures with rows=all: {outside}"),
         (cases.labels == UNLABELLED, "without a label"),
     ):
         if rows.any():

@@ -89,7 +89,7 @@ def drop_of(name: str, metric: Metric) -> Metric | None:
     return Metric(
         label=f"{metric.label}, drop",
         meaning="The source's figure less this dataset's.",
-        unit="points" if metric.unit == "share" else "gap",
+        unit=metric.difference_unit,
         better=better,
         span=(-reach, reach),
         moved_by=metric.moved_by,
