@@ -10,7 +10,7 @@ from reliaudit.table import Key, Row
 def further_metrics(study: Study) -> Iterator[Row]:
     """Measure them all. A plugin's metric that needs an argument is given only when asked for."""
     catalogue = study.catalogue
-    keys = [Key.parse(name) for name in study.settings.metrics]
+    keys = list(dict.fromkeys(key._replace(class_="") for key in study.further))
     keys += (Key(name) for name in catalogue.from_plugins if catalogue[name].argument is None)
     for dataset in study.datasets if keys else ():
         for frame in dataset.stages:

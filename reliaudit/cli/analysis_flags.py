@@ -55,6 +55,6 @@ def _pairs(texts: list[str] | None, flag: str, example: str) -> dict[str, str]:
 
 
 def _share(text: str) -> float:
-    from reliaudit.evaluation.frame import probability
+    from reliaudit.evaluation.metric import probability
 
     return probability(text)

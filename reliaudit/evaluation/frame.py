@@ -10,8 +10,9 @@ import numpy as np
 
 from reliaudit.arrays import Array, Matrix, pick
 from reliaudit.errors import InputError, NotAvailable, unknown_name
+from reliaudit.evaluation import sites
 from reliaudit.evaluation.catalogue import Catalogue, built_in_catalogue
-from reliaudit.evaluation.metric import Metric
+from reliaudit.evaluation.metric import Metric, probability
 from reliaudit.evaluation.raw import RawProbabilities
 from reliaudit.evaluation.slices import Slicer
 from reliaudit.labels import UNLABELLED
@@ -409,21 +410,12 @@ class Frame:
         return dataclasses.replace(part, strata=Strata(codes, strata.weights[own], strata.spreads[present]))
 
 
-def probability(text: str) -> float:
-    """Read a number between 0 and 1, or a percentage."""
-    try:
-        value = float(text.removesuffix("%")) / (100 if text.endswith("%") else 1)
-    except ValueError:
-        value = np.nan
-    if not 0 < value < 1:
-        raise InputError(f"Expected a number between 0 and 1, such as 0.02 or 2%; got {text!r}.")
-    return value
-
-
 def _overall(frame: Frame, key: Key) -> Estimate:
     metric = frame.catalogue.measurable(key.metric)
     if not metric.has_overall:
         raise InputError(f"{key.metric} has a value for each class, and none overall. Name a class.")
+    if "sites" in dict(key.options):
+        return sites.across((frame,), key)
     part, (given, options) = frame.part_for(key), frame.arguments_for(key)
     try:
         _require(part, metric, labels=metric.needs_labels)
@@ -439,6 +431,8 @@ def _by_class(frame: Frame, key: Key) -> list[Estimate]:
     metric = frame.catalogue.measurable(key.metric)
     if not metric.has_classes:
         raise InputError(f"{key.metric} has one value overall, and none for a class.")
+    if "sites" in dict(key.options):
+        return sites.across_by_class((frame,), key)
     part, (given, options) = frame.part_for(key, by_class=True), frame.arguments_for(key)
     try:
         _require(part, metric, labels=metric.needs_labels or metric.has_overall)

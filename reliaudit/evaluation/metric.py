@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 import numpy as np
 
 from reliaudit.arrays import Array
+from reliaudit.errors import InputError
 from reliaudit.stats import Estimate
 from reliaudit.wording import Unit
 
@@ -19,6 +20,17 @@ Part = Literal["model", "calibrator", "rule", "conformal", "gate"] | None
 
 NO_ROWS = "no rows of this class"
 _SPANS = {"share": (0.0, 1.0), "p": (0.0, 1.0), "points": (-1.0, 1.0), "count": (0.0, math.inf)}
+
+
+def probability(text: str) -> float:
+    """Read a number between 0 and 1, or a percentage."""
+    try:
+        value = float(text.removesuffix("%")) / (100 if text.endswith("%") else 1)
+    except ValueError:
+        value = np.nan
+    if not 0 < value < 1:
+        raise InputError(f"Expected a number between 0 and 1, such as 0.02 or 2%; got {text!r}.")
+    return value
 
 
 class Argument(NamedTuple):
@@ -107,6 +119,8 @@ class Metric:
         each class, or raise `NotAvailable`. Beside a ``rate``, they are a faster way to the same figures.
     row_values : callable, optional
         For a mean of bounded values: each row's value, which lets the monitor follow it.
+    row_span : callable, optional
+        The least and the most that a row's value can be on a frame, where ``span`` is open.
     argument : Argument, optional
     options : mapping of name to callable
         The further items that its brackets may hold, each with what reads its text.
@@ -139,6 +153,7 @@ class Metric:
     overall: Callable[..., Estimate] | None = None
     by_class: Callable[..., list[Estimate]] | None = None
     row_values: Callable[..., Array] | None = None
+    row_span: Callable[..., tuple[float, float]] | None = None
     argument: Argument | None = None
     options: Mapping[str, Callable[[str], Any]] = field(default_factory=dict)
     needs_labels: bool = True

@@ -10,6 +10,7 @@ from reliaudit.plugins.registry import Registry
 from reliaudit.policy import Policy
 from reliaudit.predictions import Predictions
 from reliaudit.settings import AnalysisSettings, PolicySettings
+from reliaudit.table import Key
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -23,6 +24,8 @@ class Study:
         The source's test rows or, in a validation, the reference if there is one.
     fitting : mapping of partition name to Predictions
         The labelled source rows that the policy was fitted on. A validation has none.
+    further : tuple of Key
+        The figures that ``settings.metrics`` names.
     """
 
     policy: Policy | None
@@ -32,6 +35,7 @@ class Study:
     policy_settings: PolicySettings
     settings: AnalysisSettings
     seed: int
+    further: tuple[Key, ...] = ()
 
     @property
     def datasets(self) -> tuple[Frame, ...]:

@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from reliaudit.arrays import checked_number
+from reliaudit.decision import parse_figure
 from reliaudit.errors import InputError, listing, unknown_name
 from reliaudit.evaluation.catalogue import Catalogue
 from reliaudit.evaluation.frame import Frame
@@ -57,6 +58,7 @@ def study_of(
         policy_settings=policy_settings,
         settings=settings,
         seed=seed,
+        further=tuple(key for name in settings.metrics for key in parse_figure(name, catalogue, model.classes)),
     )
 
 

@@ -58,6 +58,7 @@ METRICS = {
         needs_labels=False,
         overall=set_size,
         row_values=set_sizes,
+        row_span=lambda frame: (0, frame.k),
     ),
     "singleton_rate": _of_sets(
         label="Sets of one class",

@@ -73,7 +73,7 @@ def _at_any_prevalence(rate: Rate, formula: Formula, **facts: Any) -> Metric:
 
 
 def _share(text: str) -> float:
-    from reliaudit.evaluation.frame import probability  # the frame needs the metrics to be there first
+    from reliaudit.evaluation.metric import probability
 
     return probability(text)
 
