@@ -7,9 +7,8 @@ theme:
   font: false
   features: [content.code.copy, navigation.sections]
 
-hooks: [docs/hooks.py]
 exclude_docs: |
-  hooks.py
+  generate.py
   __pycache__/
 
 validation:
@@ -23,6 +22,7 @@ markdown_extensions:
 
 plugins:
   - search
+  - offline  # so that search works in a site opened from disk
   - mkdocstrings:
       handlers:
         python:

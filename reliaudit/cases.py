@@ -70,7 +70,8 @@ class Cases:
         for name in _COLUMNS:
             if (column := getattr(self, name)) is not None:
                 object.__setattr__(self, name, as_column(column, len(self), name))
-        attributes = {name: as_column(column, len(self), name) for name, column in self.attributes.items()}
+        names = getattr(self.attributes, "columns", self.attributes)
+        attributes = {name: as_column(self.attributes[name], len(self), name) for name in names}
         object.__setattr__(self, "attributes", attributes)
 
     def __len__(self) -> int:

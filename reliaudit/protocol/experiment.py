@@ -78,6 +78,8 @@ class Experiment:
     ) -> Result:
         """Do the work, and save the result in ``out``. See `run_protocol`."""
         checked_number("jobs", jobs, 1, _MOST_PROCESSES, inclusive=True, whole=True)
+        if not self.protocol.source and self.protocol.validation is None:
+            raise InputError("The protocol has no source. It is for `reliaudit monitor --protocol`.")
         if jobs > 1 and scheduler is not None:
             raise InputError(
                 "Give --jobs or --scheduler, not both: a cluster runs a job on each of its workers."

@@ -11,7 +11,7 @@ from reliaudit.analyses.explanations import ExplanationSettings
 from reliaudit.decision import RepairSettings
 from reliaudit.errors import InputError, listing, unknown_name
 from reliaudit.protocol.document import changed
-from reliaudit.settings import AnalysisSettings, Choice, PolicySettings, Settings, validated
+from reliaudit.settings import AnalysisSettings, Choice, MonitorSettings, PolicySettings, Settings, validated
 
 SOURCE = "source"
 DATASET_FORMS = (
@@ -209,6 +209,8 @@ class Protocol(Settings):
     """Try the ladder of repairs on each labelled target. `true` runs it with the defaults."""
     validation: Annotated[Validation | None, BeforeValidator(_switch)] = None
     """Validate rather than audit. `true` judges the bare model."""
+    monitor: MonitorSettings | None = None
+    """For `reliaudit monitor --protocol`, which also reads `require`, `policy` and `analysis`."""
     report: bool = True
     """Whether to write `report.html`, with its figures and tables. All else is written either way."""
     closing_note: str = ""
@@ -226,7 +228,7 @@ class Protocol(Settings):
     @model_validator(mode="after")
     def _consistent(self) -> Self:
         limits.enforce("Variants times seeds", len(self.variants) * len(self.seeds), limits.JOBS)
-        if self.validation is None and not self.source:
+        if self.validation is None and self.monitor is None and not self.source:
             raise ValueError(
                 "source: Field required. To judge a model without fitting, add `validation: true`"
             )

@@ -8,7 +8,8 @@ import pandas as pd
 
 from reliaudit.analyses.paired import differences
 from reliaudit.analyses.seeds import across_seeds
-from reliaudit.result import Result, Run
+from reliaudit.result import Result
+from reliaudit.runs import Run
 from reliaudit.table import Key, Row, to_frame
 
 

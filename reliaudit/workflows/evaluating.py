@@ -27,7 +27,8 @@ from reliaudit.decision.requirements import Requirement
 from reliaudit.evaluation.study import Study
 from reliaudit.policy import Policy
 from reliaudit.predictions import Predictions
-from reliaudit.result import Result, Run
+from reliaudit.result import Result
+from reliaudit.runs import Run
 from reliaudit.table import Row, to_frame
 from reliaudit.version import __version__
 

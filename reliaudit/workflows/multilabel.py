@@ -14,7 +14,8 @@ from reliaudit.evaluation.study import Study
 from reliaudit.labelsets import ANSWERS
 from reliaudit.policy import MultilabelPolicy
 from reliaudit.predictions import Predictions
-from reliaudit.result import Result, Run
+from reliaudit.result import Result
+from reliaudit.runs import Run
 from reliaudit.settings import AnalysisSettings
 from reliaudit.splitting import partition_names
 from reliaudit.table import RAW, Key, Row, to_frame
@@ -106,7 +107,7 @@ def evaluate_labels(
                 "main",
                 first.seed,
                 MultilabelPolicy(policies) if policies else None,
-                by_label={label: study.datasets for label, study in by_label.items()},
+                by_label={label: Run("main", first.seed, study.policy, study.datasets) for label, study in by_label.items()},
             ),
         ),
     )
