@@ -37,6 +37,8 @@ def _pieces(value: Any) -> Iterator[bytes | memoryview]:
             yield from _pieces(item)
     elif isinstance(value, pd.DataFrame):
         yield from _pieces([(str(name), column.to_numpy()) for name, column in value.items()])
+    elif hasattr(type(value), "to_pandas"):  # polars
+        yield from _pieces(value.to_pandas())
     elif hasattr(value, "tocsr"):
         rows = value.tocsr()
         yield from _pieces(

@@ -1,6 +1,7 @@
 """Joining several source datasets into one."""
 
 import dataclasses
+import functools
 from collections.abc import Mapping
 from typing import Any
 
@@ -75,6 +76,8 @@ def pooled_cases(parts: Mapping[str, Cases]) -> Cases:
 def _stacked(inputs: list[Any]) -> Any:
     if isinstance(inputs[0], pd.DataFrame | pd.Series):
         return pd.concat(inputs, ignore_index=True)
+    if hasattr(type(inputs[0]), "vstack"):  # polars
+        return functools.reduce(type(inputs[0]).vstack, inputs)
     if hasattr(inputs[0], "tocsr"):
         from scipy import sparse
 
