@@ -20,6 +20,7 @@ from .cases import Classifier as Classifier
 from .cases import Context as Context
 from .cases import Dataset as Dataset
 from .conformal import SplitConformal as SplitConformal
+from .decision import FindingContext as FindingContext
 from .decision.conclusions import Check as Check
 from .decision.conclusions import Finding as Finding
 from .decision.conclusions import RepairPoint as RepairPoint
@@ -29,7 +30,6 @@ from .errors import NotAvailable as NotAvailable
 from .errors import ReliauditError as ReliauditError
 from .errors import ThinDataWarning as ThinDataWarning
 from .errors import unknown_name as unknown_name
-from .workflows.bootstrapping import bootstrap as bootstrap
 from .evaluation.frame import Frame as Frame
 from .evaluation.metric import Metric as Metric
 from .evaluation.metric import Rate as Rate
@@ -46,6 +46,7 @@ from .stats import Estimate as Estimate
 from .storage import atomic_path as atomic_path
 from .version import __version__ as __version__
 from .workflows.auditing import audit as audit
+from .workflows.bootstrapping import bootstrap as bootstrap
 from .workflows.comparing import Comparison as Comparison
 from .workflows.comparing import compare as compare
 from .workflows.validating import validate as validate

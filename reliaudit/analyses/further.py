@@ -19,6 +19,12 @@ def further_metrics(study: Study) -> Iterator[Row]:
             yield from _rows(dataset, [key._replace(slice=levels) for key in keys])
 
 
+def required(study: Study, keys: Sequence[Key]) -> Iterator[Row]:
+    """Give the figures that requirements name, so that the table holds all that was judged."""
+    for dataset in study.datasets:
+        yield from dataset.rows(key for key in keys if "sites" not in dict(key.options))
+
+
 def _rows(frame: Frame, keys: Sequence[Key]) -> Iterator[Row]:
     for key in keys:
         metric = frame.catalogue[key.metric]

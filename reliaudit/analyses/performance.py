@@ -11,12 +11,17 @@ from reliaudit.metrics.calibration import equal_bins
 from reliaudit.metrics.confusion import ratio
 from reliaudit.table import RAW, Key, Row
 
+_DISCRIMINATION = ("balanced_accuracy", "macro_f1", "weighted_f1", "mcc", "macro_auroc")
 _OVERALL = (
-    *("accuracy", "balanced_accuracy", "macro_f1", "weighted_f1", "mcc", "macro_auroc", "nll", "brier"),
+    *("accuracy", *_DISCRIMINATION, "nll", "brier"),
     *("ece", "ece_positive", "ece_adaptive", "ece_classwise", "ece_debiased", "ece_noise_floor"),
     *("calibration_slope", "calibration_intercept", "mean_confidence"),
 )
 _BY_CLASS = ("predicted_share", "precision", "sensitivity", "specificity", "f1", "auroc")
+_CAUSE = (
+    Key("accuracy_at_target_prevalence"),
+    *(Key("accuracy_drop", argument=part) for part in ("", "prevalence", "cases")),
+)
 _MOST_CLASSES_IN_MATRIX = 30
 _CONFUSIONS_LISTED = 100
 _MOST_OUTSIDE_LABELS = 100
@@ -65,6 +70,13 @@ def performance(study: Study) -> Iterator[Row]:
                 yield from _confusion(frame.measured)
             if frame.labelled:
                 yield from _reliability(frame.measured)
+
+
+def drops(study: Study) -> Iterator[Row]:
+    """Give each target's drops from the source, and the cause of that in accuracy."""
+    for target in study.targets if study.source is not None else ():
+        for frame in target.stages if target.labelled else ():
+            yield from frame.rows((*_CAUSE, *(f"{metric}_drop" for metric in _DISCRIMINATION)))
 
 
 def _answers_outside(frame: Frame) -> Iterator[Row]:

@@ -8,6 +8,9 @@ import pandas as pd
 
 from reliaudit.analyses.paired import differences
 from reliaudit.analyses.seeds import across_seeds
+from reliaudit.decision import variant_conclusions
+from reliaudit.evaluation.catalogue import Catalogue
+from reliaudit.plugins.registry import Registry
 from reliaudit.result import Result
 from reliaudit.runs import Run
 from reliaudit.table import Key, Row, to_frame
@@ -44,8 +47,10 @@ def combine(results: Mapping[tuple[str, int], Result], baselines: Mapping[str, s
             f"The findings and policy.json are those of the first run: {main_variant}, seed {main_seed}."
         )
     notes += _further_notes(results, set(main.notes))
+    table = pd.concat([table, across_seeds(table, Catalogue(main.registry or Registry()))], ignore_index=True)
     return main.replace(
-        table=pd.concat([table, across_seeds(table)], ignore_index=True),
+        table=table,
+        conclusions=(*(main.conclusions or ()), *variant_conclusions(table)),
         checks=checks,
         notes=tuple(notes),
         runs=tuple(runs.values()),

@@ -11,7 +11,14 @@ import pandas as pd
 
 from reliaudit import storage
 from reliaudit.decision import parse_figure
-from reliaudit.decision.comparison import Contrast, concluded, contrasts_of, judged_together, on_same_cases, table_of
+from reliaudit.decision.comparison import (
+    Contrast,
+    concluded,
+    contrasts_of,
+    judged_together,
+    on_same_cases,
+    table_of,
+)
 from reliaudit.errors import InputError
 from reliaudit.evaluation.catalogue import Catalogue
 from reliaudit.evaluation.frame import Frame

@@ -9,10 +9,13 @@ from reliaudit import decision
 from reliaudit.analyses import (
     alternatives,
     balanced,
+    baselines,
     benefit,
     binary,
     further,
     gate,
+    label_free,
+    leaks,
     ood,
     performance,
     rules,
@@ -20,6 +23,7 @@ from reliaudit.analyses import (
     sites,
     subgroups,
     uncertainty,
+    weak_slices,
 )
 from reliaudit.analyses.paired import probed
 from reliaudit.cases import Progress, silent
@@ -47,6 +51,11 @@ ANALYSES = (
     subgroups.subgroups,
     sites.sites,
     ood.ood,
+    baselines.no_skill,
+    performance.drops,
+    weak_slices.weak_slices,
+    leaks.missingness,
+    label_free.label_free,
     further.further_metrics,
 )
 
@@ -62,14 +71,14 @@ def evaluate(
 ) -> Result:
     """Judge the requirements, draw the conclusions, and measure every figure."""
     assessment = decision.assess(study, requirements, repair, progress)
-    rows = [*measure(study, progress), *probed(study, probes or {}), *getattr(assessment, "rows", ())]
+    rows = [*measure(study, progress), *further.required(study, assessment.keys), *probed(study, probes or {})]
     return Result(
         **facts_of(study),
         table=to_frame(distinct(rows), seed=study.seed),
         checks=assessment.checks,
         findings=assessment.findings,
-        conclusions=getattr(assessment, "conclusions", None),
-        cases=getattr(assessment, "cases", ()),
+        conclusions=assessment.conclusions,
+        cases=assessment.cases,
         repairs=assessment.repairs,
         notes=tuple(dict.fromkeys([*notes, *study.slicer.notes])),
         runs=(Run("main", study.seed, study.policy, study.datasets, assessment.repaired),),

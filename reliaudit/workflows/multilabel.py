@@ -53,16 +53,8 @@ def analysis_by_label(settings: AnalysisSettings, labels: Sequence[str]) -> dict
     """Turn what is said of a label into what is said of its task's class "yes"."""
     for name in (settings.prevalence.keys() | settings.class_names.keys()) - set(labels):
         raise unknown_name("label in analysis:", name, labels)
-    return {
-        label: settings.model_copy(
-            update={
-                "prevalence": {_YES: settings.prevalence[label]} if label in settings.prevalence else {},
-                "class_names": {_YES: (shown := settings.class_names.get(label, label)), "no": f"no {shown}"},
-                "balanced_resamples": 0,
-            }
-        )
-        for label in labels
-    }
+    settings = settings.model_copy(update={"balanced_resamples": 0})
+    return {label: decision.settings_for_label(settings, label) for label in labels}
 
 
 def split_alike(source: Mapping[str, Predictions], seed: int) -> tuple[dict[str, Predictions], list[str]]:

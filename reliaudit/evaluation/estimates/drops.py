@@ -46,7 +46,7 @@ def cause_of_drop(target: "Frame") -> Cause:
     sensitivity = np.where(known, ratio(source_right, source_rows), ratio(target_right, target_rows))
     expected = (mix * sensitivity).sum(axis=1)
     before, after = source_right.sum(1) / source_rows.sum(1), target_right.sum(1) / target_rows.sum(1)
-    resampler = source.resampler
+    resampler, accuracy = source.resampler, source.estimate("accuracy")
     # A source group weighs as its class does: in the target's mix or, for prevalence, in the change of mix.
     leverage, change_leverage = (
         max((weights * source.class_leverages).max(), target.resampler.leverage)
@@ -55,8 +55,8 @@ def cause_of_drop(target: "Frame") -> Cause:
     note = "" if known[mix[0] > 0].all() else "classes without source rows count under prevalence"
     return Cause(
         resampler.estimate(expected, leverage=leverage).noted(note),
-        independent_difference(source.estimate("accuracy"), target.estimate("accuracy")),
-        resampler.estimate(before - expected, (before[0] - 1, before[0]), change_leverage).noted(note),
+        independent_difference(accuracy, target.estimate("accuracy")),
+        resampler.estimate(before - expected, (accuracy.low - 1, accuracy.high), change_leverage).noted(note),
         resampler.estimate(expected - after, (-1, 1), leverage).noted(note),
     )
 
