@@ -1,20 +1,26 @@
 """Binding requirements to the classes, slices and datasets that are really there."""
 
+import contextlib
+import dataclasses
 import itertools
+import math
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
 from reliaudit import limits
-from reliaudit.arrays import Array
 from reliaudit.decision.requirements import Requirement, faulty, parse_requirements, spelled
 from reliaudit.errors import InputError, unknown_name
-from reliaudit.evaluation.frame import Frame
+from reliaudit.evaluation.catalogue import Catalogue
+from reliaudit.evaluation.frame import ROW_CHOICES, Frame
+from reliaudit.evaluation.metric import Metric
 from reliaudit.evaluation.slices import MISSING, OTHER, Attribute
 from reliaudit.evaluation.study import Study
 from reliaudit.stats import Estimate
-from reliaudit.table import RAW
+from reliaudit.table import RAW, Key, Pairs
+
+_CHOICES = {"rows": ROW_CHOICES, "sites": ("pooled", "new")}
 
 
 @dataclass(frozen=True, eq=False)
@@ -25,123 +31,255 @@ class Claim:
     ----------
     subject : str
         The metric with its scope, as a requirement would write it.
-    rows : array or None
-        The slice's positions in the dataset's sample.
+    label : str
+        In a multi-label task, the label that the dataset's yes and no are about.
+    pool : name and datasets, optional
+        For a figure across sites that are several datasets. ``dataset`` is then the first of them.
     """
 
     requirement: Requirement
     dataset: Frame
     subject: str
-    class_: int | None = None
-    rows: Array | None = None
+    key: Key
+    label: str = ""
+    pool: tuple[str, tuple[Frame, ...]] | None = None
 
     @property
     def text(self) -> str:
         return self.subject + self.requirement.comparison
 
-    def part_of(self, sample: Frame, positions: Array | None = None) -> Frame:
-        """Take the claim's rows and stage from the dataset's sample, or from its rows at ``positions``."""
-        if self.rows is not None:
-            sample = sample.where(self.rows if positions is None else np.isin(positions, self.rows))
-        return sample.raw if self.requirement.stage == RAW else sample
+    @property
+    def where(self) -> str:
+        """The name of the dataset, or of the pool."""
+        return self.dataset.name if self.pool is None else self.pool[0]
 
-    def estimate(self, part: Frame) -> Estimate:
-        """Measure the claim on what `part_of` gave."""
-        metric = self.requirement.metric
-        return part.estimate(metric) if self.class_ is None else part.estimate_by_class(metric)[self.class_]
+    @property
+    def metric(self) -> Metric:
+        return self.dataset.catalogue[self.key.metric]
+
+    @property
+    def frames(self) -> tuple[Frame, ...]:
+        """The datasets, at the stage that is judged."""
+        datasets = (self.dataset,) if self.pool is None else self.pool[1]
+        return tuple(each.raw if self.requirement.stage == RAW else each for each in datasets)
+
+    @property
+    def frame(self) -> Frame:
+        return self.frames[0]
+
+    @property
+    def stage(self) -> str:
+        return self.frame.stage
+
+    @property
+    def on_accepted_cases(self) -> bool:
+        """Whether cases outside the classes must count, since the gate lets them through like any other."""
+        rate = self.metric.rate
+        of_true_class = bool(self.key.class_) and (rate is None or rate.by == "truth")
+        return (
+            self.metric.moved_by == "gate"
+            and not of_true_class
+            and "rows" not in dict(self.key.options)
+            and any(frame.shared(_has_outside_rows) for frame in self.frames)
+        )
+
+    @property
+    def keys(self) -> tuple[Key, ...]:
+        """Its own figure, and then each other that must meet the limit for it to hold for everyone."""
+        keys = [self.key]
+        if self.on_accepted_cases and self.metric.rate is not None:
+            keys.append(self.key.given(rows="all"))
+        if "prevalence" in self.metric.options and "prevalence" not in dict(self.key.options):
+            keys += (self.key.given(prevalence=share) for share in self._stated_prevalence())
+        return tuple(keys)
+
+    def estimate(self, key: Key | None = None) -> Estimate:
+        """Measure its own figure, or another on the same data."""
+        key = key or self.key
+        if "sites" not in dict(key.options):
+            return self.frame.estimate(key)
+        from reliaudit.evaluation import sites
+
+        return sites.across(self.frames, key)
+
+    def _stated_prevalence(self) -> list[float]:
+        stated, classes = self.dataset.settings.prevalence, self.dataset.classes
+        if self.key.class_ in stated:
+            return [stated[self.key.class_]]
+        return [1 - stated[other] for other in classes if other in stated and len(classes) == 2]
 
 
 def check_requirements(
     texts: Iterable[str],
+    catalogue: Catalogue | None = None,
     *,
     classes: Sequence[str] | None = None,
     datasets: Sequence[str] | None = None,
     attributes: Sequence[str] | None = None,
+    multilabel: bool = False,
 ) -> None:
     """Refuse, before any work, a requirement with a wrong name. None stands for names not yet known."""
-    for requirement in parse_requirements(texts):
+    attributes = None if attributes is None else [*attributes, "domain"]
+    for requirement in parse_requirements(texts, catalogue, multilabel=multilabel):
         named = [
             ("class", requirement.class_, classes),
             ("dataset", requirement.dataset, datasets),
+            *(("attribute", name, attributes) for name, _ in requirement.slice),
             *(
-                ("attribute", name, None if attributes is None else [*attributes, "domain"])
-                for name, _ in requirement.slice
+                (f"choice of {name}", value, _CHOICES.get(name))
+                for name, value in requirement.options
+                if attributes is not None and name not in map(str.casefold, attributes)
             ),
         ]
-        try:
+        with _blaming(requirement):
             for kind, name, known in named:
                 if name is not None and known is not None:
                     _position(kind, name, known)
-        except InputError as error:
-            raise faulty(requirement.text, error) from None
 
 
-def claims_of(study: Study, requirements: Sequence[Requirement]) -> list[Claim]:
-    """Spell requirements out. One without a dataset holds for each target, or else for the source."""
-    claims: dict[tuple[str, str], Claim] = {}
+def claims_of(study: Study, requirements: Sequence[Requirement], label: str = "") -> list[Claim]:
+    """Spell requirements out. One without a dataset holds for each target, or else for the source.
+
+    With a ``label``, the study is that label's yes or no, and the requirements are all about it.
+    """
+    claims: dict[tuple[str, str, Key], Claim] = {}
     for requirement in requirements:
-        try:
-            for claim in _spelled_out(study, requirement):
-                claims.setdefault((claim.text, claim.dataset.name), claim)
+        with _blaming(requirement):
+            for claim in _spelled_out(study, _with_options_settled(study, requirement), label):
+                claims.setdefault((claim.text, claim.where, claim.key), claim)
                 limits.enforce("Checks", len(claims), 2 * limits.CLASSES, "Use * on fewer names.")
-        except InputError as error:
-            raise faulty(requirement.text, error) from None
     return list(claims.values())
 
 
-def _spelled_out(study: Study, requirement: Requirement) -> Iterator[Claim]:
-    datasets = study.targets or (study.source,)
+def about_label(requirements: Sequence[Requirement], label: str, labels: Sequence[str]) -> list[Requirement]:
+    """Keep the requirements that name this label, or all labels, or none."""
+    kept = []
+    for requirement in requirements:
+        with _blaming(requirement):
+            if requirement.class_ is None or labels[_position("label", requirement.class_, labels)] == label:
+                kept.append(requirement)
+    return kept
+
+
+@contextlib.contextmanager
+def _blaming(requirement: Requirement) -> Iterator[None]:
+    try:
+        yield
+    except InputError as error:
+        raise faulty(requirement.text, error) from None
+
+
+def _with_options_settled(study: Study, requirement: Requirement) -> Requirement:
+    """Take an option for a slice where the data have an attribute of its name, with such a level."""
+    options, slice_ = [], list(requirement.slice)
+    for name, value in requirement.options:
+        try:
+            _level(_attribute(study, name), value)
+            slice_.append((name, value))
+        except InputError:
+            known = _CHOICES.get(name, [value])
+            options.append((name, known[_position(f"choice of {name}", value, known)]))
+    return dataclasses.replace(requirement, options=tuple(options), slice=tuple(slice_))
+
+
+def _spelled_out(study: Study, requirement: Requirement, label: str) -> Iterator[Claim]:
+    if requirement.needs_policy and study.policy is None:
+        raise InputError("It is about a policy, and there is none. Give one with --policy, or run an audit.")
+    metric = study.catalogue[requirement.metric]
+    figures = [
+        Key(requirement.metric, class_, argument=argument, options=requirement.options)
+        for class_ in _classes(study, requirement, metric, label)
+        for argument in _arguments(study, requirement, metric, class_)
+    ]
+    as_written = len(figures) == 1 and None not in (requirement.argument, *dict(requirement.slice).values())
+    as_written &= not label or requirement.class_ is not None
+    for name, frames in _datasets(study, requirement).items():
+        pool = (name, frames) if frames[1:] else None
+        for levels in _slices(study, frames, requirement):
+            for key in (figure._replace(slice=levels) for figure in figures):
+                subject = _subject(key, requirement.stage, metric, label)
+                if as_written and requirement.text.endswith(requirement.comparison):
+                    subject = requirement.text.removesuffix(requirement.comparison)
+                claim = Claim(requirement, frames[0], subject, key, label, pool)
+                claim.estimate()  # a metric refuses its own argument or options only when it is asked
+                yield claim
+
+
+def _datasets(study: Study, requirement: Requirement) -> dict[str, tuple[Frame, ...]]:
+    datasets = study.targets or study.datasets
     if requirement.dataset is not None:
         names = [dataset.name for dataset in study.datasets]
         datasets = (study.datasets[_position("dataset", requirement.dataset, names)],)
-    classes = study.classes
-    chosen: Sequence[int | None] = range(len(classes)) if requirement.by_class else [None]
-    if requirement.class_ is not None:
-        chosen = [_position("class", requirement.class_, classes)]
-    plain = None not in (level for _, level in requirement.slice) and len(chosen) == 1
-    for dataset in datasets:
-        for items, rows in _slices(study, dataset, requirement):
-            for class_ in chosen:
-                scope = [] if class_ is None else [f"class={spelled(classes[class_])}"]
-                scope += [*items, *([f"stage={RAW}"] if requirement.stage == RAW else [])]
-                subject = f"{requirement.metric}[{', '.join(scope)}]" if scope else requirement.metric
-                if plain and requirement.text.endswith(requirement.comparison):
-                    subject = requirement.text.removesuffix(requirement.comparison)
-                yield Claim(requirement, dataset, subject, class_, rows)
+    if "sites" in dict(requirement.options):
+        from reliaudit.evaluation import sites
+
+        return sites.pools(datasets)
+    return {dataset.name: (dataset,) for dataset in datasets}
 
 
-def _slices(
-    study: Study, dataset: Frame, requirement: Requirement
-) -> Iterator[tuple[list[str], Array | None]]:
-    """Yield each slice that the requirement names, as its items and its rows."""
-    if not requirement.slice:
-        yield [], None
-        return
-    rows, attributes = dataset.measured.predictions, study.slicer.attributes
-    codes = {attribute.name: codes for attribute, codes in study.slicer.levels(rows)}
+def _classes(study: Study, requirement: Requirement, metric: Metric, label: str) -> Sequence[str]:
+    if not requirement.by_class:
+        return [""]
+    if label:
+        # A label's accuracy is that of all its answers, but its coverage is that of the cases that have it.
+        of_positives = metric.has_classes and (metric.needs_policy or not metric.has_overall)
+        return [study.classes[-1] if of_positives else ""]
+    if requirement.class_ is None:
+        return study.classes
+    return [study.classes[_position("class", requirement.class_, study.classes)]]
+
+
+def _arguments(study: Study, requirement: Requirement, metric: Metric, class_: str) -> list[str]:
+    if requirement.argument is None:
+        return [other for other in study.classes if other != class_]
+    if requirement.argument and metric.argument is not None and metric.argument.kind == "class":
+        return [study.classes[_position("class", requirement.argument, study.classes)]]
+    return [requirement.argument]
+
+
+def _slices(study: Study, frames: Sequence[Frame], requirement: Requirement) -> Iterator[Pairs]:
+    """Yield each slice that the requirement names. Without any, that is all rows."""
     choices = []
     for name, level in requirement.slice:
-        attribute = attributes[_position("attribute", name, [attribute.name for attribute in attributes])]
-        own = codes.get(attribute.name, np.full(len(rows), -1))
-        levels = np.unique(own[own >= 0]).tolist() if level is None else [_level(attribute, level)]
-        key = spelled(attribute.name)
-        choices.append(
-            [(f"{key}={spelled(attribute.levels[code])}", own == code) for code in levels]
-            or [(f"{key}=*", own >= 0)]
-        )
-    limits.enforce(
-        "Slices", int(np.prod([len(c) for c in choices], dtype=float)), limits.SLICES, "Use fewer *."
-    )
-    for combination in itertools.product(*choices):
-        items, masks = zip(*combination, strict=True)
-        yield list(items), np.flatnonzero(np.all(masks, axis=0))
+        attribute = _attribute(study, name)
+        levels = _levels_in(frames, attribute) if level is None else [_level(attribute, level)]
+        choices.append([(attribute.name, level) for level in levels])
+    limits.enforce("Slices", math.prod(map(len, choices)), limits.SLICES, "Use fewer *.")
+    return itertools.product(*choices)
 
 
-def _level(attribute: Attribute, level: str) -> int:
+def _levels_in(frames: Sequence[Frame], attribute: Attribute) -> list[str]:
+    """List the levels that any case has, labelled or not: a subgroup without labels must not drop out."""
+    found = [
+        codes
+        for frame in frames
+        for each, codes in frame.slicer.levels(frame.predictions.subset(~frame.predictions.outside))
+        if each is attribute
+    ]
+    return [attribute.levels[code] for code in np.unique(np.concatenate(found))] if found else [MISSING]
+
+
+def _subject(key: Key, stage: str, metric: Metric, label: str) -> str:
+    scope = [("class", label or key.class_), (metric.argument.name if metric.argument else "", key.argument)]
+    scope += [*((spelled(name), level) for name, level in key.slice), *key.options]
+    items = [f"{name}={spelled(value)}" for name, value in scope if value] + [f"stage={RAW}"] * (stage == RAW)
+    return f"{key.metric}[{', '.join(items)}]" if items else key.metric
+
+
+def _has_outside_rows(frame: Frame) -> bool:
+    return bool(frame.predictions.outside.any())
+
+
+def _attribute(study: Study, name: str) -> Attribute:
+    attributes = study.slicer.attributes
+    return attributes[_position("attribute", name, [attribute.name for attribute in attributes])]
+
+
+def _level(attribute: Attribute, level: str) -> str:
     for special in (MISSING, OTHER):
         if f"({level.casefold()})" == special and level.casefold() not in map(str.casefold, attribute.levels):
             level = special
-    return _position(f"level of {attribute.name}:", level, attribute.levels)
+    return attribute.levels[_position(f"level of {attribute.name}:", level, attribute.levels)]
 
 
 def _position(kind: str, name: str, known: Sequence[str]) -> int:

@@ -6,8 +6,9 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
 from reliaudit.errors import InputError, unknown_name
-from reliaudit.evaluation.catalogue import built_in_catalogue
-from reliaudit.table import CALIBRATED, RAW
+from reliaudit.evaluation.catalogue import Catalogue, built_in_catalogue
+from reliaudit.evaluation.metric import Metric
+from reliaudit.table import CALIBRATED, RAW, Pairs
 
 _LONGEST = 1000
 _FORM = re.compile(
@@ -18,7 +19,10 @@ _FORM = re.compile(
 _QUOTED = r""""(?:[^"]|"")*"|'(?:[^']|'')*'"""
 _ITEM = re.compile(rf"\s*(?:({_QUOTED}|[^,=\"'][^,=]*)\s*=\s*)?({_QUOTED}|[^,\"'][^,]*)\s*(,|\Z)")
 _KEYWORDS = ("class", "dataset", "stage", "slice")
+_OPTIONS_OF_ANY_METRIC = ("rows", "sites")
 _EXAMPLES = "as in 'accuracy>=0.8', 'sensitivity[class=MEL]>=90%' or 'ece[dataset=phone, sex=female]<=0.1'"
+
+_Items = dict[str, str | None]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -31,6 +35,10 @@ class Requirement:
         Whether it is about a class, ``class_``.
     slice : pairs of attribute and level
         All must hold for a row.
+    options : pairs of name and value
+        One that the data have as an attribute and its level is a slice after all, which only they can tell.
+    needs_policy : bool
+        Whether the bare model has no such figure.
     """
 
     text: str
@@ -40,17 +48,25 @@ class Requirement:
     comparison: str
     by_class: bool = False
     class_: str | None = None
+    argument: str | None = ""
+    options: Pairs = ()
     slice: tuple[tuple[str, str | None], ...] = ()
     dataset: str | None = None
     stage: str = CALIBRATED
+    needs_policy: bool = False
 
 
-def parse_requirements(texts: Iterable[str]) -> list[Requirement]:
-    """Read requirements, refusing any that names no known metric or whose limit the metric cannot reach."""
+def parse_requirements(
+    texts: Iterable[str], catalogue: Catalogue | None = None, *, multilabel: bool = False
+) -> list[Requirement]:
+    """Read requirements, refusing any that names no known metric or whose limit the metric cannot reach.
+
+    With ``multilabel``, ``class=`` picks a label, and so goes with any metric.
+    """
     requirements = []
     for text in texts:
         try:
-            requirements.append(_parsed(text))
+            requirements.append(_parsed(text, catalogue or built_in_catalogue(), multilabel))
         except InputError as error:
             raise faulty(text, error) from None
     return requirements
@@ -67,63 +83,81 @@ def spelled(name: str) -> str:
     return name if plain else '"' + name.replace('"', '""') + '"'
 
 
-def _parsed(text: object) -> Requirement:
+def _parsed(text: object, catalogue: Catalogue, multilabel: bool) -> Requirement:
     if not isinstance(text, str) or len(text) > _LONGEST or not (form := _FORM.fullmatch(text)):
         bare = isinstance(text, str) and not re.search("[<>≤≥=]", text)
         hint = " A shell takes > and < for itself unless they are in quotes." if bare else ""
         raise InputError(f"Write a metric, then >= or <=, then a number, {_EXAMPLES}.{hint}")
-    metric = form["metric"].casefold().replace("-", "_")
-    if metric not in (known := [name for name, each in built_in_catalogue().items() if each.judgeable]):
-        raise unknown_name("metric", form["metric"], known)
+    name = form["metric"] if form["metric"] in catalogue else form["metric"].casefold().replace("-", "_")
+    if name in catalogue and not catalogue[name].judgeable:
+        raise InputError(f"{name} has no confidence interval, so nothing can be required of it.")
+    metric = catalogue.measurable(name)
     at_least, percent = form["sign"][0] in ">≥", "%" if form["percent"] else ""
-    scope, slice_ = _scope(form["scope"])
-    _check_scope(metric, scope)
+    scope, options, slice_ = _sorted_items(form["scope"], metric)
+    _check_class(name, metric, "class" in scope, catalogue, multilabel)
+    _check_argument(name, metric, scope.get("argument", ""))
+    if scope.get("dataset", "") is None:
+        raise InputError("Name one dataset. Without any, a requirement applies to every target.")
+    stage = _stage(name, metric, scope.get("stage", CALIBRATED))
     return Requirement(
         text=text.strip(),
-        metric=metric,
+        metric=name,
         at_least=at_least,
-        limit=_limit(metric, form["limit"], bool(percent), at_least),
+        limit=_limit(name, metric, form["limit"], bool(percent), at_least),
         comparison=f"{form['sign']}{form['limit']}{percent}",
         by_class="class" in scope,
         class_=scope.get("class"),
+        argument=scope.get("argument", ""),
+        options=tuple((option, value or "") for option, value in options.items()),
         slice=tuple(slice_.items()),
         dataset=scope.get("dataset"),
-        stage=(scope.get("stage") or CALIBRATED).casefold(),
+        stage=stage,
+        needs_policy=metric.needs_policy or ("stage" in scope and stage == CALIBRATED),
     )
 
 
-def _limit(metric: str, number: str, percent: bool, at_least: bool) -> float:
-    low, high = built_in_catalogue()[metric].limits
-    fraction = (low, high) == (0, 1)
+def _limit(name: str, metric: Metric, number: str, percent: bool, at_least: bool) -> float:
+    low, high = metric.limits
+    fraction = metric.unit in ("share", "points") or (low, high) == (0, 1)
     if percent and not fraction:
-        raise InputError(f"{metric} is not a share, so its limit cannot be a percentage. Leave out the %.")
+        raise InputError(f"{name} is not a share, so its limit cannot be a percentage. Leave out the %.")
     limit = round(float(number) / 100, 14) if percent else float(number)
-    if fraction and not percent and (1 < limit <= 100 or (limit == 1 and not at_least)):
+    if fraction and high == 1 and not percent and (1 < limit <= 100 or (limit == 1 and not at_least)):
         raise InputError(
-            f"{metric} lies between 0 and 1, so a limit of {number} decides nothing. "
+            f"{name} lies between {low:g} and 1, so a limit of {number} decides nothing. "
             f"Write {limit / 100:g} or {number}%."
         )
     if not (math.isfinite(limit) and low <= limit <= high):
-        raise InputError(f"{metric} lies between {low:g} and {high:g}, but the limit is {limit:g}.")
+        raise InputError(f"{name} lies between {low:g} and {high:g}, but the limit is {limit:g}.")
     return limit
 
 
-def _scope(text: str | None) -> tuple[dict[str, str | None], dict[str, str | None]]:
-    """Sort the items in brackets into keywords and attributes."""
-    scope: dict[str, str | None] = {}
-    slice_: dict[str, str | None] = {}
-    for key, value in () if text is None else _items(text):
+def _sorted_items(text: str | None, metric: Metric) -> tuple[_Items, _Items, _Items]:
+    """Sort the items in brackets into keywords (with the argument), options and attributes."""
+    items = [] if text is None else list(_items(text))
+    argument = metric.argument and metric.argument.name
+    bare = "argument" if argument and argument not in (key.casefold() for key, _ in items) else "class"
+    scope: _Items = {}
+    options: _Items = {}
+    slice_: _Items = {}
+    for key, value in items:
         keyword = key.casefold()
         if keyword == "slice":  # as metrics.csv writes it: slice=sex=female
             key, _, value = (part.strip() for part in value.partition("="))
-            keyword = ""
-        where, name = (scope, keyword) if keyword in _KEYWORDS else (slice_, _unquoted(key))
+            where, name = slice_, _unquoted(key)
+        elif not key or keyword == argument or keyword in _KEYWORDS:
+            where, name = scope, "argument" if keyword == argument else keyword or bare
+        elif keyword in (*_OPTIONS_OF_ANY_METRIC, *metric.options) and value != "*":
+            where, name = options, keyword
+        else:
+            where, name = slice_, _unquoted(key)
         if not (name and _unquoted(value)):
             raise InputError(f"Each item in brackets is a name, '=' and a value, {_EXAMPLES}.")
         if name.casefold() in map(str.casefold, where):
-            raise InputError(f"{name} is given twice. Write one requirement for each, or {name}=* for all.")
+            name = argument if argument and name == "argument" else name
+            raise InputError(f"{name} is given twice. Write one requirement for each.")
         where[name] = None if value == "*" else _unquoted(value)
-    return scope, slice_
+    return scope, options, slice_
 
 
 def _items(text: str) -> Iterator[tuple[str, str]]:
@@ -135,7 +169,7 @@ def _items(text: str) -> Iterator[tuple[str, str]]:
                 "name that "
                 """has a comma in quotes, as in [class="cat, tabby", sex=female]."""
             )
-        yield (item[1] or "class").strip(), item[2].strip()
+        yield (item[1] or "").strip(), item[2].strip()
         position, more = item.end(), bool(item[3])
 
 
@@ -143,19 +177,27 @@ def _unquoted(text: str) -> str:
     return text[1:-1].replace(text[0] * 2, text[0]) if re.fullmatch(_QUOTED, text) else text
 
 
-def _check_scope(metric: str, scope: dict[str, str | None]) -> None:
-    measure = built_in_catalogue()[metric]
-    if "class" in scope and not measure.has_classes:
-        by_class = ", ".join(name for name, other in built_in_catalogue().items() if other.has_classes)
-        raise InputError(f"{metric} has no value for one class. These do: {by_class}.")
-    if "class" not in scope and not measure.has_overall:
+def _check_class(name: str, metric: Metric, named: bool, catalogue: Catalogue, multilabel: bool) -> None:
+    if named and not (metric.has_classes or multilabel):
+        by_class = ", ".join(other for other in catalogue if catalogue[other].has_classes)
+        raise InputError(f"{name} has no value for one class. These do: {by_class}.")
+    if not named and not metric.has_overall:
         raise InputError(
-            f"{metric} has a value for each class. Name one, {metric}[class=NAME], or all, {metric}[class=*]."
+            f"{name} has a value for each class. Name one, {name}[class=NAME], or all, {name}[class=*]."
         )
-    if "dataset" in scope and scope["dataset"] is None:
-        raise InputError("Name one dataset. Without any, a requirement applies to every target.")
-    stage = (scope.get("stage", CALIBRATED) or "*").casefold()
+
+
+def _check_argument(name: str, metric: Metric, given: str | None) -> None:
+    if (argument := metric.argument) is None:
+        return
+    if (given == "" and argument.default is None) or (given is None and argument.kind != "class"):
+        raise InputError(f"{name} needs one {argument.name}: add {argument.name}=... in its brackets.")
+
+
+def _stage(name: str, metric: Metric, given: str | None) -> str:
+    stage = (given or "*").casefold()
     if stage not in (RAW, CALIBRATED):
         raise unknown_name("stage", stage, (RAW, CALIBRATED))
-    if stage == RAW and measure.needs_policy:
-        raise InputError(f"{metric} comes from the policy, so it has no raw stage. Leave out stage=raw.")
+    if stage == RAW and metric.needs_policy:
+        raise InputError(f"{name} comes from the policy, so it has no raw stage. Leave out stage=raw.")
+    return stage

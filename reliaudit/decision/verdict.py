@@ -1,119 +1,46 @@
 """PASS, FAIL or INCONCLUSIVE for each claim."""
 
-import bisect
 import dataclasses
 import math
 from collections.abc import Sequence
-from typing import NamedTuple
 
 import numpy as np
 
 from reliaudit import wording
+from reliaudit.decision import reasons
 from reliaudit.decision.claims import Claim
-from reliaudit.decision.conclusions import Check, Status, finite
-from reliaudit.decision.requirements import Requirement
-from reliaudit.evaluation.catalogue import built_in_catalogue
+from reliaudit.decision.conclusions import Check, Status
+from reliaudit.decision.figures import LEVEL, Measured, basis_of, figures_of, measured
+from reliaudit.decision.vocabulary import Vocabulary
 from reliaudit.evaluation.frame import Frame
-from reliaudit.evaluation.study import Study
 from reliaudit.labels import UNLABELLED
-from reliaudit.stats import Estimate
-from reliaudit.stats.binomial import exact_bounds
+from reliaudit.stats.power import Forecast, forecast
+from reliaudit.table import CALIBRATED, RAW
 
-LEVEL = 0.05
-_MOST_GROUPS_ASKED = 1_000_000
-_NO_LABELS = "nothing passes without labels"
+__all__ = ["LEVEL", "Measured", "checks_of", "measured"]
 
-
-class Measured(NamedTuple):
-    """A requirement's figure. ``bar`` says why it cannot pass whatever its value, if it cannot."""
-
-    requirement: Requirement
-    estimate: Estimate
-    bar: str = ""
-    # How far classes without rows could move the figure.
-    slack: float = 0.0
-    pass_tail: float = LEVEL
-
-    def clears(self, value: float) -> bool:
-        return (
-            value >= self.requirement.limit if self.requirement.at_least else value <= self.requirement.limit
-        )
-
-    def worst(self, tail: float | None = None) -> float:
-        return self.estimate.bounds(tail or self.pass_tail)[0 if self.requirement.at_least else 1]
-
-    def best(self, tail: float = LEVEL) -> float:
-        low, high = self.estimate.bounds(tail)
-        return high + self.slack if self.requirement.at_least else low - self.slack
-
-    def passes(self) -> bool:
-        return not self.bar and self.clears(self.worst())
-
-    def fails(self, tail: float = LEVEL) -> bool:
-        return not math.isnan(best := self.best(tail)) and not self.clears(best)
+_SECTIONS = {"calibrator": "calibration", "conformal": "coverage", "gate": "gate"}
 
 
-def measured(claim: Claim, part: Frame) -> Measured:
-    """Measure a claim on its own rows, noting what rules out a PASS."""
-    requirement, estimate = claim.requirement, claim.estimate(part)
-    if len(part) and not part.labelled:
-        return Measured(requirement, estimate, _NO_LABELS)
-    if part.catalogue[requirement.metric].over_classes and len(part):
-        classes = part.predictions.classes
-        absent = np.flatnonzero(np.bincount(part.predictions.labels, minlength=len(classes)) == 0)
-        if absent.size:
-            names = wording.joined([classes[index] for index in absent], "or")
-            bar = f"it is a mean over classes, and no row is labelled {names}"
-            return Measured(requirement, estimate, bar, absent.size / len(classes))
-    return Measured(requirement, estimate)
-
-
-def judge(study: Study, claims: Sequence[Claim], tries: int = 1) -> tuple[Check, ...]:
-    """Judge claims together.
+def checks_of(claims: Sequence[Claim], tries: int = 1, *, other_stage: bool = True) -> tuple[Check, ...]:
+    """Judge claims together, of one study or of several.
 
     The verdict passes only if every claim does, so each PASS needs no correction. Any one FAIL fails it, so
     the FAILs share one error rate, by Holm's method. Where this is one of several ``tries`` at a PASS, the
     tries share its error rate.
     """
-    figures: list[Measured] = []
-    for previous, claim in zip([None, *claims], claims, strict=False):
-        # The claims of `class=*` share their rows, and one estimate serves them all.
-        if previous is None or _scope(previous) != _scope(claim):
-            part = claim.part_of(claim.dataset.measured)
-        figures.append(measured(claim, part)._replace(pass_tail=LEVEL / tries))
-    tails = _holm_tails(figures)
-    return tuple(_check(study, *parts) for parts in zip(claims, figures, tails, strict=True))
-
-
-def growth_to_settle(figure: Measured, fail_tail: float = LEVEL) -> float:
-    """Give how many times the groups would bring a bound to the limit, if the figure stayed where it is."""
-    estimate, limit = figure.estimate, figure.requirement.limit
-    hopeful = figure.clears(estimate.value)
-    if estimate.value == limit:
-        return math.inf
-    if (size := estimate.effective_size) is None:
-        bound = figure.worst() if hopeful else figure.best(fail_tail)
-        return ((bound - estimate.value) / (limit - estimate.value)) ** 2
-
-    def settled(rows: int) -> bool:
-        larger = dataclasses.replace(estimate, bounds=exact_bounds(estimate.value, rows))
-        return (
-            figure._replace(estimate=larger).passes()
-            if hopeful
-            else figure._replace(estimate=larger).fails(fail_tail)
-        )
-
-    return (1 + bisect.bisect(range(1, 100 * _MOST_GROUPS_ASKED), False, key=settled)) / size
-
-
-def _scope(claim: Claim) -> tuple[int, int, str]:
-    return id(claim.dataset), id(claim.rows), claim.requirement.stage
+    figures = [figures_of(claim, LEVEL / tries) for claim in claims]
+    tails = iter(_holm_tails([figure for own in figures for figure in own]))
+    return tuple(
+        _check(claim, [(figure, next(tails)) for figure in own], other_stage)
+        for claim, own in zip(claims, figures, strict=True)
+    )
 
 
 def _holm_tails(figures: Sequence[Measured]) -> list[float]:
     """Give the tail at which each figure was last tested for a FAIL."""
     tails = [LEVEL] * len(figures)
-    open_ = {index for index, figure in enumerate(figures) if not math.isnan(figure.best())}
+    open_ = {index for index, figure in enumerate(figures) if math.isfinite(figure.best())}
     while open_:
         tail = LEVEL / len(open_)
         for index in open_:
@@ -124,90 +51,117 @@ def _holm_tails(figures: Sequence[Measured]) -> list[float]:
     return tails
 
 
-def _check(study: Study, claim: Claim, figure: Measured, tail: float) -> Check:
-    requirement, estimate = claim.requirement, figure.estimate
-    status: Status = "pass" if figure.passes() else "fail" if figure.fails(tail) else "inconclusive"
-    low, high = (figure.worst(), figure.best(tail))[:: 1 if requirement.at_least else -1]
-    more, reason = None, _reason(figure, status, tail)
-    if status == "inconclusive" and not figure.bar and not math.isnan(low):
-        groups = claim.dataset.measured.resampler.groups
-        more = _rounded_up((growth_to_settle(figure, tail) - 1) * groups)
-        outcome = "PASS" if figure.clears(estimate.value) else "FAIL"
-        reason += (
-            f" If it stays there, about {more:,} more labelled {_units(claim, more)} would give a {outcome}."
-            if more
-            else " It is so close to the limit that no practical number of labels would settle it."
-        )
-    elif (
-        status == "inconclusive"
-        and not claim.dataset.measured.labelled
-        and (more := _as_on_source(study, claim))
-    ):
-        reason += (
-            f" If it is as on the source, about {more:,} labelled {_units(claim, more)} would settle it."
-        )
-    if claim.dataset.measured.labelled and (
-        unlabelled := int((claim.dataset.predictions.labels == UNLABELLED).sum())
-    ):
-        reason += f" This leaves out {wording.counted(unlabelled, 'unlabelled row')}."
+def _status(figure: Measured, tail: float) -> Status:
+    return "pass" if figure.passes() else "fail" if figure.fails(tail) else "inconclusive"
+
+
+def _check(claim: Claim, tested: Sequence[tuple[Measured, float]], other_stage: bool) -> Check:
+    figure, tail = max(tested, key=lambda pair: pair[0].weakness(pair[1]))
+    status, estimate, basis = _status(figure, tail), figure.estimate, basis_of(claim, figure.key)
+    other = _at_other_stage(claim, tail) if other_stage else None
+    other_status = None if other is None else _status(other, tail)
+    outlook, more = _outlook(claim, figure, tail) if status == "inconclusive" else ("", None)
+    low, high = (figure.worst(), figure.best(tail))[:: 1 if claim.requirement.at_least else -1]
+    text = reasons.headline(claim, figure)
     return Check(
         requirement=claim.text,
-        dataset=claim.dataset.name,
+        dataset=claim.where,
         status=status,
-        limit=requirement.limit,
-        value=finite(estimate.value),
-        low=finite(low),
-        high=finite(high),
+        limit=claim.requirement.limit,
+        value=_finite(estimate.value),
+        low=_finite(low),
+        high=_finite(high),
         n=estimate.n,
         groups=estimate.groups,
         more_groups=more,
-        reason=reason,
-        metric=requirement.metric,
+        text=text,
+        reason=wording.sentences(
+            text,
+            reasons.grounds(claim, figure, status, tail),
+            outlook,
+            *(reasons.also(claim, each) for each, _ in tested if each is not figure),
+            reasons.beside(claim, figure) if status != "fail" or claim.metric.needs_policy else "",
+            reasons.left_out(claim, figure, basis),
+            reasons.which_model(claim, other, None if other_status == status else other_status),
+        ),
+        metric=claim.key.metric,
+        class_=claim.label or claim.key.class_,
+        stage=claim.stage,
+        other_status=other_status,
+        other_value=None if other is None else _finite(other.estimate.value),
+        left_out=basis.left_out,
+        section=_section(claim),
     )
 
 
-def _reason(figure: Measured, status: Status, tail: float) -> str:
-    estimate, requirement = figure.estimate, figure.requirement
-    if estimate.missing and figure.bar == _NO_LABELS:
-        return f"There are no labels to measure it on, and {_NO_LABELS}."
-    if estimate.missing:
-        return f"It cannot be measured: {estimate.note}."
-    value, worst, best = (
-        wording.figure(number, built_in_catalogue().describe(requirement.metric).unit)
-        for number in (estimate.value, figure.worst(), figure.best(tail))
-    )
-    seen = f"It is {value} on {wording.size(estimate)}"
-    if status == "pass":
-        return f"{seen}, and at {'least' if requirement.at_least else 'most'} {worst} with 95% confidence."
-    if status == "fail":
-        return f"{seen}, and at {'most' if requirement.at_least else 'least'} {best} with 95% confidence."
-    if figure.bar:
-        return f"{seen}, but {figure.bar}."
-    if math.isnan(figure.worst()):
-        return f"{seen}, but has no bounds: {estimate.note}."
-    low, high = (worst, best) if requirement.at_least else (best, worst)
-    return f"{seen}, but the data are too few to tell: it could lie anywhere from {low} to {high}."
-
-
-def _as_on_source(study: Study, claim: Claim) -> int | None:
-    """Plan the labelling of a target that has none, from the source's figure."""
-    if claim.rows is not None:
+def _at_other_stage(claim: Claim, tail: float) -> Measured | None:
+    """Measure the model as it is, where the claim is about the policy, and the other way round."""
+    if claim.dataset.decisions is None or claim.metric.needs_policy or claim.metric.moved_by is None:
         return None
-    figure = measured(claim, claim.part_of(study.source.measured))
+    requirement = dataclasses.replace(claim.requirement, stage=CALIBRATED if claim.stage == RAW else RAW)
+    figures = figures_of(dataclasses.replace(claim, requirement=requirement))
+    figure = max(figures, key=lambda figure: figure.weakness(tail))
+    return None if figure.estimate.missing else figure
+
+
+def _outlook(claim: Claim, figure: Measured, tail: float) -> tuple[str, int | None]:
+    """Forecast the labels that would settle an open check, where labels are what it lacks."""
+    dataset, words = claim.dataset, Vocabulary.of(claim.dataset)
+    if "sites" in dict(claim.key.options):
+        return "", None
+    if not _labelled_groups(dataset) and dataset.reference is not None and not claim.key.slice:
+        on_source = measured(dataclasses.replace(claim, dataset=dataset.reference))
+        if on_source.bar or (plan := _forecast(on_source, dataset.reference, LEVEL, labelled=0)) is None:
+            return "", None
+        return (
+            f"If it is as on {dataset.reference.name}, about {words.units(plan.more, 'labelled')} would give "
+            f"{_outcome(on_source, plan)}.",
+            plan.more,
+        )
     if figure.bar or math.isnan(figure.worst()):
-        return None
-    return _rounded_up(growth_to_settle(figure) * study.source.measured.resampler.groups)
+        return "", None
+    if (plan := _forecast(figure, dataset, tail)) is None:
+        return "It is so close to the limit that no practical number of labels would settle it.", None
+    more = words.units(plan.more, "more labelled")
+    return f"If the true figure is as seen, about {more} would give {_outcome(figure, plan)}.", plan.more
 
 
-def _units(claim: Claim, count: int) -> str:
-    noun = "case" if claim.dataset.predictions.groups is None else "group"
-    return noun if count == 1 else f"{noun}s"
+def _forecast(figure: Measured, dataset: Frame, fail_tail: float, labelled: int | None = None) -> Forecast | None:
+    groups = _labelled_groups(dataset)
+    tail = figure.pass_tail if figure.clears(figure.estimate.value) else fail_tail
+    plan = forecast(figure.estimate, figure.requirement.limit, groups, tail=tail)
+    if plan is None or labelled is None:
+        return plan
+    step: int = 10 ** max(len(str(plan.groups)) - 2, 0)
+    return plan._replace(more=math.ceil(plan.groups / step) * step)
 
 
-def _rounded_up(groups: float) -> int | None:
-    """Round up to two digits, which is all that such a forecast is worth."""
-    if not groups <= _MOST_GROUPS_ASKED:
-        return None
-    whole = max(math.ceil(groups - 1e-9), 1)
-    step: int = 10 ** max(len(str(whole)) - 2, 0)
-    return math.ceil(whole / step) * step
+def _outcome(figure: Measured, plan: Forecast) -> str:
+    return f"a {'PASS' if figure.clears(figure.estimate.value) else 'FAIL'}, with a chance of {plan.chance:.0%}"
+
+
+def _labelled_groups(dataset: Frame) -> int:
+    groups: int = dataset.shared(_count_labelled_groups)
+    return groups
+
+
+def _count_labelled_groups(dataset: Frame) -> int:
+    return int(np.count_nonzero(np.bincount(dataset.predictions.units[dataset.labels != UNLABELLED])))
+
+
+def _section(claim: Claim) -> str:
+    """Name the report's section that shows a claim's figure."""
+    key, metric = claim.key, claim.metric
+    if "sites" in dict(key.options):
+        return "sites"
+    if key.slice:
+        return "subgroups"
+    if metric.sees_all_rows:
+        return "ood"
+    if key.metric in claim.dataset.catalogue.from_plugins or metric.argument or metric.unit in ("points", "gap"):
+        return "measures"
+    return _SECTIONS.get(metric.moved_by or "", "binary" if key.class_ and claim.dataset.k == 2 else "accuracy")
+
+
+def _finite(value: float) -> float | None:
+    return float(value) if math.isfinite(value) else None

@@ -1,0 +1,174 @@
+"""A check in words and counts."""
+
+import math
+
+from reliaudit import wording
+from reliaudit.decision.claims import Claim
+from reliaudit.decision.conclusions import Status
+from reliaudit.decision.figures import NO_LABELS, Basis, Measured, basis_of
+from reliaudit.decision.vocabulary import Vocabulary, slice_in_words
+from reliaudit.evaluation.frame import Frame
+from reliaudit.evaluation.metric import Metric
+from reliaudit.stats import Estimate
+from reliaudit.table import RAW, Key
+
+_OF_ROWS = {
+    "all": "counting those outside the classes",
+    "ood": "among those outside the classes",
+    "unlabelled": "among those without a label",
+}
+# A gate that accepts less than this meets limits on its errors by hardly being used.
+_HARDLY_ANY = 0.05
+
+
+def headline(claim: Claim, figure: Measured) -> str:
+    """Write "It finds 12 of 49 MEL cases (24.5%); at least 60% is required."."""
+    requirement, metric = claim.requirement, claim.metric
+    limit = f"{requirement.limit:g}"
+    if metric.unit in ("share", "points"):
+        limit = f"{100 * requirement.limit:g}{'%' if metric.unit == 'share' else ' points'}"
+    seen = _stated(claim, figure.key, figure.estimate)
+    return f"{seen}; at {'least' if requirement.at_least else 'most'} {limit} is required."
+
+
+def grounds(claim: Claim, figure: Measured, status: Status, tail: float) -> str:
+    """Say what decided the status."""
+    estimate, at_least, sites = figure.estimate, claim.requirement.at_least, dict(figure.key.options).get("sites")
+    if estimate.missing:
+        return figure.bar if figure.bar == NO_LABELS else wording.sentences(f"Why: {estimate.note}.", figure.bar)
+    if figure.bar and status != "fail":
+        return f"That is no PASS{'' if math.isfinite(figure.slack) else ' and no FAIL'}. {figure.bar}"
+    if math.isnan(figure.worst()):
+        return f"It has no bounds: {estimate.note}."
+    worst, best = (_value(claim.metric, bound) for bound in (figure.worst(), figure.best(tail)))
+    basis = wording.counted(estimate.groups, "site") if sites else Vocabulary.of(claim.dataset).size(estimate)
+    subject, note = "a new site's" if sites == "new" else "it", estimate.note and f" ({estimate.note})"
+    if status == "inconclusive":
+        low, high = (worst, best) if at_least else (best, worst)
+        cause = "The sites leave it open" if sites == "new" else "The data are too few to tell"
+        return f"{cause}: from {basis}, {subject} could lie anywhere from {low} to {high}{note}."
+    side = "least" if at_least == (status == "pass") else "most"
+    bound = worst if status == "pass" else best
+    return f"From {basis}, {subject} is at {side} {bound} with 95% confidence, one-sided{note}."
+
+
+def also(claim: Claim, figure: Measured) -> str:
+    """State a further figure that the claim had to meet."""
+    if figure.estimate.missing:
+        return ""
+    scope = ""
+    if figure.key == claim.key:
+        scope = "on the classes alone" if claim.on_accepted_cases else "at this dataset's own prevalence"
+    return f"{_stated(claim, figure.key, figure.estimate, scope)}."
+
+
+def beside(claim: Claim, figure: Measured) -> str:
+    """State what the figure may have been bought with, such as the share that the gate accepts at all."""
+    own, catalogue = claim.metric, claim.dataset.catalogue
+    name = own.beside or ("accept_rate" if own.moved_by == "gate" else "")
+    if not name or name not in catalogue or "sites" in dict(figure.key.options):
+        return ""
+    metric = catalogue[name]
+    if figure.key.class_ and not metric.has_classes and not metric.needs_policy:
+        return ""
+    rows = tuple(option for option in figure.key.options if option[0] == "rows")
+    if (rows and metric.rate is None) or not (figure.key.class_ or metric.has_overall):
+        return ""
+    key = Key(name, figure.key.class_ if metric.has_classes else "", figure.key.slice, options=rows)
+    if name == "accept_rate" and not key.class_ and claim.on_accepted_cases:
+        key = key._replace(options=(("rows", "all"),))
+    if (estimate := claim.estimate(key)).missing:
+        return ""
+    vacuous = name == "accept_rate" and estimate.value < _HARDLY_ANY and figure.clears(figure.estimate.value)
+    return f"{_stated(claim, key, estimate)}{', so meeting this limit says little' * vacuous}."
+
+
+def left_out(claim: Claim, figure: Measured, basis: Basis) -> str:
+    """Say which cases the figure does not speak for."""
+    words, outside, key = Vocabulary.of(claim.dataset), basis.outside_left_out, figure.key
+    if dict(key.options).get("rows") in ("ood", "unlabelled"):
+        return ""
+    parts = []
+    if outside:
+        labels = wording.joined(map(words.name, outside), most=3)
+        parts.append(f"This leaves out {words.count(sum(outside.values()))} outside the classes ({labels}).")
+        if claim.metric.rate is not None and claim.keys == (key,) and not key.options:
+            with_them = claim.estimate(key.given(rows="all"))
+            if not with_them.missing and with_them.n != figure.estimate.n:
+                parts.append(f"Counting them, it is {_value(claim.metric, with_them.value)}.")
+    if basis.unlabelled_left_out:
+        unlabelled = words.count(basis.unlabelled_left_out, "unlabelled")
+        stood_for = claim.dataset.predictions.weights is not None and not figure.bar
+        parts.append(f"The weights stand in for {unlabelled}." if stood_for else f"It leaves out {unlabelled}.")
+    if basis.absent and not (key.class_ or claim.metric.over_classes or figure.bar):
+        names = wording.joined(map(words.name, basis.absent), "or")
+        parts.append(f"No {words.case} here is labelled {names}, so it says nothing of those.")
+    return wording.sentences(*parts)
+
+
+def which_model(claim: Claim, other: Measured | None, other_status: Status | None) -> str:
+    """Say which model was judged, and what the other would get, where that is another status."""
+    judged = f"This judges {model_in_words(claim.frame)}."
+    if other is None or other_status is None:
+        return judged
+    frame = claim.dataset if claim.stage == RAW else claim.dataset.raw
+    value = _value(claim.metric, other.estimate.value)
+    return f"{judged} For {model_in_words(frame)} it is {value}: {other_status.upper()}."
+
+
+def model_in_words(frame: Frame) -> str:
+    """Tell the model as it is from the model with what a policy fitted for it."""
+    policy = frame.policy
+    if frame.decisions is None or policy is None:
+        return "the model as it is"
+    fitted = {
+        "refitted head": policy.head is not None and policy.head.weights is not None,
+        "calibrator": policy.calibrator is not None and policy.calibrator.name != "none",
+        "fitted rule": policy.parts_fitted_on.get("rule", "stated") != "stated",
+    }
+    parts = [part for part, there in fitted.items() if there]
+    return f"the model with the policy's {wording.joined(parts)}" if parts else "the model under the policy"
+
+
+def _stated(claim: Claim, key: Key, estimate: Estimate, scope: str = "") -> str:
+    """State a figure as a sentence without its full stop."""
+    metric, words, options = claim.dataset.catalogue[key.metric], Vocabulary.of(claim.dataset), dict(key.options)
+    name, argument = key.class_ and words.name(key.class_), key.argument
+    if metric.argument is not None and metric.argument.kind == "class":
+        argument = words.name(argument)
+    scopes = [
+        f"for {claim.label}" * bool(claim.label and not key.class_),
+        f"where {slice_in_words(key.slice)}" * bool(key.slice),
+        _OF_ROWS.get(options.pop("rows", ""), ""),
+        "pooled over sites" * bool(options.get("sites")),
+        *(f"at a {option} of {_option(option, text)}" for option, text in options.items() if option != "sites"),
+        scope,
+    ]
+    if estimate.missing or not metric.phrase or options:
+        argument = argument and metric.argument and f" ({metric.argument.name} {argument})"
+        subject = f"{metric.label}{argument or ''}{name and f' for {name}'}"
+        text = f"{subject} cannot be measured" if estimate.missing else f"{subject} is {_value(metric, estimate.value)}"
+    else:
+        value = _value(metric, estimate.value)
+        countable = estimate.effective_size is not None and not basis_of(claim, key).weighted
+        hits = f"{round(estimate.value * estimate.n):,} of {estimate.n:,}"
+        text = metric.phrase.format(
+            count=hits if countable else f"an estimated {value} of",
+            cases=f"{name} {words.cases}".lstrip(),
+            noun=words.cases,
+            name=name,
+            argument=argument,
+        ) + f" ({value})" * countable
+    text = ", ".join(filter(None, (text, *scopes)))
+    return text + " (but any new site must meet it)" * (options.get("sites") == "new")
+
+
+def _option(name: str, text: str) -> str:
+    try:
+        return f"{100 * float(text):g}%" if name == "prevalence" else text
+    except ValueError:
+        return text
+
+
+def _value(metric: Metric, value: float) -> str:
+    return wording.figure(value, metric.unit)
