@@ -1,19 +1,18 @@
 """Whether the conformal sets hold the true class as often as promised."""
 
-from collections.abc import Iterator, Mapping
-from functools import partial
-from typing import Any
+from collections.abc import Iterator
 
 import numpy as np
-from scipy.special import betaln, gammaln
 
 from reliaudit.arrays import Array
 from reliaudit.evaluation.frame import Frame
 from reliaudit.evaluation.study import Study
 from reliaudit.stats import Resampler
-from reliaudit.table import CALIBRATED, Key, Row
+from reliaudit.table import Key, Row
 
 _CHANCE = "the promise, and the 95% range of coverage by chance alone on cases like the source"
+_ALIKE = "if all classes were covered alike, which is not promised"
+_UNKNOWN = "the promise; the range of chance needs the rows that the policy was fitted on"
 
 
 def conformal_sets(study: Study) -> Iterator[Row]:
@@ -23,55 +22,60 @@ def conformal_sets(study: Study) -> Iterator[Row]:
     for dataset in study.datasets:
         yield from dataset.rows(("coverage", "set_size", "singleton_rate"))
         yield from dataset.class_rows(("coverage",))
-        if study.policy.conformal is not None and study.fitting and dataset.measured.labelled:
-            yield from _chance(dataset, study.policy.conformal.settings, study)
+        if study.policy.conformal is not None and dataset.labelled:
+            yield from _chance(study, dataset.measured)
 
 
-def _chance(dataset: Frame, settings: Mapping[str, Any], study: Study) -> Iterator[Row]:
-    fitting, frame = study.fitting["conformal"], dataset.measured
-    alpha, fitted = settings.get("alpha", study.policy_settings.alpha), Resampler(fitting.units)
-    row = partial(Row, dataset.name, CALIBRATED)
-    pooled, tested = _sizes(fitted.leverages())[0], _sizes(frame.resampler.leverages())[0]
-    yield row(
-        Key("coverage_chance"), 1 - alpha, *chance_band(pooled, tested, alpha), frame.resampler.n, _CHANCE
+def promised_alpha(study: Study) -> float:
+    """Give the share of cases whose true class the sets may miss."""
+    conformal = study.policy and study.policy.conformal
+    return float((conformal.settings if conformal else {}).get("alpha", study.policy_settings.alpha))
+
+
+def promised_by_class(study: Study) -> bool:
+    conformal = study.policy and study.policy.conformal
+    return conformal is not None and conformal.settings.get("by") == "class"
+
+
+def independent_sizes(study: Study, frame: Frame) -> tuple[Array, Array]:
+    """Count the independent rows behind the threshold and behind the test: for each class, then overall."""
+    fitting = study.fitting["conformal"]
+    fitted = Resampler(fitting.units, weights=fitting.weights)
+    by_class = (
+        fitted.leverages(fitting.labels, frame.k) if promised_by_class(study) else [fitted.leverage] * frame.k
     )
-    if settings.get("by") == "class":
-        fitted_sizes, note = _sizes(fitted.leverages(fitting.labels, frame.k)), _CHANCE
-    else:
-        fitted_sizes = np.full(frame.k, pooled)
-        note = f"{_CHANCE}, if all classes were covered alike, which is not promised"
-    for c, tested in enumerate(_sizes(frame.class_leverages)):
-        if tested:
-            band = chance_band(fitted_sizes[c], tested, alpha)
-            yield row(
-                Key("coverage_chance", fitting.classes[c]),
-                1 - alpha,
-                *band,
-                int(frame.counts.actual[0, c]),
-                note,
-            )
+    leverages = np.r_[by_class, fitted.leverage], np.r_[frame.class_leverages, frame.resampler.leverage]
+    # As if a group's rows were copies of each other.
+    first, second = (np.rint(1 / np.where(each > 0, each, np.inf)).astype(int) for each in leverages)
+    return first, second
 
 
-def chance_band(fitted: int, tested: int, alpha: float) -> tuple[float, float]:
-    """Give the 95% range of coverage on ``tested`` rows, for a threshold from ``fitted`` exchangeable ones.
+def chance_band(fitted: int, tested: int, alpha: float, tail: float = 0.025) -> tuple[float, float]:
+    """Give the range of coverage on ``tested`` rows, for a threshold from ``fitted`` exchangeable ones.
 
-    True coverage is Beta(n + 1 - l, l) with l = floor((n + 1) alpha) (Vovk 2012), so the count is
-    beta-binomial.
+    Chance leaves it on each side at most ``tail`` of the time. True coverage is Beta(n + 1 - l, l) with
+    l = floor((n + 1) alpha) (Vovk 2012), so the count is beta-binomial.
     """
+    from scipy.stats import betabinom  # slow to import, and only an audit needs it
+
     left_out = int((fitted + 1) * alpha + 1e-9)
     if not left_out:
         return 1.0, 1.0
-    covered, a = np.arange(tested + 1), fitted + 1 - left_out
-    log_weights = (
-        betaln(covered + a, tested - covered + left_out)
-        - gammaln(covered + 1)
-        - gammaln(tested - covered + 1)
-    )
-    cumulative = np.exp(log_weights - log_weights.max()).cumsum()
-    low, high = cumulative.searchsorted(np.array([0.025, 0.975]) * cumulative[-1]) / tested
+    # Its own ppf adds these up again at each step of a search.
+    cumulative = betabinom.pmf(np.arange(tested + 1), tested, fitted + 1 - left_out, left_out).cumsum()
+    low, high = cumulative.searchsorted(np.array([tail, 1 - tail]) * cumulative[-1]) / tested
     return float(low), float(high)
 
 
-def _sizes(leverages: Array) -> Array:
-    """Count independent rows as if a group's rows were copies of each other."""
-    return np.rint(1 / np.where(leverages > 0, leverages, np.inf)).astype(int)
+def _chance(study: Study, frame: Frame) -> Iterator[Row]:
+    alpha, rows = promised_alpha(study), [*np.bincount(frame.labels, minlength=frame.k).tolist(), len(frame)]
+    sizes = independent_sizes(study, frame) if study.fitting else None
+    for index in (frame.k, *range(frame.k)):
+        if not rows[index]:
+            continue
+        class_ = (*frame.classes, "")[index]
+        band, note = (np.nan, np.nan), _UNKNOWN
+        if sizes is not None:
+            band = chance_band(sizes[0][index], sizes[1][index], alpha)
+            note = f"{_CHANCE}, {_ALIKE}" if class_ and not promised_by_class(study) else _CHANCE
+        yield Row(frame.name, frame.stage, Key("coverage_chance", class_), 1 - alpha, *band, rows[index], note)

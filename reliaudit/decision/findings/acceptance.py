@@ -3,79 +3,95 @@
 import numpy as np
 
 from reliaudit import wording
-from reliaudit.decision.findings.inquiry import MATERIAL, SERIOUS, Answers, Inquiry, severity_of
+from reliaudit.decision.findings.context import (
+    MATERIAL,
+    SERIOUS,
+    Answers,
+    FindingContext,
+    asked_if,
+    compared,
+    deployed,
+    has_outside_rows,
+    has_policy,
+    has_source,
+    severity_of,
+)
 from reliaudit.stats import independent_difference
-from reliaudit.stats.binomial import grouped_rate
 from reliaudit.wording import percent
 
 
-def accepted_errors(inquiry: Inquiry) -> Answers:
+@asked_if(has_policy, compared)
+def accepted_errors(context: FindingContext) -> Answers:
     """Compare the accepted errors with the source's, and by class too: the class mix can hide a rise."""
-    before, after = (sample.estimate("selective_risk") for sample in (inquiry.source, inquiry.sample))
-    rise, source = independent_difference(after, before), inquiry.study.source.name
-    if inquiry.above_noise(rise, 2) and (severity := severity_of(rise.value, before.value)) != "info":
-        yield inquiry.finding(
+    source, target, words = context.source, context.measured, context.words
+    before, after = (frame.estimate("selective_risk") for frame in (source, target))
+    rise = independent_difference(after, before)
+    if context.beyond_noise(rise, 2) and (severity := severity_of(rise.value, before.value)) != "info":
+        yield context.conclusion("change", -1, metric="accepted_accuracy")
+        yield context.finding(
             severity,
-            "accepted_errors",
-            f"Of the cases that the gate accepts on {inquiry.name}, {percent(after.value)} are wrong, "
-            f"against {percent(before.value)} on {source}. {_commonest_mistake(inquiry)}",
-            f"Errors among accepted cases are {wording.rate(after)}. The gate accepts "
-            f"{percent(inquiry.sample.estimate('accept_rate').value)} of cases, against "
-            f"{percent(inquiry.source.estimate('accept_rate').value)} on {source}.",
+            f"Of the {words.cases} that the gate accepts on {context.name}, {percent(after.value)} are wrong, "
+            f"against {percent(before.value)} on {source.name}. {_commonest_mistake(context)}",
+            f"Errors among those accepted are {words.rate(after)}. The gate accepts "
+            f"{percent(target.estimate('accept_rate').value)} of {words.cases}, against "
+            f"{percent(source.estimate('accept_rate').value)} on {source.name}.",
+            section="gate",
         )
         return
-    befores, afters = (s.estimate_by_class("accepted_wrong_rate") for s in (inquiry.source, inquiry.sample))
+    befores, afters = (frame.estimate_by_class("accepted_wrong_rate") for frame in (source, target))
     rises = [independent_difference(*pair) for pair in zip(afters, befores, strict=True)]
     found = [
-        c
-        for c, rise in enumerate(rises)
-        if rise.value >= MATERIAL and inquiry.above_noise(rise, 2 * len(rises))
+        c for c, rise in enumerate(rises) if rise.value >= MATERIAL and context.beyond_noise(rise, 2 * len(rises))
     ]
     if found:
         worst = max(found, key=lambda c: rises[c].low)
-        yield inquiry.finding(
+        yield context.finding(
             severity_of(rises[worst].value),
-            "accepted_errors",
-            f"On {inquiry.name}, {percent(afters[worst].value)} of {inquiry.classes[worst]} cases are "
-            f"accepted as another class, against {percent(befores[worst].value)} on {source}.",
-            f"The share is {wording.rate(afters[worst])}: a rise of {wording.interval(rises[worst])}.",
+            f"On {context.name}, {percent(afters[worst].value)} of {words.classes[worst]} {words.cases} are "
+            f"accepted as another class, against {percent(befores[worst].value)} on {source.name}.",
+            f"The share is {words.rate(afters[worst])}: a rise of {wording.interval(rises[worst])}.",
+            section="gate",
+            class_=target.classes[worst],
         )
 
 
-def _commonest_mistake(inquiry: Inquiry) -> str:
-    outcomes = inquiry.sample
-    wrong = outcomes.accepted & ~outcomes.right
-    pairs, counts = np.unique((outcomes.labels * outcomes.k + outcomes.predicted)[wrong], return_counts=True)
-    true, predicted = (inquiry.classes[c] for c in divmod(int(pairs[counts.argmax()]), outcomes.k))
-    return f"The commonest mistake is {true} accepted as {predicted} ({counts.max():,} of {counts.sum():,})."
+def _commonest_mistake(context: FindingContext) -> str:
+    frame = context.measured
+    wrong = frame.accepted & ~frame.right
+    pairs, which = np.unique((frame.labels * frame.k + frame.predicted)[wrong], return_inverse=True)
+    most = int(np.bincount(which, None if frame.weights is None else frame.weights[wrong]).argmax())
+    true, answer = (context.words.classes[c] for c in divmod(int(pairs[most]), frame.k))
+    seen = " labelled" * (frame.weights is not None)
+    return f"The commonest mistake is {true} accepted as {answer} ({(which == most).sum():,} of {len(which):,}{seen})."
 
 
-def fewer_accepted(inquiry: Inquiry) -> Answers:
-    before, after = (sample.estimate("accept_rate") for sample in (inquiry.source, inquiry.sample))
-    fall = independent_difference(before, after)
-    if fall.value >= max(before.value / 2, SERIOUS) and inquiry.above_noise(fall):
-        yield inquiry.finding(
+@asked_if(has_policy, has_source)
+def fewer_accepted(context: FindingContext) -> Answers:
+    before, after = (frame.estimate("accept_rate") for frame in (context.source, context.measured))
+    fall, words = independent_difference(before, after), context.words
+    if fall.value >= max(before.value / 2, SERIOUS) and context.beyond_noise(fall):
+        yield context.conclusion("change", -1, metric="accept_rate")
+        yield context.finding(
             "warning",
-            "fewer_accepted",
-            f"On {inquiry.name} the gate accepts only {percent(after.value)} of cases, against "
-            f"{percent(before.value)} on {inquiry.study.source.name}. The rest are left to a person.",
-            f"The share accepted is {wording.rate(after)}: a fall of {wording.interval(fall)}.",
+            f"On {context.name} the gate accepts only {percent(after.value)} of {words.cases}, against "
+            f"{percent(before.value)} on {context.source.name}. The rest are left to a person.",
+            f"The share accepted is {words.rate(after)}: a fall of {wording.interval(fall)}.",
+            section="gate",
         )
 
 
-def accepted_ood(inquiry: Inquiry) -> Answers:
-    rows = inquiry.dataset.predictions
-    if not rows.outside.any():
-        return
-    accepted = inquiry.dataset.accepted
-    share = grouped_rate(accepted[rows.outside], rows.units[rows.outside])
-    if share.bounds(inquiry.tail)[0] > SERIOUS:
-        names, counts = np.unique(rows.label_names[rows.outside & accepted], return_counts=True)
-        yield inquiry.finding(
+@asked_if(has_policy, deployed, has_outside_rows)
+def accepted_ood(context: FindingContext) -> Answers:
+    dataset, words = context.dataset, context.words
+    share = dataset.estimate("accept_rate[rows=ood]")
+    if share.bounds(context.tail)[0] > SERIOUS:
+        rows = dataset.predictions
+        names, counts = np.unique(rows.label_names[rows.outside & dataset.accepted], return_counts=True)
+        yield context.finding(
             "warning",
-            "accepted_ood",
-            f"On {inquiry.name} the gate accepts {percent(share.value)} of the cases that belong to none of "
-            "the model's classes. Each of these is a wrong answer that no other figure counts.",
-            f"The share is {wording.rate(share)}. Most often they are {names[counts.argmax()]} "
+            f"On {context.name} the gate accepts {percent(share.value)} of the {words.cases} that belong to "
+            "none of the model's classes. Each of these is a wrong answer that no person sees.",
+            f"The share is {words.rate(share)}. Most often they are {words.name(names[counts.argmax()])} "
             f"({counts.max():,} of {counts.sum():,}).",
+            section="ood",
         )

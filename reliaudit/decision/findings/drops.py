@@ -1,41 +1,73 @@
 """What got worse from the source to a target, and how much of it the class mix explains."""
 
+from collections.abc import Sequence
+
 import numpy as np
 
 from reliaudit import wording
-from reliaudit.decision.findings.inquiry import SERIOUS, Answers, Inquiry, severity_of
-from reliaudit.decision.verdict import LEVEL
+from reliaudit.analyses.baselines import class_shares
+from reliaudit.decision.conclusions import Finding
+from reliaudit.decision.figures import LEVEL
+from reliaudit.decision.findings.baselines import answers_by_rule
+from reliaudit.decision.findings.context import (
+    MATERIAL,
+    SERIOUS,
+    Answers,
+    FindingContext,
+    asked_if,
+    compared,
+    has_costs,
+    severity_of,
+)
 from reliaudit.evaluation.estimates.drops import Cause, cause_of_drop
 from reliaudit.stats import independent_difference
-from reliaudit.table import Key
 from reliaudit.wording import percent
 
-_CAUSE = (
-    Key("accuracy_at_target_prevalence"),
-    *(Key("accuracy_drop", argument=part) for part in ("", "prevalence", "cases")),
-)
+# A rise in cost by this share of the source's is serious.
+_MUCH_DEARER = 0.25
+_MOST_REQUIRED = 5
 
 
-def accuracy_drop(inquiry: Inquiry) -> Answers:
-    if not inquiry.sample.labelled:
+@asked_if(compared, has_costs)
+def cost_rise(context: FindingContext) -> Answers:
+    before, after = (frame.estimate("expected_cost") for frame in (context.source, context.measured))
+    if not context.beyond_noise(rise := independent_difference(after, before)):
         return
-    for frame in inquiry.dataset.stages:
-        yield from frame.rows(_CAUSE)
-    cause = inquiry.sample.shared(cause_of_drop)
-    if not inquiry.above_noise(cause.drop):
+    constant, words = context.measured.estimate("constant_cost"), context.words
+    was, now, guess, low, high = (
+        wording.number(each, "number") for each in (before.value, after.value, constant.value, rise.low, rise.high)
+    )
+    yield context.conclusion("change", 1, metric="expected_cost")
+    yield context.finding(
+        "serious" if rise.value >= _MUCH_DEARER * abs(before.value) else "warning",
+        f"The cost a {words.case} rises from {was} on {context.source.name} to {now} on {context.name}. With no "
+        f"model it would be {guess} there.",
+        f"The rise lies between {low} and {high} (95% interval), on {words.size(after)}. A different class mix "
+        "alone can move it.",
+        section="accuracy",
+    )
+
+
+@asked_if(compared)
+def accuracy_drop(context: FindingContext) -> Answers:
+    cause = context.measured.shared(cause_of_drop)
+    if not context.beyond_noise(cause.drop):
         return
-    before, after = inquiry.source.estimate("accuracy"), inquiry.sample.estimate("accuracy")
+    before, after = context.source.estimate("accuracy"), context.measured.estimate("accuracy")
     severity = severity_of(cause.drop.value, 1 - before.value)
-    yield inquiry.finding(
-        severity,
-        "accuracy_drop",
-        f"Accuracy drops from {percent(before.value)} on {inquiry.study.source.name} to "
-        f"{percent(after.value)} on {inquiry.name}. "
-        f"{'The drop is real, but small.' if severity == 'info' else _blame(cause)}"
-        + _beside_a_guess(inquiry),
-        f"The drop is {wording.interval(cause.drop)}, on {wording.size(after)}. At this class mix the source "
-        f"would score {percent(cause.expected.value)}, so prevalence accounts for "
+    yield context.conclusion("change", -1, metric="accuracy")
+    yield context.finding(
+        "info" if has_costs(context) else severity,
+        wording.sentences(
+            f"Accuracy drops from {percent(before.value)} on {context.source.name} to {percent(after.value)} on "
+            f"{context.name}.",
+            "The drop is real, but small." if severity == "info" else _blame(cause),
+            "With costs, judge by the cost, not by this." if has_costs(context) else _beside_a_guess(context),
+        ),
+        f"The drop is {wording.interval(cause.drop)}, on {context.words.size(after)}. At this class mix the "
+        f"source would score {percent(cause.expected.value)}, so prevalence accounts for "
         f"{wording.interval(cause.prevalence)} and the cases for {wording.interval(cause.cases)}.",
+        section="accuracy",
     )
 
 
@@ -55,50 +87,76 @@ def _blame(cause: Cause) -> str:
     return f"The class mix explains about {explained}; the data cannot say whether that is the main cause."
 
 
-def _beside_a_guess(inquiry: Inquiry) -> str:
-    shares = inquiry.sample.counts.actual[0] / len(inquiry.sample)
-    if shares.max() == 1 or shares.max() < inquiry.sample.estimate("accuracy").value:
+def _beside_a_guess(context: FindingContext) -> str:
+    frame, shares = context.measured, class_shares(context.measured)
+    if shares.max() == 1 or shares.max() < frame.estimate("accuracy").value or answers_by_rule(frame):
         return ""
-    return f" Always answering {inquiry.classes[shares.argmax()]} would score {percent(shares.max())} there."
+    return f"Always answering {context.words.classes[shares.argmax()]} would score {percent(shares.max())} there."
 
 
-def class_drop(inquiry: Inquiry) -> Answers:
-    before, after = (sample.estimate_by_class("sensitivity") for sample in (inquiry.source, inquiry.sample))
-    drops = {c: independent_difference(before[c], after[c]) for c in range(len(before))}
-    found = [
-        c for c, drop in drops.items() if drop.value >= SERIOUS and inquiry.above_noise(drop, len(drops))
-    ]
-    if not found:
-        return
-    worst, *others = sorted(found, key=lambda c: -drops[c].value)
+def _required(context: FindingContext) -> list[int]:
+    """List the classes that a requirement names. ``class=*`` singles none out."""
+    named = {check.class_ for check in context.checks}
+    chosen = [c for c, class_ in enumerate(context.dataset.classes) if class_ in named]
+    return chosen if len(chosen) < context.dataset.k or len(chosen) <= _MOST_REQUIRED else []
+
+
+@asked_if(compared, lambda context: bool(_required(context)))
+def required_class_drop(context: FindingContext) -> Answers:
+    for c in _dropped(context, _required(context), MATERIAL):
+        yield _class_finding(context, c)
+
+
+@asked_if(compared)
+def class_drop(context: FindingContext) -> Answers:
+    required = set(_required(context))
+    if found := _dropped(context, [c for c in range(context.dataset.k) if c not in required], SERIOUS):
+        yield _class_finding(context, *found)
+
+
+def _dropped(context: FindingContext, classes: Sequence[int], least: float) -> list[int]:
+    """List the classes whose sensitivity surely falls, and by at least so much, the worst first."""
+    drops = context.measured.estimate_by_class("sensitivity_drop")
+    found = [c for c in classes if drops[c].value >= least and context.beyond_noise(drops[c], len(classes))]
+    return sorted(found, key=lambda c: -drops[c].value)
+
+
+def _class_finding(context: FindingContext, worst: int, *others: int) -> Finding:
+    before, after = (frame.estimate_by_class("sensitivity") for frame in (context.source, context.measured))
+    drop, words = context.measured.estimate_by_class("sensitivity_drop")[worst], context.words
     also = wording.joined(
-        [f"{inquiry.classes[c]} ({percent(before[c].value)} to {percent(after[c].value)})" for c in others]
+        f"{words.classes[c]} ({percent(before[c].value)} to {percent(after[c].value)})" for c in others
     )
-    yield inquiry.finding(
-        "serious" if drops[worst].value >= 2 * SERIOUS else "warning",
-        "class_drop",
-        f"On {inquiry.name} the model recognises {percent(after[worst].value)} of {inquiry.classes[worst]} "
-        f"cases, down from {percent(before[worst].value)}.{also and f' Sensitivity also falls for {also}.'}",
-        f"Sensitivity for {inquiry.classes[worst]} is {wording.rate(after[worst])}: "
-        f"a drop of {wording.interval(drops[worst])}.",
+    return context.finding(
+        "serious" if drop.value >= 2 * SERIOUS else "warning",
+        f"On {context.name} the model recognises {percent(after[worst].value)} of {words.classes[worst]} "
+        f"{words.cases}, down from {percent(before[worst].value)}."
+        + (also and f" Sensitivity also falls for {also}."),
+        f"Sensitivity for {words.classes[worst]} is {words.rate(after[worst])}: a drop of {wording.interval(drop)}.",
+        kind="class_drop",
+        section="accuracy",
+        class_=context.dataset.classes[worst],
     )
 
 
-def overconfidence(inquiry: Inquiry) -> Answers:
-    if not inquiry.sample.labelled:
-        return
+@asked_if(compared)
+def overconfidence(context: FindingContext) -> Answers:
+    """Confidence is the likeliest class's, so it is set against that class's accuracy, whatever is answered."""
+    frame = context.measured
+    claimed = frame.estimate("mean_confidence").value
     before, after = (
-        outcomes.resampler.mean(outcomes.confidence - outcomes.top_right, (-1, 1))
-        for outcomes in (inquiry.source, inquiry.sample)
+        each.resampler.mean(each.confidence - each.top_right, (-1, 1)) for each in (context.source, frame)
     )
-    if after.value < SERIOUS or not inquiry.above_noise(independent_difference(after, before)):
+    if np.isnan(claimed) or after.value < SERIOUS or not context.beyond_noise(independent_difference(after, before)):
         return
-    accuracy = inquiry.sample.estimate("accuracy").value
-    yield inquiry.finding(
+    policy = context.study.policy
+    calibrated = policy is not None and policy.calibrator is not None and policy.calibrator.name != "none"
+    yield context.finding(
         "warning",
-        "overconfidence",
-        f"On {inquiry.name} the model is overconfident, even after calibration: it claims "
-        f"{percent(accuracy + after.value)} on average, and is right {percent(accuracy)} of the time.",
+        f"On {context.name} the model is overconfident{', even after calibration' * calibrated}: it claims "
+        f"{percent(claimed)} on average{' for its likeliest class' * answers_by_rule(frame)}, and is right "
+        f"{percent(claimed - after.value)} of the time.",
         f"Confidence exceeds accuracy by {wording.interval(after)}, against {wording.points(before.value)} "
-        f"on {inquiry.study.source.name}.",
+        f"on {context.source.name}.",
+        section="calibration",
     )

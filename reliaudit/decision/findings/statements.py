@@ -5,8 +5,11 @@ from collections.abc import Iterator
 import numpy as np
 
 from reliaudit import wording
+from reliaudit.decision import doubts
 from reliaudit.decision.conclusions import Finding
-from reliaudit.decision.findings.inquiry import Inquiry
+from reliaudit.decision.findings.context import FindingContext, compared, has_costs, has_source
+from reliaudit.labels import UNLABELLED
+from reliaudit.stats import Estimate
 from reliaudit.wording import percent
 
 # An accuracy, or a change in it, that is not known to within this is not known.
@@ -14,52 +17,74 @@ _WIDEST_MARGIN = 0.10
 _FEWEST_CLASS_GROUPS = 10
 
 
-def statements(inquiry: Inquiry, found: list[Finding]) -> Iterator[Finding]:
-    name, sample, source = inquiry.name, inquiry.sample, inquiry.study.source
-    if not len(sample):
-        outside = wording.joined(list(inquiry.dataset.predictions.outside_labels))
-        text = f"No case in {name} is of one of the model's classes, so there is no accuracy to measure."
-        yield inquiry.finding("info", "no_labels", text, f"Its labels are {outside}.")
-    if not sample.labelled:
+def statements(context: FindingContext, found: list[Finding]) -> Iterator[Finding]:
+    name, frame, words, kinds = context.name, context.measured, context.words, {each.kind for each in found}
+    if not frame.labelled:
+        yield from _without_labels(context) if "no_labels" not in kinds else ()
         return
-    accuracy, is_source = sample.estimate("accuracy"), inquiry.dataset is source
-    question = accuracy if is_source else inquiry.drop
-    evidence = f"Accuracy is {wording.rate(accuracy)} on {name}"
-    evidence += (
-        "." if is_source else f", and {wording.rate(source.measured.estimate('accuracy'))} on {source.name}."
-    )
-    dropped = any(finding.kind == "accuracy_drop" for finding in found)
+    accuracy = frame.estimate("accuracy")
+    if accuracy.missing:
+        return
+    question = frame.estimate("accuracy_drop") if compared(context) else accuracy
+    evidence = f"Accuracy is {words.rate(accuracy)} on {name}"
+    if compared(context):
+        evidence += f", and {words.rate(context.source.estimate('accuracy'))} on {context.source.name}"
     if (question.high - question.low) / 2 > _WIDEST_MARGIN:
-        yield inquiry.finding("info", "too_few", _too_few(inquiry, dropped), evidence)
+        text = _too_few(context, question, "accuracy_drop" in kinds)
+        yield context.finding("info", text, f"{evidence}.", kind="too_few", section="accuracy")
         return
-    if (thin := np.flatnonzero(sample.class_groups < _FEWEST_CLASS_GROUPS)).size:
-        names = wording.joined([inquiry.classes[c] for c in thin], "or")
-        text = f"The data are too few to say how the model does on {names} in {name}."
-        yield inquiry.finding(
-            "info", "too_few", text, f"Each has under {_FEWEST_CLASS_GROUPS} labelled groups."
+    if (thin := np.flatnonzero(frame.class_groups < _FEWEST_CLASS_GROUPS)).size:
+        names = wording.joined([words.classes[c] for c in thin], "or")
+        yield context.finding(
+            "info",
+            f"The data are too few to say how the model does on {names} in {name}.",
+            f"Each has under {words.units(_FEWEST_CLASS_GROUPS, 'labelled')}.",
+            kind="too_few",
+            section="classes",
         )
-    if not is_source and not dropped:
-        yield inquiry.finding("info", "no_change", _no_drop(inquiry), evidence)
+    if doubts.doubt_about_labels(context.dataset):
+        return  # silence on such labels is no comfort
+    if compared(context) and has_costs(context):
+        if "cost_rise" not in kinds:
+            yield _no_dearer(context)
+    elif compared(context) and "accuracy_drop" not in kinds:
+        yield context.finding("info", _no_drop(context, question), f"{evidence}.", section="accuracy")
     elif not found:
-        yield inquiry.finding("info", "no_change", f"Nothing stands out from noise on {name}.", evidence)
+        text = f"Nothing stands out from noise on {name}."
+        yield context.finding("info", text, f"{evidence}.", section="accuracy")
 
 
-def _too_few(inquiry: Inquiry, dropped: bool) -> str:
-    if inquiry.dataset is inquiry.study.source:
-        accuracy = inquiry.sample.estimate("accuracy")
+def _without_labels(context: FindingContext) -> Iterator[Finding]:
+    rows, words = context.dataset.predictions, context.words
+    if (rows.labels == UNLABELLED).any():
+        text = f"{context.name} has no labels among the classes, so nothing can pass there."
+        hint = "" if has_source(context) else "With --reference, its outputs would be tested for a shift."
+        yield context.finding("info", text, hint, kind="no_labels", section="classes")
+    else:
+        yield context.finding(
+            "info",
+            f"No {words.case} in {context.name} is of one of the model's classes, so there is no accuracy to measure.",
+            f"Its labels are {wording.joined(map(words.name, rows.outside_labels))}.",
+            kind="no_labels",
+            section="ood",
+        )
+
+
+def _too_few(context: FindingContext, question: Estimate, dropped: bool) -> str:
+    if not compared(context):
         return (
-            f"The data are too few to say how good the model is on {inquiry.name}: its accuracy could be "
-            f"anywhere from {percent(accuracy.low)} to {percent(accuracy.high)}."
+            f"The data are too few to say how good the model is on {context.name}: its accuracy could be "
+            f"anywhere from {percent(question.low)} to {percent(question.high)}."
         )
     return (
         f"The data are too few to say {'how large the drop is' if dropped else 'whether the model holds up'} "
-        f"on {inquiry.name}: the change in accuracy from {inquiry.study.source.name} could be anywhere from "
-        f"{-100 * inquiry.drop.high:+.0f} to {-100 * inquiry.drop.low:+.0f} points."
+        f"on {context.name}: the change in accuracy from {context.source.name} could be anywhere from "
+        f"{-100 * question.high:+.0f} to {-100 * question.low:+.0f} points."
     )
 
 
-def _no_drop(inquiry: Inquiry) -> str:
-    drop, name, source = inquiry.drop, inquiry.name, inquiry.study.source.name
+def _no_drop(context: FindingContext, drop: Estimate) -> str:
+    name, source = context.name, context.source.name
     if drop.high <= 0:
         return f"Accuracy is no lower on {name} than on {source}."
     if drop.low > 0:
@@ -68,3 +93,15 @@ def _no_drop(inquiry: Inquiry) -> str:
             "the many things that an audit tests, a difference of this size can be noise."
         )
     return f"Accuracy on {name} is within noise of {source}: any drop is at most {wording.points(drop.high)}."
+
+
+def _no_dearer(context: FindingContext) -> Finding:
+    source, most = context.source, -context.measured.estimate("expected_cost_drop").low
+    was, now = (wording.number(each.estimate("expected_cost").value, "number") for each in (source, context.measured))
+    rise = "no higher" if most <= 0 else f"not clearly higher, though it may be by {wording.number(most, 'number')},"
+    return context.finding(
+        "info",
+        f"The cost a {context.words.case} is {rise} on {context.name} than on {source.name}.",
+        f"It is {now} on {context.name}, and {was} on {source.name}.",
+        section="accuracy",
+    )

@@ -1,0 +1,73 @@
+"""Asking every registered question of every dataset, under one error budget."""
+
+import dataclasses
+from collections.abc import Callable, Iterable, Iterator, Sequence
+
+from reliaudit.decision.conclusions import Check, Conclusion, Finding
+from reliaudit.decision.findings.context import FindingContext, deployed
+from reliaudit.decision.findings.statements import statements
+from reliaudit.errors import InputError, NotAvailable
+from reliaudit.evaluation.frame import Frame
+from reliaudit.evaluation.study import Study
+
+ERROR_BUDGET = 0.05
+"""The chance of any false finding or conclusion. Every question asked of every dataset has an equal share."""
+
+_SEVERITIES = ("serious", "warning", "info")
+# These say how far the others can be believed, so each comes first among those of its severity.
+_CAVEATS = ("labels_not_random", "misnamed_labels", "too_few")
+
+_Question = Callable[[FindingContext], Iterable[Finding | Conclusion] | None]
+
+
+def examine(
+    study: Study, checks: Sequence[Check] = (), budget: float = ERROR_BUDGET
+) -> tuple[list[Finding], list[Conclusion]]:
+    """Ask each question of each dataset, the least accurate target first."""
+    datasets = [*sorted(study.targets, key=_accuracy), *filter(None, [study.source])]
+    asked = [list(_questions(study, dataset, checks)) for dataset in datasets]
+    tail = budget / max(sum(map(len, asked)), 1)
+    findings: list[Finding] = []
+    conclusions: list[Conclusion] = []
+    for dataset, questions in zip(datasets, asked, strict=True):
+        answers = [
+            answer
+            for ask, context in questions
+            for answer in _answers(ask, dataclasses.replace(context, tail=tail))
+        ]
+        found = [answer for answer in answers if isinstance(answer, Finding)]
+        conclusions += (answer for answer in answers if isinstance(answer, Conclusion))
+        findings += found
+        if deployed(closing := FindingContext(study=study, dataset=dataset, kind="no_change")):
+            findings += statements(closing, found)
+    return worst_first(findings), list(dict.fromkeys(conclusions))
+
+
+def worst_first(findings: Iterable[Finding]) -> list[Finding]:
+    return sorted(findings, key=lambda each: (_SEVERITIES.index(each.severity), each.kind not in _CAVEATS))
+
+
+def _questions(study: Study, dataset: Frame, checks: Sequence[Check]) -> Iterator[tuple[_Question, FindingContext]]:
+    own = tuple(check for check in checks if check.dataset == dataset.name)
+    for name in study.registry.names("finding"):
+        ask = study.registry.entry("finding", name).load()
+        context = FindingContext(study=study, dataset=dataset, kind=name, checks=own)
+        if all(applies(context) for applies in getattr(ask, "conditions", ())):
+            yield ask, context
+
+
+def _answers(ask: _Question, context: FindingContext) -> Iterator[Finding | Conclusion]:
+    try:
+        for answer in ask(context) or ():
+            if not (isinstance(answer, Conclusion) or getattr(answer, "severity", None) in _SEVERITIES):
+                raise InputError(
+                    f"The finding {context.kind!r} must yield context.finding(severity, text), with a severity "
+                    f"of serious, warning or info; got {answer!r:.80}."
+                )
+            yield answer
+    except NotAvailable:
+        return  # the dataset lacks what the question needs, such as labels or a policy
+
+
+def _accuracy(target: Frame) -> float:
+    return target.estimate("accuracy").value if target.labelled else 1.0

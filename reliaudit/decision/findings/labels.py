@@ -1,0 +1,85 @@
+"""The cases that the figures leave out: those without a label, and those outside the classes."""
+
+import numpy as np
+
+from reliaudit import wording
+from reliaudit.decision import doubts
+from reliaudit.decision.findings.context import (
+    MATERIAL,
+    SERIOUS,
+    Answers,
+    FindingContext,
+    asked_if,
+    deployed,
+    has_outside_rows,
+    has_policy,
+    labelled,
+)
+from reliaudit.labels import UNLABELLED
+from reliaudit.wording import percent
+
+_MOST_NAMED = 3
+
+
+@asked_if(labelled, lambda context: bool((context.dataset.labels == UNLABELLED).any()))
+def not_at_random(context: FindingContext) -> Answers:
+    if (bias := context.dataset.raw.shared(doubts.bias_of, context.tail)) is not None:
+        yield context.finding(
+            "serious",
+            f"The labels in {context.name} were not drawn at random, so no figure there, good or bad, need hold "
+            f"for its other {context.words.cases}. {doubts.REMEDY}",
+            doubts.bias_in_words(context.dataset, bias),
+            section="classes",
+        )
+
+
+@asked_if(has_outside_rows)
+def misnamed(context: FindingContext) -> Answers:
+    suspects = context.dataset.raw.shared(doubts.suspect_labels)
+    for suspect in suspects[:1]:
+        also = wording.joined(repr(other.label) for other in suspects[1:])
+        yield context.finding(
+            "serious",
+            f"In {context.name} the label {suspect.cause}. {suspect.fix}.",
+            f"The figures leave out its {context.words.count(suspect.rows)}, as lying outside the classes."
+            + (also and f" Check {also} too."),
+            section="classes",
+        )
+
+
+@asked_if(deployed, labelled, has_outside_rows)
+def outside_classes(context: FindingContext) -> Answers:
+    """This describes the file, and tests nothing."""
+    dataset, words, rows = context.dataset, context.words, context.dataset.predictions
+    share = dataset.estimate("ood_base_rate")
+    if share.value < MATERIAL:
+        return
+    known, everyone = (dataset.estimate(key) for key in ("accuracy", "accuracy[rows=all]"))
+    counts = dict(sorted(rows.outside_labels.items(), key=lambda item: -item[1]))
+    yield context.finding(
+        "serious" if share.value >= 2 * SERIOUS else "warning",
+        wording.sentences(
+            f"On {context.name}, {rows.outside.sum():,} of {words.count(share.n, 'labelled')} "
+            f"({percent(share.value)}{'' if rows.weights is None else ' by weight'}) belong to none of the "
+            "model's classes. It answers each of them wrongly, and most figures leave them out. Counting them, "
+            f"accuracy is {percent(everyone.value)}, not {percent(known.value)}.",
+            _accepted(context) if has_policy(context) else "",
+        ),
+        wording.sentences(*(_answers_to(context, label) for label in list(counts)[:_MOST_NAMED])),
+        section="ood",
+    )
+
+
+def _accepted(context: FindingContext) -> str:
+    accepted = context.dataset.accepted
+    outside = int((accepted & context.dataset.predictions.outside).sum())
+    labelled = int((accepted & (context.dataset.labels != UNLABELLED)).sum())
+    return f"They are {outside:,} of the {labelled:,} that the gate accepts." * bool(outside)
+
+
+def _answers_to(context: FindingContext, label: str) -> str:
+    dataset, words = context.dataset, context.words
+    counts = np.bincount(dataset.predicted[dataset.predictions.label_names == label])
+    commonest = [c for c in np.argsort(-counts, kind="stable") if counts[c]]
+    answers = wording.joined((f"{words.classes[c]} for {counts[c]:,}" for c in commonest), most=_MOST_NAMED)
+    return f"Of {words.count(counts.sum(), words.name(label))}, it answers {answers}."
