@@ -18,10 +18,6 @@ _OVERALL = (
     *("calibration_slope", "calibration_intercept", "mean_confidence"),
 )
 _BY_CLASS = ("predicted_share", "precision", "sensitivity", "specificity", "f1", "auroc")
-_CAUSE = (
-    Key("accuracy_at_target_prevalence"),
-    *(Key("accuracy_drop", argument=part) for part in ("", "prevalence", "cases")),
-)
 _MOST_CLASSES_IN_MATRIX = 30
 _CONFUSIONS_LISTED = 100
 _MOST_OUTSIDE_LABELS = 100
@@ -73,10 +69,10 @@ def performance(study: Study) -> Iterator[Row]:
 
 
 def drops(study: Study) -> Iterator[Row]:
-    """Give each target's drops from the source, and the cause of that in accuracy."""
+    """Give each target's drops from the source, beyond that in accuracy."""
     for target in study.targets if study.source is not None else ():
         for frame in target.stages if target.labelled else ():
-            yield from frame.rows((*_CAUSE, *(f"{metric}_drop" for metric in _DISCRIMINATION)))
+            yield from frame.rows(f"{metric}_drop" for metric in _DISCRIMINATION)
 
 
 def _answers_outside(frame: Frame) -> Iterator[Row]:

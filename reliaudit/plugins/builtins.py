@@ -68,3 +68,8 @@ def register_metrics(register: Register) -> None:
 @hookimpl
 def register_rules(register: Register) -> None:
     _offer(register, "rules:BUILTINS")
+
+
+@hookimpl
+def register_findings(register: Register) -> None:
+    _offer(register, "decision.findings.questions:BUILTINS")

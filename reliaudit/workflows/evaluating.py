@@ -52,6 +52,7 @@ ANALYSES = (
     sites.sites,
     ood.ood,
     baselines.no_skill,
+    baselines.accuracy_drops,
     performance.drops,
     weak_slices.weak_slices,
     leaks.missingness,
