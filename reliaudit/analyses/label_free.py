@@ -186,7 +186,9 @@ def _rows(target: Frame, figures: LabelFree) -> Iterator[Row]:
     failed = _FAILED * figures.assumption_fails(0.05)
     of_top = "of the likeliest class, not of the rule's answer" * figures.ignores_rule
     for method, accuracy in figures.accuracy.items():
-        yield row(Key("accuracy_estimate", argument=method), accuracy, failed or _ASSUMED_OF_CONFIDENCE, of_top)
+        yield row(
+            Key("accuracy_estimate", argument=method), accuracy, failed or _ASSUMED_OF_CONFIDENCE, of_top
+        )
     for method, shares in figures.frequencies.items():
         for c, class_ in enumerate(target.classes):
             share = shares if isinstance(shares, str) else shares[c]

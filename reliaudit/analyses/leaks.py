@@ -39,7 +39,9 @@ def missingness(study: Study) -> Iterator[Row]:
         leaks, tests = dataset.measured.shared(leaks_in)
         for leak in leaks:
             figures = (leak.gap.value, *leak.gap.bounds(0.025 / tests), leak.gap.n, _NOTE)
-            yield Row(dataset.name, RAW, Key("missingness_gap", leak.class_, argument=leak.attribute), *figures)
+            yield Row(
+                dataset.name, RAW, Key("missingness_gap", leak.class_, argument=leak.attribute), *figures
+            )
 
 
 def leaks_in(frame: Frame) -> tuple[list[Leak], int]:

@@ -78,4 +78,6 @@ def _chance(study: Study, frame: Frame) -> Iterator[Row]:
         if sizes is not None:
             band = chance_band(sizes[0][index], sizes[1][index], alpha)
             note = f"{_CHANCE}, {_ALIKE}" if class_ and not promised_by_class(study) else _CHANCE
-        yield Row(frame.name, frame.stage, Key("coverage_chance", class_), 1 - alpha, *band, rows[index], note)
+        yield Row(
+            frame.name, frame.stage, Key("coverage_chance", class_), 1 - alpha, *band, rows[index], note
+        )

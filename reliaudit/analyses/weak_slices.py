@@ -73,7 +73,9 @@ def worst_slices(frame: Frame, metric: str) -> tuple[list[Slice], int]:
         mask = np.logical_and.reduce([levels[index][1] == code for index, code in conditions])
         overlaps = (np.count_nonzero(mask & other) / np.count_nonzero(mask | other) for other in masks)
         if all(overlap <= _MOST_OVERLAP for overlap in overlaps):
-            named = tuple((levels[index][0].name, levels[index][0].levels[code]) for index, code in conditions)
+            named = tuple(
+                (levels[index][0].name, levels[index][0].levels[code]) for index, code in conditions
+            )
             slices.append(Slice(named, *(rate_among(frame, hits, side) for side in (mask, ~mask))))
             masks.append(mask)
         if len(slices) == _LISTED:

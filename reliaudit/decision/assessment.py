@@ -62,7 +62,9 @@ def settings_for_label(settings: AnalysisSettings, label: str) -> AnalysisSettin
     """Give one label's yes-or-no study the settings by which its sentences name that label."""
     name = settings.class_names.get(label, label)
     prevalence = {"yes": settings.prevalence[label]} if label in settings.prevalence else {}
-    return settings.model_copy(update={"class_names": {"no": f"non-{name}", "yes": name}, "prevalence": prevalence})
+    return settings.model_copy(
+        update={"class_names": {"no": f"non-{name}", "yes": name}, "prevalence": prevalence}
+    )
 
 
 def assess_labels(studies: Mapping[str, Study], requirements: Sequence[Requirement]) -> Assessment:
@@ -91,7 +93,9 @@ def assess_labels(studies: Mapping[str, Study], requirements: Sequence[Requireme
         conclusions += (dataclasses.replace(each, class_=label) for each in concluded if each.class_ != "no")
         names = {"no": f"not {label}", "yes": label}
         cases += (
-            dataclasses.replace(case, class_=label, truth=names.get(case.truth, case.truth), answer=names[case.answer])
+            dataclasses.replace(
+                case, class_=label, truth=names.get(case.truth, case.truth), answer=names[case.answer]
+            )
             for dataset in study.targets or study.datasets
             for case in mistakes_in(dataset, _MISTAKES_A_LABEL)
         )

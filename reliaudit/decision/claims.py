@@ -10,8 +10,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from reliaudit import limits
-from reliaudit.decision.requirements import Requirement, faulty, parse_requirements, spelled
+from reliaudit.decision.requirements import Requirement, faulty, parse_requirements, parse_subject, spelled
 from reliaudit.errors import InputError, unknown_name
+from reliaudit.evaluation import sites
 from reliaudit.evaluation.catalogue import Catalogue
 from reliaudit.evaluation.frame import ROW_CHOICES, Frame
 from reliaudit.evaluation.metric import Metric
@@ -98,8 +99,6 @@ class Claim:
         key = key or self.key
         if "sites" not in dict(key.options):
             return self.frame.estimate(key)
-        from reliaudit.evaluation import sites
-
         return sites.across(self.frames, key)
 
     def _stated_prevalence(self) -> list[float]:
@@ -110,7 +109,7 @@ class Claim:
 
 
 def check_requirements(
-    texts: Iterable[str],
+    texts: str | Iterable[str],
     catalogue: Catalogue | None = None,
     *,
     classes: Sequence[str] | None = None,
@@ -135,6 +134,25 @@ def check_requirements(
             for kind, name, known in named:
                 if name is not None and known is not None:
                     _position(kind, name, known)
+
+
+def parse_figure(
+    text: str, catalogue: Catalogue, classes: Sequence[str], *, multilabel: bool = False
+) -> list[Key]:
+    """Read a figure as a requirement writes it, less the limit. One that needs a class gives a key for each.
+
+    With ``multilabel``, ``classes`` are the labels.
+    """
+    subject = parse_subject(text, catalogue, multilabel)
+    levels = tuple((name, level) for name, level in subject.slice if level is not None)
+    if subject.dataset is not None or subject.stage == RAW or len(levels) < len(subject.slice):
+        raise InputError(f"{text!r} names a figure, so it takes no dataset, stage or * for an attribute.")
+    metric = catalogue[subject.metric]
+    return [
+        Key(subject.metric, class_, levels, argument, subject.options)
+        for class_ in _classes(classes, subject, metric)
+        for argument in _arguments(("no", "yes") if multilabel else classes, subject, metric, class_)
+    ]
 
 
 def claims_of(study: Study, requirements: Sequence[Requirement], label: str = "") -> list[Claim]:
@@ -188,8 +206,8 @@ def _spelled_out(study: Study, requirement: Requirement, label: str) -> Iterator
     metric = study.catalogue[requirement.metric]
     figures = [
         Key(requirement.metric, class_, argument=argument, options=requirement.options)
-        for class_ in _classes(study, requirement, metric, label)
-        for argument in _arguments(study, requirement, metric, class_)
+        for class_ in _classes(study.classes, requirement, metric, label)
+        for argument in _arguments(study.classes, requirement, metric, class_)
     ]
     as_written = len(figures) == 1 and None not in (requirement.argument, *dict(requirement.slice).values())
     as_written &= not label or requirement.class_ is not None
@@ -211,29 +229,29 @@ def _datasets(study: Study, requirement: Requirement) -> dict[str, tuple[Frame, 
         names = [dataset.name for dataset in study.datasets]
         datasets = (study.datasets[_position("dataset", requirement.dataset, names)],)
     if "sites" in dict(requirement.options):
-        from reliaudit.evaluation import sites
-
         return sites.pools(datasets)
     return {dataset.name: (dataset,) for dataset in datasets}
 
 
-def _classes(study: Study, requirement: Requirement, metric: Metric, label: str) -> Sequence[str]:
+def _classes(
+    classes: Sequence[str], requirement: Requirement, metric: Metric, label: str = ""
+) -> Sequence[str]:
     if not requirement.by_class:
         return [""]
     if label:
         # A label's accuracy is that of all its answers, but its coverage is that of the cases that have it.
         of_positives = metric.has_classes and (metric.needs_policy or not metric.has_overall)
-        return [study.classes[-1] if of_positives else ""]
+        return [classes[-1] if of_positives else ""]
     if requirement.class_ is None:
-        return study.classes
-    return [study.classes[_position("class", requirement.class_, study.classes)]]
+        return classes
+    return [classes[_position("class", requirement.class_, classes)]]
 
 
-def _arguments(study: Study, requirement: Requirement, metric: Metric, class_: str) -> list[str]:
+def _arguments(classes: Sequence[str], requirement: Requirement, metric: Metric, class_: str) -> list[str]:
     if requirement.argument is None:
-        return [other for other in study.classes if other != class_]
+        return [other for other in classes if other != class_]
     if requirement.argument and metric.argument is not None and metric.argument.kind == "class":
-        return [study.classes[_position("class", requirement.argument, study.classes)]]
+        return [classes[_position("class", requirement.argument, classes)]]
     return [requirement.argument]
 
 

@@ -152,6 +152,8 @@ class Mistake:
         The probability of that answer.
     action : str
         What the gate did with it, if there is one.
+    class_ : str
+        In a multi-label task, the label that it is about.
     """
 
     kind: Literal["accepted", "confident"]
@@ -162,6 +164,7 @@ class Mistake:
     answer: str
     confidence: float | None = None
     action: str = ""
+    class_: str = ""
 
 
 @dataclass(frozen=True, kw_only=True)

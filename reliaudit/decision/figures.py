@@ -134,7 +134,9 @@ def _bar(claim: Claim, key: Key) -> tuple[str, float]:
     if metric.over_classes and basis.absent:
         words = Vocabulary.of(claim.dataset)
         names = wording.joined(map(words.name, basis.absent), "or")
-        return f"It is a mean over classes, and no {words.case} is labelled {names}.", _open_share(claim, basis)
+        return f"It is a mean over classes, and no {words.case} is labelled {names}.", _open_share(
+            claim, basis
+        )
     if claim.on_accepted_cases and metric.rate is None and basis.outside_left_out:
         return "It cannot count the cases outside the classes. To judge it without them, say rows=known.", 0.0
     return "", 0.0

@@ -24,7 +24,9 @@ def mistakes_in(dataset: Frame, most: int = MOST_LISTED) -> Iterator[Mistake]:
     yield from _listed(dataset, "confident", np.flatnonzero(wrong & ~accepted), most)
 
 
-def _listed(dataset: Frame, kind: Literal["accepted", "confident"], rows: Array, most: int) -> Iterator[Mistake]:
+def _listed(
+    dataset: Frame, kind: Literal["accepted", "confident"], rows: Array, most: int
+) -> Iterator[Mistake]:
     if not len(rows):
         return
     cases, decisions, part = dataset.predictions, dataset.decisions, dataset.where(rows)

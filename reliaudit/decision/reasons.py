@@ -33,9 +33,15 @@ def headline(claim: Claim, figure: Measured) -> str:
 
 def grounds(claim: Claim, figure: Measured, status: Status, tail: float) -> str:
     """Say what decided the status."""
-    estimate, at_least, sites = figure.estimate, claim.requirement.at_least, dict(figure.key.options).get("sites")
+    estimate, at_least, sites = (
+        figure.estimate,
+        claim.requirement.at_least,
+        dict(figure.key.options).get("sites"),
+    )
     if estimate.missing:
-        return figure.bar if figure.bar == NO_LABELS else wording.sentences(f"Why: {estimate.note}.", figure.bar)
+        return (
+            figure.bar if figure.bar == NO_LABELS else wording.sentences(f"Why: {estimate.note}.", figure.bar)
+        )
     if figure.bar and status != "fail":
         return f"That is no PASS{'' if math.isfinite(figure.slack) else ' and no FAIL'}. {figure.bar}"
     if math.isnan(figure.worst()):
@@ -99,7 +105,9 @@ def left_out(claim: Claim, figure: Measured, basis: Basis) -> str:
     if basis.unlabelled_left_out:
         unlabelled = words.count(basis.unlabelled_left_out, "unlabelled")
         stood_for = claim.dataset.predictions.weights is not None and not figure.bar
-        parts.append(f"The weights stand in for {unlabelled}." if stood_for else f"It leaves out {unlabelled}.")
+        parts.append(
+            f"The weights stand in for {unlabelled}." if stood_for else f"It leaves out {unlabelled}."
+        )
     if basis.absent and not (key.class_ or claim.metric.over_classes or figure.bar):
         names = wording.joined(map(words.name, basis.absent), "or")
         parts.append(f"No {words.case} here is labelled {names}, so it says nothing of those.")
@@ -132,7 +140,11 @@ def model_in_words(frame: Frame) -> str:
 
 def _stated(claim: Claim, key: Key, estimate: Estimate, scope: str = "") -> str:
     """State a figure as a sentence without its full stop."""
-    metric, words, options = claim.dataset.catalogue[key.metric], Vocabulary.of(claim.dataset), dict(key.options)
+    metric, words, options = (
+        claim.dataset.catalogue[key.metric],
+        Vocabulary.of(claim.dataset),
+        dict(key.options),
+    )
     name, argument = key.class_ and words.name(key.class_), key.argument
     if metric.argument is not None and metric.argument.kind == "class":
         argument = words.name(argument)
@@ -141,24 +153,35 @@ def _stated(claim: Claim, key: Key, estimate: Estimate, scope: str = "") -> str:
         f"where {slice_in_words(key.slice)}" * bool(key.slice),
         _OF_ROWS.get(options.pop("rows", ""), ""),
         "pooled over sites" * bool(options.get("sites")),
-        *(f"at a {option} of {_option(option, text)}" for option, text in options.items() if option != "sites"),
+        *(
+            f"at a {option} of {_option(option, text)}"
+            for option, text in options.items()
+            if option != "sites"
+        ),
         scope,
     ]
     if estimate.missing or not metric.phrase or options:
         argument = argument and metric.argument and f" ({metric.argument.name} {argument})"
         subject = f"{metric.label}{argument or ''}{name and f' for {name}'}"
-        text = f"{subject} cannot be measured" if estimate.missing else f"{subject} is {_value(metric, estimate.value)}"
+        text = (
+            f"{subject} cannot be measured"
+            if estimate.missing
+            else f"{subject} is {_value(metric, estimate.value)}"
+        )
     else:
         value = _value(metric, estimate.value)
         countable = estimate.effective_size is not None and not basis_of(claim, key).weighted
         hits = f"{round(estimate.value * estimate.n):,} of {estimate.n:,}"
-        text = metric.phrase.format(
-            count=hits if countable else f"an estimated {value} of",
-            cases=f"{name} {words.cases}".lstrip(),
-            noun=words.cases,
-            name=name,
-            argument=argument,
-        ) + f" ({value})" * countable
+        text = (
+            metric.phrase.format(
+                count=hits if countable else f"an estimated {value} of",
+                cases=f"{name} {words.cases}".lstrip(),
+                noun=words.cases,
+                name=name,
+                argument=argument,
+            )
+            + f" ({value})" * countable
+        )
     text = ", ".join(filter(None, (text, *scopes)))
     return text + " (but any new site must meet it)" * (options.get("sites") == "new")
 

@@ -1,5 +1,6 @@
 """The grammar of requirements: ``metric[key=value, ...] >= limit``."""
 
+import dataclasses
 import math
 import re
 from collections.abc import Iterable, Iterator
@@ -11,8 +12,9 @@ from reliaudit.evaluation.metric import Metric
 from reliaudit.table import CALIBRATED, RAW, Pairs
 
 _LONGEST = 1000
+_SUBJECT = r"\s*(?P<metric>[\w-]+)\s*(?:\[(?P<scope>.*)\]\s*)?"
 _FORM = re.compile(
-    r"\s*(?P<metric>[\w-]+)\s*(?:\[(?P<scope>.*)\]\s*)?(?P<sign>[<>]=?|[≤≥])\s*"
+    rf"{_SUBJECT}(?P<sign>[<>]=?|[≤≥])\s*"
     r"(?P<limit>[-+]?(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][-+]?[0-9]+)?)\s*(?P<percent>%\s*)?",
     re.DOTALL,
 )
@@ -43,9 +45,9 @@ class Requirement:
 
     text: str
     metric: str
-    at_least: bool
-    limit: float
-    comparison: str
+    at_least: bool = True
+    limit: float = math.nan
+    comparison: str = ""
     by_class: bool = False
     class_: str | None = None
     argument: str | None = ""
@@ -57,19 +59,30 @@ class Requirement:
 
 
 def parse_requirements(
-    texts: Iterable[str], catalogue: Catalogue | None = None, *, multilabel: bool = False
+    texts: str | Iterable[str], catalogue: Catalogue | None = None, *, multilabel: bool = False
 ) -> list[Requirement]:
     """Read requirements, refusing any that names no known metric or whose limit the metric cannot reach.
 
     With ``multilabel``, ``class=`` picks a label, and so goes with any metric.
     """
     requirements = []
-    for text in texts:
+    for text in [texts] if isinstance(texts, str) else texts:
         try:
             requirements.append(_parsed(text, catalogue or built_in_catalogue(), multilabel))
         except InputError as error:
             raise faulty(text, error) from None
     return requirements
+
+
+def parse_subject(text: object, catalogue: Catalogue, multilabel: bool) -> Requirement:
+    """Read a figure as a requirement writes it, but with no limit. Without a class it may mean each."""
+    if (
+        not isinstance(text, str)
+        or len(text) > _LONGEST
+        or not (form := re.fullmatch(_SUBJECT, text, re.DOTALL))
+    ):
+        raise InputError(f"Name a metric, as in 'accuracy' or 'sensitivity[class=MEL]'; got {text!r:.200}.")
+    return _subject(text, form, catalogue, multilabel, each_class=True)
 
 
 def faulty(text: object, error: InputError) -> InputError:
@@ -88,12 +101,26 @@ def _parsed(text: object, catalogue: Catalogue, multilabel: bool) -> Requirement
         bare = isinstance(text, str) and not re.search("[<>≤≥=]", text)
         hint = " A shell takes > and < for itself unless they are in quotes." if bare else ""
         raise InputError(f"Write a metric, then >= or <=, then a number, {_EXAMPLES}.{hint}")
+    subject = _subject(text, form, catalogue, multilabel)
+    at_least, percent = form["sign"][0] in ">≥", "%" if form["percent"] else ""
+    return dataclasses.replace(
+        subject,
+        at_least=at_least,
+        limit=_limit(subject.metric, catalogue[subject.metric], form["limit"], bool(percent), at_least),
+        comparison=f"{form['sign']}{form['limit']}{percent}",
+    )
+
+
+def _subject(
+    text: str, form: re.Match[str], catalogue: Catalogue, multilabel: bool, each_class: bool = False
+) -> Requirement:
     name = form["metric"] if form["metric"] in catalogue else form["metric"].casefold().replace("-", "_")
     if name in catalogue and not catalogue[name].judgeable:
-        raise InputError(f"{name} has no confidence interval, so nothing can be required of it.")
+        raise InputError(f"{name} has no confidence interval, so it cannot be required or compared.")
     metric = catalogue.measurable(name)
-    at_least, percent = form["sign"][0] in ">≥", "%" if form["percent"] else ""
     scope, options, slice_ = _sorted_items(form["scope"], metric)
+    if each_class and not metric.has_overall:
+        scope.setdefault("class", None)
     _check_class(name, metric, "class" in scope, catalogue, multilabel)
     _check_argument(name, metric, scope.get("argument", ""))
     if scope.get("dataset", "") is None:
@@ -102,9 +129,6 @@ def _parsed(text: object, catalogue: Catalogue, multilabel: bool) -> Requirement
     return Requirement(
         text=text.strip(),
         metric=name,
-        at_least=at_least,
-        limit=_limit(name, metric, form["limit"], bool(percent), at_least),
-        comparison=f"{form['sign']}{form['limit']}{percent}",
         by_class="class" in scope,
         class_=scope.get("class"),
         argument=scope.get("argument", ""),

@@ -22,7 +22,12 @@ def variant_conclusions(table: pd.DataFrame) -> list[Conclusion]:
         if side:
             conclusions.append(
                 Conclusion(
-                    kind="variant", dataset=str(dataset), side=side, metric=_METRIC, stage=RAW, run=str(variant)
+                    kind="variant",
+                    dataset=str(dataset),
+                    side=side,
+                    metric=_METRIC,
+                    stage=RAW,
+                    run=str(variant),
                 )
             )
     return conclusions

@@ -126,7 +126,9 @@ def _outlook(claim: Claim, figure: Measured, tail: float) -> tuple[str, int | No
     return f"If the true figure is as seen, about {more} would give {_outcome(figure, plan)}.", plan.more
 
 
-def _forecast(figure: Measured, dataset: Frame, fail_tail: float, labelled: int | None = None) -> Forecast | None:
+def _forecast(
+    figure: Measured, dataset: Frame, fail_tail: float, labelled: int | None = None
+) -> Forecast | None:
     groups = _labelled_groups(dataset)
     tail = figure.pass_tail if figure.clears(figure.estimate.value) else fail_tail
     plan = forecast(figure.estimate, figure.requirement.limit, groups, tail=tail)
@@ -137,7 +139,9 @@ def _forecast(figure: Measured, dataset: Frame, fail_tail: float, labelled: int 
 
 
 def _outcome(figure: Measured, plan: Forecast) -> str:
-    return f"a {'PASS' if figure.clears(figure.estimate.value) else 'FAIL'}, with a chance of {plan.chance:.0%}"
+    return (
+        f"a {'PASS' if figure.clears(figure.estimate.value) else 'FAIL'}, with a chance of {plan.chance:.0%}"
+    )
 
 
 def _labelled_groups(dataset: Frame) -> int:
@@ -158,10 +162,20 @@ def _section(claim: Claim) -> str:
         return "subgroups"
     if metric.sees_all_rows:
         return "ood"
-    if key.metric in claim.dataset.catalogue.from_plugins or metric.argument or metric.unit in ("points", "gap"):
+    if (
+        key.metric in claim.dataset.catalogue.from_plugins
+        or metric.argument
+        or metric.unit in ("points", "gap")
+    ):
         return "measures"
-    return _SECTIONS.get(metric.moved_by or "", "binary" if key.class_ and claim.dataset.k == 2 else "accuracy")
+    return _SECTIONS.get(
+        metric.moved_by or "", "binary" if key.class_ and claim.dataset.k == 2 else "accuracy"
+    )
 
 
 def _finite(value: float) -> float | None:
     return float(value) if math.isfinite(value) else None
+
+
+def judge(study: object, claims: Sequence[Claim], tries: int = 1) -> tuple[Check, ...]:
+    return checks_of(claims, tries)

@@ -86,4 +86,6 @@ def _singular(noun: str) -> str:
 
 
 def _plural(noun: str) -> str:
-    return _IRREGULAR.get(noun) or re.sub(r"(?<![aeiou])y$", "ie", re.sub(r"(s|x|ch|sh)$", r"\1e", noun)) + "s"
+    return (
+        _IRREGULAR.get(noun) or re.sub(r"(?<![aeiou])y$", "ie", re.sub(r"(s|x|ch|sh)$", r"\1e", noun)) + "s"
+    )

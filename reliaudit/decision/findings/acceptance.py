@@ -41,7 +41,9 @@ def accepted_errors(context: FindingContext) -> Answers:
     befores, afters = (frame.estimate_by_class("accepted_wrong_rate") for frame in (source, target))
     rises = [independent_difference(*pair) for pair in zip(afters, befores, strict=True)]
     found = [
-        c for c, rise in enumerate(rises) if rise.value >= MATERIAL and context.beyond_noise(rise, 2 * len(rises))
+        c
+        for c, rise in enumerate(rises)
+        if rise.value >= MATERIAL and context.beyond_noise(rise, 2 * len(rises))
     ]
     if found:
         worst = max(found, key=lambda c: rises[c].low)

@@ -47,7 +47,9 @@ def worst_first(findings: Iterable[Finding]) -> list[Finding]:
     return sorted(findings, key=lambda each: (_SEVERITIES.index(each.severity), each.kind not in _CAVEATS))
 
 
-def _questions(study: Study, dataset: Frame, checks: Sequence[Check]) -> Iterator[tuple[_Question, FindingContext]]:
+def _questions(
+    study: Study, dataset: Frame, checks: Sequence[Check]
+) -> Iterator[tuple[_Question, FindingContext]]:
     own = tuple(check for check in checks if check.dataset == dataset.name)
     for name in study.registry.names("finding"):
         ask = study.registry.entry("finding", name).load()

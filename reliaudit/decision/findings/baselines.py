@@ -55,7 +55,10 @@ def _same_scores(frame: Frame) -> bool:
 
 def _by_accuracy(context: FindingContext, tail: float) -> Answers:
     frame, words = context.measured, context.words
-    commonest, accuracy, constant = commonest_class(frame), *map(frame.estimate, ("accuracy", "accuracy_no_skill"))
+    commonest, accuracy, constant = (
+        commonest_class(frame),
+        *map(frame.estimate, ("accuracy", "accuracy_no_skill")),
+    )
     lead = frame.resampler.mean(frame.right - (frame.labels == commonest).astype(float), (-1, 1))
     largest_lead = lead.bounds(tail)[1]
     loses = lead.value <= -MATERIAL and largest_lead < 0
@@ -68,9 +71,11 @@ def _by_accuracy(context: FindingContext, tail: float) -> Answers:
         f"On {context.name} the model {'loses to' if loses else 'is little or no more accurate than'} a "
         f"constant guess: always answering {words.classes[commonest]} would be right "
         f"{percent(constant.value)} of the time, against its {percent(accuracy.value)}."
-        + " It does find the rarer classes, so judge it by sensitivity and precision." * finds_rare_classes,
+        + " It does find the rarer classes, so judge it by sensitivity and precision."
+        * finds_rare_classes,
         wording.sentences(
-            f"Its lead over that guess is {wording.interval(lead)}, on {words.size(accuracy)}.", _losses(context)
+            f"Its lead over that guess is {wording.interval(lead)}, on {words.size(accuracy)}.",
+            _losses(context),
         ),
         section="accuracy",
     )

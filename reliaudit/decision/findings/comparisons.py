@@ -31,7 +31,10 @@ _TESTED_THRESHOLDS = {0.01, *COARSE, *(step / 20 for step in range(1, 20))}
 def changes(context: FindingContext) -> Answers:
     target, source = context.dataset, context.dataset.reference
     assert source is not None
-    drops = {name: target.estimate(f"{name}_drop") for name in (*_HEADLINE, *["expected_cost"] * has_costs(context))}
+    drops = {
+        name: target.estimate(f"{name}_drop")
+        for name in (*_HEADLINE, *["expected_cost"] * has_costs(context))
+    }
     for key in (Key(name).given(rows="all") for name in _ON_ALL_ROWS if has_outside_rows(context)):
         drops[key.name] = independent_difference(source.estimate(key), target.estimate(key))
     drops = {name: drop for name, drop in drops.items() if not drop.missing}
@@ -56,7 +59,9 @@ def benefit(context: FindingContext) -> Answers:
     dataset = context.dataset
     classes = [positive_class(dataset)] if dataset.k == 2 else curve_classes(dataset)
     curves = {
-        (frame.stage, c): [point for point in decision_curve(frame, c) if point.threshold in _TESTED_THRESHOLDS]
+        (frame.stage, c): [
+            point for point in decision_curve(frame, c) if point.threshold in _TESTED_THRESHOLDS
+        ]
         for frame in (dataset.stages if dataset.k == 2 else [dataset])
         for c in classes
     }

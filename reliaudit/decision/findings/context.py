@@ -54,7 +54,14 @@ class FindingContext:
         return excess.value > 0 and excess.bounds(self.tail / tests)[0] > 0
 
     def finding(
-        self, severity: Severity, text: str, evidence: str = "", *, section: str = "", class_: str = "", kind: str = ""
+        self,
+        severity: Severity,
+        text: str,
+        evidence: str = "",
+        *,
+        section: str = "",
+        class_: str = "",
+        kind: str = "",
     ) -> Finding:
         """Build a finding on this dataset. Its kind is the function's registered name, unless given."""
         return Finding(

@@ -30,7 +30,9 @@ def under_coverage(context: FindingContext) -> Answers:
     alpha, by_class = promised_alpha(study), promised_by_class(study)
     estimates = [*frame.estimate_by_class("coverage"), frame.estimate("coverage")]
     tail = context.tail / len(estimates)
-    differs = outputs_shifted(context) or (compared(context) and context.beyond_noise(frame.estimate("accuracy_drop")))
+    differs = outputs_shifted(context) or (
+        compared(context) and context.beyond_noise(frame.estimate("accuracy_drop"))
+    )
     short = [
         index
         for index, estimate in enumerate(estimates)

@@ -35,7 +35,8 @@ def cost_rise(context: FindingContext) -> Answers:
         return
     constant, words = context.measured.estimate("constant_cost"), context.words
     was, now, guess, low, high = (
-        wording.number(each, "number") for each in (before.value, after.value, constant.value, rise.low, rise.high)
+        wording.number(each, "number")
+        for each in (before.value, after.value, constant.value, rise.low, rise.high)
     )
     yield context.conclusion("change", 1, metric="expected_cost")
     yield context.finding(
@@ -147,7 +148,11 @@ def overconfidence(context: FindingContext) -> Answers:
     before, after = (
         each.resampler.mean(each.confidence - each.top_right, (-1, 1)) for each in (context.source, frame)
     )
-    if np.isnan(claimed) or after.value < SERIOUS or not context.beyond_noise(independent_difference(after, before)):
+    if (
+        np.isnan(claimed)
+        or after.value < SERIOUS
+        or not context.beyond_noise(independent_difference(after, before))
+    ):
         return
     policy = context.study.policy
     calibrated = policy is not None and policy.calibrator is not None and policy.calibrator.name != "none"

@@ -44,12 +44,20 @@ def _certificate(context: FindingContext, gate: CertifiedGate) -> Answers:
     study = context.study
     assert study.policy is not None
     place = study.policy.parts_fitted_on["gate"]
-    place = context.name if study.fitting else "its source" if place == "source" else place.removeprefix("target:")
+    place = (
+        context.name
+        if study.fitting
+        else "its source"
+        if place == "source"
+        else place.removeprefix("target:")
+    )
     others = wording.joined((target.name for target in study.targets if target.name != place), "or")
     text = f"There is no valid threshold for {gate.promise}, so the certified gate accepts nothing."
     if gate.valid_:
         text = f"On cases like those of {place}, the gate is certified for {gate.promise}."
-        text += others and f" That promises nothing for {others}{'' if study.fitting else ', unless it is such'}."
+        text += (
+            others and f" That promises nothing for {others}{'' if study.fitting else ', unless it is such'}."
+        )
     yield context.finding("info" if gate.valid_ else "warning", text, gate.evidence_, section="gate")
 
 

@@ -40,7 +40,9 @@ def worst_coverage(context: FindingContext) -> Answers:
     slices, searched = _beyond_noise(context, "coverage")
     yield from _conclusions(context, "coverage", slices)
     promise = 1 - promised_alpha(context.study)
-    for worst in [each for each in slices if each.shortfall.value >= SERIOUS and each.inside.high < promise][:1]:
+    for worst in [each for each in slices if each.shortfall.value >= SERIOUS and each.inside.high < promise][
+        :1
+    ]:
         text = (
             f"On {context.name}, {context.words.cases} where {slice_in_words(worst.levels)} are under-covered: "
             f"the conformal set holds the true class for {percent(worst.inside.value)} of them, against "
@@ -56,7 +58,9 @@ def _beyond_noise(context: FindingContext, metric: str) -> tuple[list[Slice], in
 
 def _conclusions(context: FindingContext, metric: str, slices: list[Slice]) -> Answers:
     for each in slices:
-        yield context.conclusion("slice_gap", -1, metric=metric, slice=Key(metric, slice=each.levels).slice_name)
+        yield context.conclusion(
+            "slice_gap", -1, metric=metric, slice=Key(metric, slice=each.levels).slice_name
+        )
 
 
 def _finding(context: FindingContext, text: str, worst: Slice, searched: int) -> Finding:
@@ -74,7 +78,9 @@ def _finding(context: FindingContext, text: str, worst: Slice, searched: int) ->
 def missingness_leak(context: FindingContext) -> Answers:
     (leaks, tests), words = context.measured.shared(leaks_in), context.words
     found = [
-        leak for leak in leaks if abs(leak.gap.value) >= SERIOUS and leak.least_gap(context.tail / (2 * tests)) > 0
+        leak
+        for leak in leaks
+        if abs(leak.gap.value) >= SERIOUS and leak.least_gap(context.tail / (2 * tests)) > 0
     ]
     if not found:
         return

@@ -25,7 +25,9 @@ _FEWEST_MOVED = 5
 def stage_differs(context: FindingContext) -> Answers:
     differing = [check for check in context.checks if check.other_status not in (None, check.status)]
     if differing:
-        worst, *others = sorted(differing, key=lambda check: (check.status != "pass", check.other_status != "fail"))
+        worst, *others = sorted(
+            differing, key=lambda check: (check.status != "pass", check.other_status != "fail")
+        )
         yield _other_status(context, worst, others)
     yield from _moved_sensitivity(context)
 
@@ -34,7 +36,8 @@ def _other_status(context: FindingContext, check: Check, others: list[Check]) ->
     dataset, metric = context.dataset, context.study.catalogue[check.metric]
     judged, other = map(model_in_words, (dataset.raw, dataset)[:: 1 if check.stage == RAW else -1])
     value, other_value = (
-        "unknown" if each is None else wording.figure(each, metric.unit) for each in (check.value, check.other_value)
+        "unknown" if each is None else wording.figure(each, metric.unit)
+        for each in (check.value, check.other_value)
     )
     severity: Severity = "info"
     if check.status == "pass":

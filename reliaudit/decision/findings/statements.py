@@ -97,8 +97,14 @@ def _no_drop(context: FindingContext, drop: Estimate) -> str:
 
 def _no_dearer(context: FindingContext) -> Finding:
     source, most = context.source, -context.measured.estimate("expected_cost_drop").low
-    was, now = (wording.number(each.estimate("expected_cost").value, "number") for each in (source, context.measured))
-    rise = "no higher" if most <= 0 else f"not clearly higher, though it may be by {wording.number(most, 'number')},"
+    was, now = (
+        wording.number(each.estimate("expected_cost").value, "number") for each in (source, context.measured)
+    )
+    rise = (
+        "no higher"
+        if most <= 0
+        else f"not clearly higher, though it may be by {wording.number(most, 'number')},"
+    )
     return context.finding(
         "info",
         f"The cost a {context.words.case} is {rise} on {context.name} than on {source.name}.",

@@ -68,7 +68,9 @@ def estimates(context: FindingContext) -> Answers:
     if not guesses or not context.source.labelled:
         return
     source = context.source
-    subject = "the accuracy of its likeliest class, not of the rule," if figures.ignores_rule else "its accuracy"
+    subject = (
+        "the accuracy of its likeliest class, not of the rule," if figures.ignores_rule else "its accuracy"
+    )
     yield context.finding(
         "info",
         f"{context.name} has {'few' if context.dataset.labelled else 'no'} labels. From confidence alone, "
