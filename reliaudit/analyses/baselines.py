@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from reliaudit.arrays import Array
-from reliaudit.evaluation.frame import Frame
+from reliaudit.evaluation.estimates.guessing import class_shares
 from reliaudit.evaluation.study import Study
 from reliaudit.table import RAW, Key, Row
 
@@ -32,11 +32,6 @@ def accuracy_drops(study: Study) -> Iterator[Row]:
         if target.labelled and target.reference is not None and target.reference.labelled:
             for frame in target.stages:
                 yield from frame.rows(_CAUSE)
-
-
-def class_shares(frame: Frame) -> Array:
-    counts = frame.counts.actual[0]
-    return np.asarray(counts / counts.sum())
 
 
 def entropy(shares: Array) -> float:

@@ -110,7 +110,7 @@ def _figures(target: Frame) -> LabelFree | None:
         shift=_tried(lambda: shift.shift_test(source, tested, groups, units, seed)),
         label_shift=with_labels(lambda: shift.label_shift_test(source, labels, tested, groups, units, seed)),
         ignores_weights=any(_is_weighted(each.predictions) for each in (rows, reference.measured)),
-        ignores_rule=bool((rows.predicted != rows.top).any()),
+        ignores_rule=rows.has_answers and bool((rows.predicted != rows.top).any()),
     )
 
 

@@ -1,4 +1,4 @@
-"""Labels that lie outside the model's classes by mistake. Figures that leave their rows out may flatter it."""
+"""Labels that lie outside the model's classes by mistake. Leaving their rows out may flatter it."""
 
 import difflib
 import re

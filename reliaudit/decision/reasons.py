@@ -5,10 +5,10 @@ import math
 from reliaudit import wording
 from reliaudit.decision.claims import Claim
 from reliaudit.decision.conclusions import Status
-from reliaudit.decision.figures import NO_LABELS, Basis, Measured, basis_of
+from reliaudit.decision.figures import LEVEL, NO_LABELS, Basis, Measured, basis_of
 from reliaudit.decision.vocabulary import Vocabulary, slice_in_words
 from reliaudit.evaluation.frame import Frame
-from reliaudit.evaluation.metric import Metric
+from reliaudit.evaluation.metric import Metric, probability
 from reliaudit.stats import Estimate
 from reliaudit.table import RAW, Key
 
@@ -33,29 +33,24 @@ def headline(claim: Claim, figure: Measured) -> str:
 
 def grounds(claim: Claim, figure: Measured, status: Status, tail: float) -> str:
     """Say what decided the status."""
-    estimate, at_least, sites = (
-        figure.estimate,
-        claim.requirement.at_least,
-        dict(figure.key.options).get("sites"),
-    )
+    estimate, at_least = figure.estimate, claim.requirement.at_least
     if estimate.missing:
-        return (
-            figure.bar if figure.bar == NO_LABELS else wording.sentences(f"Why: {estimate.note}.", figure.bar)
-        )
+        return wording.sentences(f"Why: {estimate.note}." * (figure.bar != NO_LABELS), figure.bar)
     if figure.bar and status != "fail":
-        return f"That is no PASS{'' if math.isfinite(figure.slack) else ' and no FAIL'}. {figure.bar}"
+        return f"That gives no PASS{'' if math.isfinite(figure.slack) else ' and no FAIL'}. {figure.bar}"
     if math.isnan(figure.worst()):
         return f"It has no bounds: {estimate.note}."
     worst, best = (_value(claim.metric, bound) for bound in (figure.worst(), figure.best(tail)))
+    low, high = (worst, best) if at_least else (best, worst)
+    sites, note = dict(figure.key.options).get("sites"), estimate.note and f" ({estimate.note})"
     basis = wording.counted(estimate.groups, "site") if sites else Vocabulary.of(claim.dataset).size(estimate)
-    subject, note = "a new site's" if sites == "new" else "it", estimate.note and f" ({estimate.note})"
+    if sites == "new":
+        return f"From {basis}, expect {low} to {high} at a new site{note}. All of that range must meet the limit."
     if status == "inconclusive":
-        low, high = (worst, best) if at_least else (best, worst)
-        cause = "The sites leave it open" if sites == "new" else "The data are too few to tell"
-        return f"{cause}: from {basis}, {subject} could lie anywhere from {low} to {high}{note}."
-    side = "least" if at_least == (status == "pass") else "most"
-    bound = worst if status == "pass" else best
-    return f"From {basis}, {subject} is at {side} {bound} with 95% confidence, one-sided{note}."
+        return f"The data are too few to tell: on {basis}, it could lie anywhere from {low} to {high}{note}."
+    side, bound = "least" if at_least == (status == "pass") else "most", worst if status == "pass" else best
+    shared = ", allowing for the other checks" * (status == "fail" and tail < LEVEL)
+    return f"On {basis}{note}, it is at {side} {bound} (a one-sided 95% bound{shared})."
 
 
 def also(claim: Claim, figure: Measured) -> str:
@@ -101,7 +96,9 @@ def left_out(claim: Claim, figure: Measured, basis: Basis) -> str:
         if claim.metric.rate is not None and claim.keys == (key,) and not key.options:
             with_them = claim.estimate(key.given(rows="all"))
             if not with_them.missing and with_them.n != figure.estimate.n:
-                parts.append(f"Counting them, it is {_value(claim.metric, with_them.value)}.")
+                misses = figure.clears(figure.estimate.value) and not figure.clears(with_them.value)
+                warning = ", which misses the limit: to require that figure, add rows=all" * misses
+                parts.append(f"Counting them, it is {_value(claim.metric, with_them.value)}{warning}.")
     if basis.unlabelled_left_out:
         unlabelled = words.count(basis.unlabelled_left_out, "unlabelled")
         stood_for = claim.dataset.predictions.weights is not None and not figure.bar
@@ -140,58 +137,50 @@ def model_in_words(frame: Frame) -> str:
 
 def _stated(claim: Claim, key: Key, estimate: Estimate, scope: str = "") -> str:
     """State a figure as a sentence without its full stop."""
-    metric, words, options = (
-        claim.dataset.catalogue[key.metric],
-        Vocabulary.of(claim.dataset),
-        dict(key.options),
+    options = dict(key.options)
+    rows = options.pop("rows", "")
+    scopes = (
+        f"for {Vocabulary.of(claim.dataset).classes[-1]}" * bool(claim.label and not key.class_),
+        f"where {slice_in_words(key.slice)}" * bool(key.slice),
+        _OF_ROWS.get(rows, ""),
+        *map(_option_in_words, options, options.values()),
+        scope,
     )
-    name, argument = key.class_ and words.name(key.class_), key.argument
+    return ", ".join(filter(None, (_figure_in_words(claim, key, estimate, plain=not options), *scopes)))
+
+
+def _figure_in_words(claim: Claim, key: Key, estimate: Estimate, plain: bool) -> str:
+    metric, words = claim.dataset.catalogue[key.metric], Vocabulary.of(claim.dataset)
+    name, argument, value = (
+        key.class_ and words.name(key.class_),
+        key.argument,
+        _value(metric, estimate.value),
+    )
     if metric.argument is not None and metric.argument.kind == "class":
         argument = words.name(argument)
-    scopes = [
-        f"for {claim.label}" * bool(claim.label and not key.class_),
-        f"where {slice_in_words(key.slice)}" * bool(key.slice),
-        _OF_ROWS.get(options.pop("rows", ""), ""),
-        "pooled over sites" * bool(options.get("sites")),
-        *(
-            f"at a {option} of {_option(option, text)}"
-            for option, text in options.items()
-            if option != "sites"
-        ),
-        scope,
-    ]
-    if estimate.missing or not metric.phrase or options:
-        argument = argument and metric.argument and f" ({metric.argument.name} {argument})"
-        subject = f"{metric.label}{argument or ''}{name and f' for {name}'}"
-        text = (
-            f"{subject} cannot be measured"
-            if estimate.missing
-            else f"{subject} is {_value(metric, estimate.value)}"
-        )
-    else:
-        value = _value(metric, estimate.value)
-        countable = estimate.effective_size is not None and not basis_of(claim, key).weighted
-        hits = f"{round(estimate.value * estimate.n):,} of {estimate.n:,}"
-        text = (
-            metric.phrase.format(
-                count=hits if countable else f"an estimated {value} of",
-                cases=f"{name} {words.cases}".lstrip(),
-                noun=words.cases,
-                name=name,
-                argument=argument,
-            )
-            + f" ({value})" * countable
-        )
-    text = ", ".join(filter(None, (text, *scopes)))
-    return text + " (but any new site must meet it)" * (options.get("sites") == "new")
+    detail = f" ({metric.argument.name} {argument})" if metric.argument and argument else ""
+    subject = f"{metric.label}{detail}{name and f' for {name}'}"
+    if estimate.missing:
+        return f"{subject} cannot be measured"
+    # With weights, a share of the labelled rows is not what the figure estimates.
+    countable = plain and estimate.effective_size is not None and not basis_of(claim, key).weighted
+    count = f"{round(estimate.value * estimate.n):,} of {estimate.n:,}"
+    if not (metric.phrase and plain):
+        return f"{subject} is {value}{f' ({count} {words.cases})' * countable}"
+    return metric.phrase.format(
+        count=count if countable else f"an estimated {value} of",
+        cases=f"{name} {words.cases}".lstrip(),
+        noun=words.cases,
+        name=name,
+        argument=argument,
+    ) + (f" ({value})" if countable else "")
 
 
-def _option(name: str, text: str) -> str:
-    try:
-        return f"{100 * float(text):g}%" if name == "prevalence" else text
-    except ValueError:
-        return text
+def _option_in_words(name: str, text: str) -> str:
+    if name == "prevalence":
+        return f"at a prevalence of {100 * probability(text):g}%"
+    return "pooled over sites" if name == "sites" else f"with {name} {text}"
 
 
 def _value(metric: Metric, value: float) -> str:
-    return wording.figure(value, metric.unit)
+    return wording.figure(value, metric.unit).lstrip("+")

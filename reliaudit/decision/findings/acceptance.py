@@ -30,8 +30,8 @@ def accepted_errors(context: FindingContext) -> Answers:
         yield context.conclusion("change", -1, metric="accepted_accuracy")
         yield context.finding(
             severity,
-            f"Of the {words.cases} that the gate accepts on {context.name}, {percent(after.value)} are wrong, "
-            f"against {percent(before.value)} on {source.name}. {_commonest_mistake(context)}",
+            f"Of the {words.cases} that the gate accepts on {context.name}, {percent(after.value)} are "
+            f"wrong, against {percent(before.value)} on {source.name}. {_commonest_mistake(context)}",
             f"Errors among those accepted are {words.rate(after)}. The gate accepts "
             f"{percent(target.estimate('accept_rate').value)} of {words.cases}, against "
             f"{percent(source.estimate('accept_rate').value)} on {source.name}.",
@@ -63,8 +63,8 @@ def _commonest_mistake(context: FindingContext) -> str:
     pairs, which = np.unique((frame.labels * frame.k + frame.predicted)[wrong], return_inverse=True)
     most = int(np.bincount(which, None if frame.weights is None else frame.weights[wrong]).argmax())
     true, answer = (context.words.classes[c] for c in divmod(int(pairs[most]), frame.k))
-    seen = " labelled" * (frame.weights is not None)
-    return f"The commonest mistake is {true} accepted as {answer} ({(which == most).sum():,} of {len(which):,}{seen})."
+    count = f"{(which == most).sum():,} of {len(which):,}{' labelled' * (frame.weights is not None)}"
+    return f"The commonest mistake is {true} accepted as {answer} ({count})."
 
 
 @asked_if(has_policy, has_source)

@@ -11,7 +11,7 @@ from reliaudit.evaluation.frame import Frame
 from reliaudit.evaluation.study import Study
 
 ERROR_BUDGET = 0.05
-"""The chance of any false finding or conclusion. Every question asked of every dataset has an equal share."""
+"""The chance of any false finding or conclusion. Each question asked of each dataset has a share."""
 
 _SEVERITIES = ("serious", "warning", "info")
 # These say how far the others can be believed, so each comes first among those of its severity.
@@ -26,14 +26,14 @@ def examine(
     """Ask each question of each dataset, the least accurate target first."""
     datasets = [*sorted(study.targets, key=_accuracy), *filter(None, [study.source])]
     asked = [list(_questions(study, dataset, checks)) for dataset in datasets]
-    tail = budget / max(sum(map(len, asked)), 1)
+    share = budget / max(sum(_shares(ask) for questions in asked for ask, _ in questions), 1)
     findings: list[Finding] = []
     conclusions: list[Conclusion] = []
     for dataset, questions in zip(datasets, asked, strict=True):
         answers = [
             answer
             for ask, context in questions
-            for answer in _answers(ask, dataclasses.replace(context, tail=tail))
+            for answer in _answers(ask, dataclasses.replace(context, tail=share * _shares(ask)))
         ]
         found = [answer for answer in answers if isinstance(answer, Finding)]
         conclusions += (answer for answer in answers if isinstance(answer, Conclusion))
@@ -58,13 +58,17 @@ def _questions(
             yield ask, context
 
 
+def _shares(ask: _Question) -> int:
+    return getattr(ask, "shares", 1)
+
+
 def _answers(ask: _Question, context: FindingContext) -> Iterator[Finding | Conclusion]:
     try:
         for answer in ask(context) or ():
             if not (isinstance(answer, Conclusion) or getattr(answer, "severity", None) in _SEVERITIES):
                 raise InputError(
-                    f"The finding {context.kind!r} must yield context.finding(severity, text), with a severity "
-                    f"of serious, warning or info; got {answer!r:.80}."
+                    f"The finding {context.kind!r} must yield context.finding(severity, text), with a "
+                    f"severity of serious, warning or info; got {answer!r:.80}."
                 )
             yield answer
     except NotAvailable:
@@ -72,4 +76,5 @@ def _answers(ask: _Question, context: FindingContext) -> Iterator[Finding | Conc
 
 
 def _accuracy(target: Frame) -> float:
-    return target.estimate("accuracy").value if target.labelled else 1.0
+    accuracy = target.estimate("accuracy")
+    return 1.0 if accuracy.missing else accuracy.value

@@ -3,7 +3,7 @@
 import numpy as np
 
 from reliaudit import wording
-from reliaudit.analyses.baselines import class_shares, entropy
+from reliaudit.analyses.baselines import entropy
 from reliaudit.decision.findings.context import (
     MATERIAL,
     Answers,
@@ -13,7 +13,7 @@ from reliaudit.decision.findings.context import (
     labelled,
 )
 from reliaudit.evaluation.estimates.costs import costs_of, row_costs
-from reliaudit.evaluation.estimates.guessing import commonest_class
+from reliaudit.evaluation.estimates.guessing import class_shares, commonest_class
 from reliaudit.evaluation.frame import Frame
 from reliaudit.metrics.calibration import row_nll
 from reliaudit.stats import Estimate
@@ -33,7 +33,8 @@ def no_skill(context: FindingContext) -> Answers:
         yield context.finding(
             "serious",
             f"On {context.name} the model gives every {words.case} the same scores, so it tells none apart.",
-            f"That is on {words.count(len(frame))}. Check that the right column was read, and that the model ran.",
+            f"That is on {words.count(len(frame))}. Check that the right column was read, and that the model "
+            "ran.",
             section="accuracy",
         )
         return
@@ -50,7 +51,8 @@ def answers_by_rule(frame: Frame) -> bool:
 
 def _same_scores(frame: Frame) -> bool:
     rows = frame.predictions
-    return len(rows) > 2 and bool((rows.scores == rows.scores[0]).all() and np.ptp(frame.raw.predicted) == 0)
+    answers = rows.predicted if rows.answers is None else rows.answers
+    return len(rows) > 2 and bool((rows.scores == rows.scores[0]).all() and np.ptp(answers) == 0)
 
 
 def _by_accuracy(context: FindingContext, tail: float) -> Answers:
@@ -87,7 +89,8 @@ def _by_class(context: FindingContext, tail: float) -> Answers:
         yield context.finding(
             "warning",
             f"On {context.name} the answers are little or no better than a constant guess: with each class "
-            f"counting equally they are right {percent(balanced.value)} of the time, against its {percent(chance)}.",
+            f"counting equally they are right {percent(balanced.value)} of the time, against its "
+            f"{percent(chance)}.",
             wording.sentences(f"Balanced accuracy is {context.words.rate(balanced)}.", _losses(context)),
             section="accuracy",
         )
@@ -105,8 +108,8 @@ def _by_cost(context: FindingContext, tail: float) -> Answers:
         )
         yield context.finding(
             "serious" if largest < 0 else "warning",
-            f"On {context.name} the model's answers cost {'more' if largest < 0 else 'little or no less'} than "
-            f"a constant guess: {cost} a {words.case}, against {constant} for always answering "
+            f"On {context.name} the model's answers cost {'more' if largest < 0 else 'little or no less'} "
+            f"than a constant guess: {cost} a {words.case}, against {constant} for always answering "
             f"{words.classes[best]}.",
             f"What it saves lies between {low} and {high} (95% interval), on {words.size(own)}.",
             section="accuracy",

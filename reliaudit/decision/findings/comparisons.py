@@ -65,7 +65,7 @@ def benefit(context: FindingContext) -> Answers:
         for frame in (dataset.stages if dataset.k == 2 else [dataset])
         for c in classes
     }
-    # At one threshold either a win is false, which takes one test to go wrong, or a loss, which takes one of two.
+    # A false win takes one given test to go wrong, and a false loss either of two.
     tail = context.tail / (2 * sum(map(len, curves.values())))
 
     def outcome(point: Point) -> int:

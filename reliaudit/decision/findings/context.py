@@ -29,7 +29,7 @@ class FindingContext:
     Attributes
     ----------
     dataset : Frame
-        All its rows. ``dataset.estimate("accuracy")`` gives a figure, and ``dataset.reference`` is the source.
+        All its rows. ``dataset.estimate("accuracy")`` gives a figure; ``dataset.reference`` is the source.
     checks : tuple of Check
         The requirements that were judged on it.
     tail : float
@@ -97,11 +97,13 @@ class FindingContext:
         return self.dataset.reference.measured
 
 
-def asked_if(*conditions: Callable[[FindingContext], bool]) -> Callable[[_Question], _Question]:
-    """Mark where a question applies, so that it takes no share of the error budget elsewhere."""
+def asked_if(
+    *conditions: Callable[[FindingContext], bool], shares: int = 1
+) -> Callable[[_Question], _Question]:
+    """Mark where a question applies, and so takes its ``shares`` of the error budget."""
 
     def mark(question: _Question) -> _Question:
-        vars(question)["conditions"] = conditions
+        vars(question).update(conditions=conditions, shares=shares)
         return question
 
     return mark
@@ -142,8 +144,7 @@ def has_outside_rows(context: FindingContext) -> bool:
 
 
 def has_costs(context: FindingContext) -> bool:
-    policy = context.dataset.policy
-    return policy is not None and policy.costs is not None
+    return context.dataset.has_costs
 
 
 def severity_of(harm: float, before: float = 1.0) -> Severity:

@@ -53,7 +53,8 @@ def under_coverage(context: FindingContext) -> Answers:
     yield context.finding(
         severity,
         f"On {context.name}, {subject} under-covered: the conformal set holds the true class for "
-        f"{percent(estimates[worst].value)} of {'them' if worst == k else f'its {words.cases}'}, where the aim "
+        f"{percent(estimates[worst].value)} of {'them' if worst == k else f'its {words.cases}'}, where the "
+        "aim "
         f"is {100 * (1 - alpha):g}%." + (also and f" So {'are' if others[1:] else 'is'} {also}."),
         f"Coverage is {words.rate(estimates[worst])}."
         + ("" if worst == k else f" Over all classes it is {percent(estimates[k].value)}.")

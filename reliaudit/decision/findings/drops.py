@@ -5,7 +5,6 @@ from collections.abc import Sequence
 import numpy as np
 
 from reliaudit import wording
-from reliaudit.analyses.baselines import class_shares
 from reliaudit.decision.conclusions import Finding
 from reliaudit.decision.figures import LEVEL
 from reliaudit.decision.findings.baselines import answers_by_rule
@@ -20,6 +19,7 @@ from reliaudit.decision.findings.context import (
     severity_of,
 )
 from reliaudit.evaluation.estimates.drops import Cause, cause_of_drop
+from reliaudit.evaluation.estimates.guessing import class_shares
 from reliaudit.stats import independent_difference
 from reliaudit.wording import percent
 
@@ -41,10 +41,10 @@ def cost_rise(context: FindingContext) -> Answers:
     yield context.conclusion("change", 1, metric="expected_cost")
     yield context.finding(
         "serious" if rise.value >= _MUCH_DEARER * abs(before.value) else "warning",
-        f"The cost a {words.case} rises from {was} on {context.source.name} to {now} on {context.name}. With no "
-        f"model it would be {guess} there.",
-        f"The rise lies between {low} and {high} (95% interval), on {words.size(after)}. A different class mix "
-        "alone can move it.",
+        f"The cost a {words.case} rises from {was} on {context.source.name} to {now} on {context.name}. With "
+        f"no model it would be {guess} there.",
+        f"The rise lies between {low} and {high} (95% interval), on {words.size(after)}. A different class "
+        "mix alone can move it.",
         section="accuracy",
     )
 
@@ -60,8 +60,8 @@ def accuracy_drop(context: FindingContext) -> Answers:
     yield context.finding(
         "info" if has_costs(context) else severity,
         wording.sentences(
-            f"Accuracy drops from {percent(before.value)} on {context.source.name} to {percent(after.value)} on "
-            f"{context.name}.",
+            f"Accuracy drops from {percent(before.value)} on {context.source.name} to {percent(after.value)} "
+            f"on {context.name}.",
             "The drop is real, but small." if severity == "info" else _blame(cause),
             "With costs, judge by the cost, not by this." if has_costs(context) else _beside_a_guess(context),
         ),
@@ -92,7 +92,8 @@ def _beside_a_guess(context: FindingContext) -> str:
     frame, shares = context.measured, class_shares(context.measured)
     if shares.max() == 1 or shares.max() < frame.estimate("accuracy").value or answers_by_rule(frame):
         return ""
-    return f"Always answering {context.words.classes[shares.argmax()]} would score {percent(shares.max())} there."
+    commonest = context.words.classes[shares.argmax()]
+    return f"Always answering {commonest} would score {percent(shares.max())} there."
 
 
 def _required(context: FindingContext) -> list[int]:
@@ -102,7 +103,8 @@ def _required(context: FindingContext) -> list[int]:
     return chosen if len(chosen) < context.dataset.k or len(chosen) <= _MOST_REQUIRED else []
 
 
-@asked_if(compared, lambda context: bool(_required(context)))
+# The user has said beforehand that these classes matter, so they get about a third of the budget.
+@asked_if(compared, lambda context: bool(_required(context)), shares=12)
 def required_class_drop(context: FindingContext) -> Answers:
     for c in _dropped(context, _required(context), MATERIAL):
         yield _class_finding(context, c)
@@ -133,7 +135,8 @@ def _class_finding(context: FindingContext, worst: int, *others: int) -> Finding
         f"On {context.name} the model recognises {percent(after[worst].value)} of {words.classes[worst]} "
         f"{words.cases}, down from {percent(before[worst].value)}."
         + (also and f" Sensitivity also falls for {also}."),
-        f"Sensitivity for {words.classes[worst]} is {words.rate(after[worst])}: a drop of {wording.interval(drop)}.",
+        f"Sensitivity for {words.classes[worst]} is {words.rate(after[worst])}: a drop of "
+        f"{wording.interval(drop)}.",
         kind="class_drop",
         section="accuracy",
         class_=context.dataset.classes[worst],
@@ -142,7 +145,7 @@ def _class_finding(context: FindingContext, worst: int, *others: int) -> Finding
 
 @asked_if(compared)
 def overconfidence(context: FindingContext) -> Answers:
-    """Confidence is the likeliest class's, so it is set against that class's accuracy, whatever is answered."""
+    """Set confidence against the accuracy of the likeliest class, whatever the rule answers."""
     frame = context.measured
     claimed = frame.estimate("mean_confidence").value
     before, after = (

@@ -26,8 +26,8 @@ def not_at_random(context: FindingContext) -> Answers:
     if (bias := context.dataset.raw.shared(doubts.bias_of, context.tail)) is not None:
         yield context.finding(
             "serious",
-            f"The labels in {context.name} were not drawn at random, so no figure there, good or bad, need hold "
-            f"for its other {context.words.cases}. {doubts.REMEDY}",
+            f"The labels in {context.name} were not drawn at random, so no figure there, good or bad, need "
+            f"hold for its other {context.words.cases}. {doubts.REMEDY}",
             doubts.bias_in_words(context.dataset, bias),
             section="classes",
         )
@@ -54,20 +54,25 @@ def outside_classes(context: FindingContext) -> Answers:
     share = dataset.estimate("ood_base_rate")
     if share.value < MATERIAL:
         return
-    known, everyone = (dataset.estimate(key) for key in ("accuracy", "accuracy[rows=all]"))
-    counts = dict(sorted(rows.outside_labels.items(), key=lambda item: -item[1]))
+    counts = rows.outside_labels
+    commonest = sorted(counts, key=lambda label: -counts[label])[:_MOST_NAMED]
     yield context.finding(
         "serious" if share.value >= 2 * SERIOUS else "warning",
         wording.sentences(
             f"On {context.name}, {rows.outside.sum():,} of {words.count(share.n, 'labelled')} "
             f"({percent(share.value)}{'' if rows.weights is None else ' by weight'}) belong to none of the "
-            "model's classes. It answers each of them wrongly, and most figures leave them out. Counting them, "
-            f"accuracy is {percent(everyone.value)}, not {percent(known.value)}.",
+            "model's classes. It cannot get them right, and most figures leave them out.",
+            _accuracy(context) if dataset.has_answers else "",
             _accepted(context) if has_policy(context) else "",
         ),
-        wording.sentences(*(_answers_to(context, label) for label in list(counts)[:_MOST_NAMED])),
+        wording.sentences(*(_answers_to(context, label) for label in commonest if dataset.has_answers)),
         section="ood",
     )
+
+
+def _accuracy(context: FindingContext) -> str:
+    known, everyone = (context.dataset.estimate(key).value for key in ("accuracy", "accuracy[rows=all]"))
+    return f"Counting them, accuracy is {percent(everyone)}, not {percent(known)}."
 
 
 def _accepted(context: FindingContext) -> str:

@@ -30,11 +30,12 @@ def certified_gate(context: FindingContext) -> Answers:
     if errors.bounds(context.tail)[0] > gate.max_error:
         yield context.finding(
             "serious",
-            f"The certified gate's limit does not hold on {context.name}: {wording.percent(errors.value)} of the "
-            f"{words.cases} that it accepts there are errors, where the limit is {100 * gate.max_error:g}%.",
+            f"The certified gate's limit does not hold on {context.name}: {wording.percent(errors.value)} of "
+            f"the {words.cases} that it accepts there are errors, where the limit is "
+            f"{100 * gate.max_error:g}%.",
             f"Errors among those accepted are {words.rate(errors)}"
-            f"{', counting those outside the classes' * bool(frame.predictions.outside.any())}. The certificate "
-            f"is for {gate.promise}, on cases like those it was fitted on.",
+            f"{', counting those outside the classes' * bool(frame.predictions.outside.any())}. The "
+            f"certificate is for {gate.promise}, on cases like those it was fitted on.",
             section="gate",
         )
 
@@ -68,8 +69,8 @@ def operating_point(context: FindingContext) -> Answers:
         if _speaks_for_the_policy(context):
             yield context.finding(
                 "serious",
-                f"No threshold was found for {rule.promise}. A figure of this rule that looks good says nothing "
-                "of the model.",
+                f"No threshold was found for {rule.promise}. A figure of this rule that looks good says "
+                "nothing of the model.",
                 rule.note_,
                 section="accuracy",
                 class_=rule.class_,

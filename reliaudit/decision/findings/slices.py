@@ -44,9 +44,9 @@ def worst_coverage(context: FindingContext) -> Answers:
         :1
     ]:
         text = (
-            f"On {context.name}, {context.words.cases} where {slice_in_words(worst.levels)} are under-covered: "
-            f"the conformal set holds the true class for {percent(worst.inside.value)} of them, against "
-            f"{percent(worst.outside.value)} elsewhere."
+            f"On {context.name}, {context.words.cases} where {slice_in_words(worst.levels)} are "
+            f"under-covered: the conformal set holds the true class for {percent(worst.inside.value)} of "
+            f"them, against {percent(worst.outside.value)} elsewhere."
         )
         yield _finding(context, text, worst, searched)
 
@@ -67,9 +67,9 @@ def _finding(context: FindingContext, text: str, worst: Slice, searched: int) ->
     return context.finding(
         "warning" if deployed(context) else "info",
         text,
-        f"It rests on {context.words.size(worst.inside)}. Allowing for the {searched:,} slices searched, the gap "
-        f"is at least {wording.points(worst.shortfall.bounds(0.025 / searched)[0])}. The slice's class mix "
-        "may be the cause.",
+        f"It rests on {context.words.size(worst.inside)}. Allowing for the {searched:,} slices searched, the "
+        f"gap is at least {wording.points(worst.shortfall.bounds(0.025 / searched)[0])}. The slice's class "
+        "mix may be the cause.",
         section="subgroups",
     )
 

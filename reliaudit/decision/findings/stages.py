@@ -45,8 +45,9 @@ def _other_status(context: FindingContext, check: Check, others: list[Check]) ->
     also = wording.joined(each.requirement for each in others)
     return context.finding(
         severity,
-        f"On {context.name}, {check.requirement} depends on which model is deployed: {check.status.upper()} at "
-        f"{value} for {judged}, which was judged, but {str(check.other_status).upper()} at {other_value} for {other}.",
+        f"On {context.name}, {check.requirement} depends on which model is deployed: {check.status.upper()} "
+        f"at {value} for {judged}, which was judged, but {str(check.other_status).upper()} at {other_value} "
+        f"for {other}.",
         wording.sentences(
             "The verdict holds only for the one that was judged. `reliaudit validate`, or stage=raw in a "
             "requirement, judges the model as it is.",
@@ -84,8 +85,8 @@ def _moved_sensitivity(context: FindingContext) -> Answers:
     yield context.finding(
         "info" if fall < 0 or chosen else "serious" if fall >= 2 * SERIOUS else "warning",
         f"On {context.name}, {model_in_words(frame)} finds {percent(after[worst].value)} of "
-        f"{words.classes[worst]} {words.cases}, where the model as it is finds {percent(before[worst].value)}."
-        + (also and f" Sensitivity also moves for {also}."),
+        f"{words.classes[worst]} {words.cases}, where the model as it is finds "
+        f"{percent(before[worst].value)}." + (also and f" Sensitivity also moves for {also}."),
         f"Of {words.size(after[worst])}, it loses {lost[worst]:,} and gains {gained[worst]:,}."
         + ("" if chosen else " To choose this trade yourself, give --threshold, --operate or --cost."),
         kind="sensitivity_moved",

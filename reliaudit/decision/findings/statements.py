@@ -63,7 +63,8 @@ def _without_labels(context: FindingContext) -> Iterator[Finding]:
     else:
         yield context.finding(
             "info",
-            f"No {words.case} in {context.name} is of one of the model's classes, so there is no accuracy to measure.",
+            f"No {words.case} in {context.name} is of one of the model's classes, so there is no accuracy to "
+            "measure.",
             f"Its labels are {wording.joined(map(words.name, rows.outside_labels))}.",
             kind="no_labels",
             section="ood",

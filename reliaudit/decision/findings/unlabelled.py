@@ -58,8 +58,8 @@ def estimates(context: FindingContext) -> Answers:
             f"The label-free estimates for {context.name} cannot be trusted: they assume that only the class "
             "mix changed, but the cases themselves differ. Label some.",
             wording.sentences(
-                f"The closest class mix of the source still leaves the outputs {percent(test.distance)} apart "
-                f"({wording.p_value(test.p_value)}).",
+                f"The closest class mix of the source still leaves the outputs {percent(test.distance)} "
+                f"apart ({wording.p_value(test.p_value)}).",
                 _UNWEIGHTED * figures.ignores_weights,
             ),
             section="label_free",
@@ -74,11 +74,12 @@ def estimates(context: FindingContext) -> Answers:
     yield context.finding(
         "info",
         f"{context.name} has {'few' if context.dataset.labelled else 'no'} labels. From confidence alone, "
-        f"{subject} is estimated at {percent(min(guesses.values()))} to {percent(max(guesses.values()))}, against "
-        f"{percent(source.resampler.rate(source.top_right).value)} on {source.name}. The truth can be far lower, "
-        "and nothing passes on such estimates.",
+        f"{subject} is estimated at {percent(min(guesses.values()))} to {percent(max(guesses.values()))}, "
+        f"against {percent(source.resampler.rate(source.top_right).value)} on {source.name}. The truth can "
+        "be far lower, and nothing passes on such estimates.",
         wording.sentences(
-            f"It is {wording.joined(f'{percent(value)} by {_METHODS[name]}' for name, value in guesses.items())}, "
+            "It is "
+            f"{wording.joined(f'{percent(value)} by {_METHODS[name]}' for name, value in guesses.items())}, "
             f"on {context.words.count(figures.rows)}.",
             _class_mix(context, figures),
             f"Their assumption is untested: the test {test}." if isinstance(test, str) else "",

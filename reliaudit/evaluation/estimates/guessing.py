@@ -2,7 +2,10 @@
 
 from typing import TYPE_CHECKING
 
+import numpy as np
+
 from reliaudit import wording
+from reliaudit.arrays import Array
 from reliaudit.evaluation.metric import Metric
 from reliaudit.stats import Estimate
 
@@ -10,8 +13,13 @@ if TYPE_CHECKING:
     from reliaudit.evaluation.frame import Frame
 
 
+def class_shares(frame: "Frame") -> Array:
+    counts = np.bincount(frame.labels, frame.weights, frame.k)
+    return np.asarray(counts / counts.sum())
+
+
 def commonest_class(frame: "Frame") -> int:
-    return int(frame.counts.actual[0].argmax())
+    return int(class_shares(frame).argmax())
 
 
 def constant_accuracy(frame: "Frame") -> Estimate:
