@@ -1,36 +1,87 @@
-"""How often an audit reports a finding where nothing is wrong, and how often it finds a planted fault."""
+"""How often an audit states something where nothing is wrong, and how often it finds a planted fault."""
 
 import dataclasses
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
 import numpy as np
 
 from reliaudit.arrays import Array
-from reliaudit.decision.conclusions import Finding
+from reliaudit.decision import parse_requirements
+from reliaudit.decision.claims import claims_of
+from reliaudit.decision.conclusions import Conclusion, Finding
 from reliaudit.decision.findings import examine
-from reliaudit.decision.label_free import Reference
+from reliaudit.decision.verdict import checks_of
+from reliaudit.evaluation.frame import Frame
+from reliaudit.evaluation.study import Study
+from reliaudit.policy import Policy
 from reliaudit.predictions import Predictions
+from reliaudit.table import RAW
 from reliaudit.workflows.auditing import prepare
+from simulations import Measured
 from simulations.population import BUILT_INS
-from simulations.worlds import Scenario, World
+from simulations.worlds import SCENARIOS, Scenario, World
 
-# These say what could not be found, and claim no difference.
-_STATEMENTS = ("too_few", "no_change", "no_labels")
+# These claim no difference: they say what could not be found, or repeat two checks.
+_STATEMENTS = ("too_few", "no_change", "no_labels", "stage_differs")
 _WORLD, _PATIENTS = World(prevalence=(0.5, 0.25, 0.15, 0.1)), 500
 _OTHER_MIX = dataclasses.replace(_WORLD, prevalence=(0.1, 0.15, 0.25, 0.5), trained_on=_WORLD.prevalence)
+_POPULATION = 20_000
+
+
+def results(scale: float = 1.0) -> Iterator[Measured]:
+    """Give the false statements in each scenario, and the planted faults that are found."""
+    repeats = max(round(150 * scale), 1)
+    for name, scenario in SCENARIOS.items():
+        for target, share in false_findings(scenario, repeats).items():
+            yield Measured(name, f"{target} target", "any false finding or conclusion", share, repeats)
+    repeats = max(round(50 * scale), 1)
+    for name, fault in FAULTS.items():
+        for question, share in detections(fault, repeats).items():
+            yield Measured(name, question, "found", share, repeats)
 
 
 def false_findings(scenario: Scenario, repeats: int, seed: int = 0) -> dict[str, float]:
-    """Give the share of audits with any finding, where the targets are drawn just as the source is."""
+    """Give the share of audits that state anything false, where the targets are drawn just as the source is.
+
+    That counts the findings, and the conclusions that the report's sections and the terminal state.
+    """
     rng, (world, patients) = np.random.default_rng(seed), scenario
-    with_labels: list[bool] = []
-    without: list[bool] = []
+    population = world.draw(_POPULATION, rng)
+    alarms: dict[str, list[bool]] = {"labelled": [], "unlabelled": []}
     for _ in range(repeats):
         source, target = (world.draw(count, rng, attributes=True) for count in (4 * patients, patients))
-        for alarms, rows in ((with_labels, target), (without, _unlabelled(target))):
-            alarms.append(any(finding.kind not in _STATEMENTS for finding in _findings(source, rows)))
-    return {"labelled": float(np.mean(with_labels)), "unlabelled": float(np.mean(without))}
+        for name, rows in (("labelled", target), ("unlabelled", _unlabelled(target))):
+            study, statements = _stated(source, rows, "sensitivity[class=B]>=0.5")
+            alarms[name].append(any(_false(statements, study, population)))
+    return {name: float(np.mean(each)) for name, each in alarms.items()}
+
+
+def _false(statements: list[Finding | Conclusion], study: Study, population: Predictions) -> Iterator[bool]:
+    """Net benefit, and what calibration does, can differ without a shift. The population says if they do."""
+    assert isinstance(study.policy, Policy)
+    everyone = None
+    for each in statements:
+        if each.kind not in ("benefit", "sensitivity_moved"):
+            yield each.kind not in _STATEMENTS
+            continue
+        everyone = everyone or Frame(population).under(study.policy)
+        c = study.classes.index(each.class_)
+        if isinstance(each, Conclusion):
+            frame = everyone.raw if each.stage == RAW else everyone
+            yield any(_lead(frame, c, threshold) * each.side <= 0 for threshold in each.thresholds or ())
+        else:
+            moved = [
+                frame.right[frame.labels == c].mean() - frame.raw.right[frame.labels == c].mean()
+                for frame in (everyone, study.targets[0])
+            ]
+            yield moved[0] * moved[1] <= 0
+
+
+def _lead(frame: Frame, c: int, threshold: float) -> float:
+    """Give the model's net benefit, less the better of acting on all and on none."""
+    worth = np.where(frame.labels == c, 1, -threshold / (1 - threshold))
+    return float(np.mean(worth * (frame.probs[:, c] >= threshold)) - max(worth.mean(), 0))
 
 
 class Fault(NamedTuple):
@@ -39,6 +90,7 @@ class Fault(NamedTuple):
     plant: Callable[[Predictions], Predictions]
     looked_for: dict[str, tuple[str, str]]
     world: World = _WORLD
+    required: str = "accuracy>=0.5"
 
 
 def detections(fault: Fault, repeats: int, seed: int = 0) -> dict[str, float]:
@@ -46,7 +98,8 @@ def detections(fault: Fault, repeats: int, seed: int = 0) -> dict[str, float]:
     rng, found = np.random.default_rng(seed), dict.fromkeys(fault.looked_for, 0)
     for _ in range(repeats):
         source = _WORLD.draw(4 * _PATIENTS, rng, attributes=True)
-        findings = _findings(source, fault.plant(fault.world.draw(_PATIENTS, rng, attributes=True)))
+        target = fault.plant(fault.world.draw(_PATIENTS, rng, attributes=True))
+        findings = [each for each in _stated(source, target, fault.required)[1] if isinstance(each, Finding)]
         for question, (kind, words) in fault.looked_for.items():
             found[question] += any(
                 (f.dataset, f.kind) == ("target", kind) and words in f.text for f in findings
@@ -54,9 +107,12 @@ def detections(fault: Fault, repeats: int, seed: int = 0) -> dict[str, float]:
     return {question: count / repeats for question, count in found.items()}
 
 
-def _findings(source: Predictions, target: Predictions) -> Sequence[Finding]:
+def _stated(
+    source: Predictions, target: Predictions, required: str
+) -> tuple[Study, list[Finding | Conclusion]]:
     study = prepare(source, {"target": target}, registry=BUILT_INS)[0]
-    return examine(study, Reference(study))[0]
+    findings, conclusions = examine(study, checks_of(claims_of(study, parse_requirements(required))))
+    return study, [*findings, *conclusions]
 
 
 def _unlabelled(rows: Predictions) -> Predictions:
@@ -101,6 +157,14 @@ FAULTS = {
             "B's sensitivity": ("class_drop", "of B cases"),
             "B under-covered": ("coverage", "B is under-covered"),
         },
+    ),
+    "Class B, which is required, loses a third of its evidence": Fault(
+        lambda rows: _weakened(rows, 1 / 3, rows.labels == 1),
+        {"B's sensitivity": ("class_drop", "of B cases")},
+        required="sensitivity[class=B]>=0.5",
+    ),
+    "The outputs lose 70% of their scale": Fault(
+        lambda rows: rows.replace(logits=0.3 * rows.logits), {"few accepted": ("fewer_accepted", "")}
     ),
     "The face loses half its evidence": Fault(
         lambda rows: _weakened(rows, 0.5, rows.attributes["site"] == "face"),

@@ -128,9 +128,9 @@ def _bar(claim: Claim, key: Key) -> tuple[str, float]:
             return where + doubt, math.inf
         if "rows" not in dict(claim.key.options) and (doubt := doubts.outside_by_mistake(frame)):
             return where + doubt, _open_share(claim, basis)
-        is_difference = metric.unit in ("points", "gap") and frame.reference is not None
-        if is_difference and frame.reference and (doubt := doubts.doubt_about_labels(frame.reference)):
-            return f"In {frame.reference.name}: {doubt}", math.inf
+        source = frame.reference if key.metric.endswith("_drop") else None
+        if source is not None and (doubt := doubts.doubt_about_labels(source)):
+            return f"In {source.name}: {doubt}", math.inf
     if metric.over_classes and basis.absent:
         words = Vocabulary.of(claim.dataset)
         names = wording.joined(map(words.name, basis.absent), "or")

@@ -9,14 +9,15 @@ from typing import NamedTuple
 
 import numpy as np
 
-from reliaudit.arrays import Array
+from reliaudit.arrays import Array, row_blocks
 from reliaudit.labels import UNLABELLED
 from reliaudit.predictions import Predictions
 from reliaudit.stats import Estimate, independent_difference
 from reliaudit.stats.binomial import grouped_rate
 
 _MOST_CLASSES = 10
-_HIGHEST_SHARES = (0.02, 0.1, 0.25, 0.5, 0.75, 0.9)
+_SHARES = (0.02, 0.1, 0.25, 0.5, 0.75, 0.9)
+_SUREST = "that the model is surest of"
 # If some rows' chance of a label is within this factor of the others', no rate moves by over half a point.
 _HARMLESS_ODDS = 1.02
 # Weights that leave this share of a gap standing have nothing to do with who was labelled.
@@ -83,12 +84,19 @@ def _output_traits(rows: Predictions, names: Sequence[str]) -> Iterator[tuple[st
     commonest = np.argsort(-np.bincount(answers, minlength=len(names)), kind="stable")[:_MOST_CLASSES]
     for c in commonest if len(names) > 2 else [1]:
         yield f"are answered {names[c]}", answers == c
-    yield from _highest(rows.confidence, "that the model is surest of", (0.25, 0.5, 0.75, 0.9))
-    if rows.kind != "top1" and len(names) <= _MOST_CLASSES:
-        probabilities = rows.probabilities
-        for c in range(len(names)) if len(names) > 2 else [1]:
-            shares = _HIGHEST_SHARES if len(names) == 2 else _HIGHEST_SHARES[:4]
-            yield from _highest(probabilities[:, c], f"that score highest for {names[c]}", shares)
+    if rows.kind == "top1":
+        yield from _highest(rows.scores, _SUREST, _SHARES)
+    elif len(names) == 2:
+        # Unlike probabilities, these do not round to 1.
+        margins = rows.scores[:, 1] - rows.scores[:, 0]
+        yield from _highest(margins, f"that score highest for {names[1]}", _SHARES)
+        yield from _highest(np.abs(margins), _SUREST, _SHARES[2:])
+    else:
+        blocks = (rows.subset(block).probabilities for block in row_blocks(rows.scores))
+        kept = np.concatenate([np.c_[each.max(axis=1), each[:, commonest]] for each in blocks])
+        yield from _highest(kept[:, 0], _SUREST, _SHARES[2:])
+        for c, scores in zip(commonest, kept[:, 1:].T, strict=True):
+            yield from _highest(scores, f"that score highest for {names[c]}", _SHARES[:4])
 
 
 def _highest(scores: Array, words: str, shares: Sequence[float]) -> Iterator[tuple[str, Array]]:

@@ -9,6 +9,7 @@ from reliaudit.decision.figures import LEVEL, NO_LABELS, Basis, Measured, basis_
 from reliaudit.decision.vocabulary import Vocabulary, slice_in_words
 from reliaudit.evaluation.frame import Frame
 from reliaudit.evaluation.metric import Metric, probability
+from reliaudit.policy import Policy
 from reliaudit.stats import Estimate
 from reliaudit.table import RAW, Key
 
@@ -45,7 +46,7 @@ def grounds(claim: Claim, figure: Measured, status: Status, tail: float) -> str:
     sites, note = dict(figure.key.options).get("sites"), estimate.note and f" ({estimate.note})"
     basis = wording.counted(estimate.groups, "site") if sites else Vocabulary.of(claim.dataset).size(estimate)
     if sites == "new":
-        return f"From {basis}, expect {low} to {high} at a new site{note}. All of that range must meet the limit."
+        return f"From {basis}, expect {low} to {high} at a new site{note}. All of that must meet the limit."
     if status == "inconclusive":
         return f"The data are too few to tell: on {basis}, it could lie anywhere from {low} to {high}{note}."
     side, bound = "least" if at_least == (status == "pass") else "most", worst if status == "pass" else best
@@ -121,10 +122,24 @@ def which_model(claim: Claim, other: Measured | None, other_status: Status | Non
     return f"{judged} For {model_in_words(frame)} it is {value}: {other_status.upper()}."
 
 
+def seen_before(claim: Claim) -> str:
+    """Warn where the policy is judged on what it was fitted on."""
+    seen = any(frame.shared(_was_fitted_on) for frame in claim.frames)
+    return "The policy was fitted on many of these very cases, which flatters it." * seen
+
+
+def _was_fitted_on(frame: Frame) -> bool:
+    return (
+        frame.stage != RAW
+        and isinstance(frame.policy, Policy)
+        and frame.policy.was_fitted_on(frame.predictions)
+    )
+
+
 def model_in_words(frame: Frame) -> str:
     """Tell the model as it is from the model with what a policy fitted for it."""
     policy = frame.policy
-    if frame.decisions is None or policy is None:
+    if frame.stage == RAW or not isinstance(policy, Policy):
         return "the model as it is"
     fitted = {
         "refitted head": policy.head is not None and policy.head.weights is not None,

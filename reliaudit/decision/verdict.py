@@ -83,6 +83,7 @@ def _check(claim: Claim, tested: Sequence[tuple[Measured, float]], other_stage: 
             reasons.beside(claim, figure) if status != "fail" or claim.metric.needs_policy else "",
             reasons.left_out(claim, figure, basis),
             reasons.which_model(claim, other, None if other_status == status else other_status),
+            reasons.seen_before(claim),
         ),
         metric=claim.key.metric,
         class_=claim.label or claim.key.class_,

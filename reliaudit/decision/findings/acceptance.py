@@ -17,6 +17,7 @@ from reliaudit.decision.findings.context import (
     severity_of,
 )
 from reliaudit.stats import independent_difference
+from reliaudit.table import Key
 from reliaudit.wording import percent
 
 
@@ -69,10 +70,14 @@ def _commonest_mistake(context: FindingContext) -> str:
 
 @asked_if(has_policy, has_source)
 def fewer_accepted(context: FindingContext) -> Answers:
-    before, after = (frame.estimate("accept_rate") for frame in (context.source, context.measured))
+    """Count every case, whatever its label: the gate meets them all."""
+    key, source = Key("accept_rate").given(rows="all"), context.dataset.reference
+    assert source is not None
+    before, after = source.estimate(key), context.dataset.estimate(key)
     fall, words = independent_difference(before, after), context.words
     if fall.value >= max(before.value / 2, SERIOUS) and context.beyond_noise(fall):
-        yield context.conclusion("change", -1, metric="accept_rate")
+        same_rows = (before.n, after.n) == (len(context.source), len(context.measured))
+        yield context.conclusion("change", -1, metric=key.metric if same_rows else key.name)
         yield context.finding(
             "warning",
             f"On {context.name} the gate accepts only {percent(after.value)} of {words.cases}, against "

@@ -4,6 +4,7 @@ import dataclasses
 from collections.abc import Callable, Iterable, Iterator, Sequence
 
 from reliaudit.decision.conclusions import Check, Conclusion, Finding
+from reliaudit.decision.doubts import not_at_random
 from reliaudit.decision.findings.context import FindingContext, deployed
 from reliaudit.decision.findings.statements import statements
 from reliaudit.errors import InputError, NotAvailable
@@ -24,7 +25,7 @@ def examine(
     study: Study, checks: Sequence[Check] = (), budget: float = ERROR_BUDGET
 ) -> tuple[list[Finding], list[Conclusion]]:
     """Ask each question of each dataset, the least accurate target first."""
-    datasets = [*sorted(study.targets, key=_accuracy), *filter(None, [study.source])]
+    datasets = [*sorted(study.targets, key=_accuracy), *([] if study.source is None else [study.source])]
     asked = [list(_questions(study, dataset, checks)) for dataset in datasets]
     share = budget / max(sum(_shares(ask) for questions in asked for ask, _ in questions), 1)
     findings: list[Finding] = []
@@ -36,7 +37,10 @@ def examine(
             for answer in _answers(ask, dataclasses.replace(context, tail=share * _shares(ask)))
         ]
         found = [answer for answer in answers if isinstance(answer, Finding)]
-        conclusions += (answer for answer in answers if isinstance(answer, Conclusion))
+        # A finding has the caveat on picked labels beside it, but a section's "better" would stand alone.
+        picked = any(not_at_random(frame) for frame in (dataset, dataset.reference) if frame is not None)
+        concluded = (answer for answer in answers if isinstance(answer, Conclusion))
+        conclusions += (each for each in concluded if not picked or each.kind == "assumption")
         findings += found
         if deployed(closing := FindingContext(study=study, dataset=dataset, kind="no_change")):
             findings += statements(closing, found)
