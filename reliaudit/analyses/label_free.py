@@ -55,7 +55,7 @@ class LabelFree:
 
     def assumption_fails(self, level: float) -> bool:
         test = self.label_shift
-        return not isinstance(test, str) and test.p_value < level and test.distance >= MATERIAL_DISTANCE
+        return not isinstance(test, str) and bool(test.p_value < level and test.distance >= MATERIAL_DISTANCE)
 
 
 def label_free(study: Study) -> Iterator[Row]:

@@ -46,7 +46,7 @@ class Measured(NamedTuple):
 
     def clears(self, value: float) -> bool:
         limit = self.requirement.limit
-        return value >= limit if self.requirement.at_least else value <= limit
+        return bool(value >= limit if self.requirement.at_least else value <= limit)
 
     def worst(self, tail: float | None = None) -> float:
         return self.estimate.bounds(tail or self.pass_tail)[0 if self.requirement.at_least else 1]

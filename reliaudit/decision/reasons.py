@@ -82,7 +82,7 @@ def beside(claim: Claim, figure: Measured) -> str:
     if (estimate := claim.estimate(key)).missing:
         return ""
     vacuous = name == "accept_rate" and estimate.value < _HARDLY_ANY and figure.clears(figure.estimate.value)
-    return f"{_stated(claim, key, estimate)}{', so meeting this limit says little' * vacuous}."
+    return f"{_stated(claim, key, estimate)}{', so meeting this limit says little' if vacuous else ''}."
 
 
 def left_out(claim: Claim, figure: Measured, basis: Basis) -> str:

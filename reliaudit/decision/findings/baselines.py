@@ -67,7 +67,7 @@ def _by_accuracy(context: FindingContext, tail: float) -> Answers:
     if not (loses or largest_lead < _LITTLE_BETTER * (1 - constant.value)):
         return
     balanced, chance = _balanced(frame)
-    finds_rare_classes = balanced.low > (1 + chance) / 2
+    finds_rare_classes = bool(balanced.low > (1 + chance) / 2)
     yield context.finding(
         "serious" if loses and not finds_rare_classes else "warning",
         f"On {context.name} the model {'loses to' if loses else 'is little or no more accurate than'} a "
@@ -138,7 +138,7 @@ def _losses(context: FindingContext) -> str:
 
 def _balanced(frame: Frame) -> tuple[Estimate, float]:
     """Give the balanced accuracy, and that of any constant guess."""
-    return frame.estimate("balanced_accuracy"), 1 / np.count_nonzero(class_shares(frame))
+    return frame.estimate("balanced_accuracy"), 1 / int(np.count_nonzero(class_shares(frame)))
 
 
 def _excess_nll(frame: Frame) -> Estimate:
