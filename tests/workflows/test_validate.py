@@ -31,7 +31,8 @@ def test_a_saved_policy_gives_the_audits_own_figures(drawn, tmp_path):
     audited.policy.save(tmp_path / "policy.json")
     validated = ra.validate({"phone": target}, tmp_path / "policy.json", **how)
     theirs = audited.table[audited.table["dataset"] == "phone"].set_index(KEY)
-    ours = validated.table.dropna(subset="value").set_index(KEY)
+    # The chance band needs the rows that the sets were fitted on.
+    ours = validated.table.query("metric != 'coverage_chance'").dropna(subset="value").set_index(KEY)
     assert len(ours) > 250
     pd.testing.assert_frame_equal(ours, theirs.loc[ours.index])
     assert [(c.status, c.value, c.low) for c in validated.checks] == [
