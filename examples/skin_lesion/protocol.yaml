@@ -23,14 +23,14 @@ stratify: [sex]
 
 classifier:
   name: skin_fusion
-  backbone: tf_efficientnetv2_s.in1k
+  backbone: tf_efficientnetv2_s.in1k  # ours: of the ImageNet weights, timm's port of Google's ImageNet-1k ones
   image_size: 224
   head:
     width: 256
     blocks: 2
     heads: 8
     dropout: 0.1
-    grid: 4  # ours
+    grid: 4  # ours, as are the level and position embeddings and the norm before each block
   loss:
     group_weight: 0.1
     group_temperature: 0.1
@@ -40,6 +40,8 @@ classifier:
     rotation: 20
     tone: 0.15  # ours
     degrade: 0.15  # ours
+  # Ours, by default: the rates rise over the first 5% of steps (warmup) and then fall along a cosine, and
+  # training is in bfloat16 where the hardware has it (mixed_precision).
   training:
     weight_decay: 1.0e-4
     domain_balance: 1
@@ -50,7 +52,7 @@ classifier:
     head_rate: 3.0e-4
 
 variants:
-  full: {}
+  full: {explain: [17]}
   no_transformer: {explain: false, classifier: {head: {transformer: false}}}
   no_metadata: {explain: false, classifier: {head: {fusion: none}}}
   mean_fusion: {explain: false, classifier: {head: {fusion: mean}}}
@@ -60,27 +62,33 @@ variants:
 policy:
   alpha: 0.1
   calibrator: class_temperature
-  conformal: {name: lac, by: class}
+  conformal: {name: lac, by: class, min_cell: 20}  # ours: the least rows of one class in one domain
+  # Ours: an empty set counts as all classes.
   signals: {confidence: 0.30, entropy: 0.20, mutual_information: 0.20, energy: 0.15, set_size: 0.15}
+  # Ours: we take the paper's 35% and 80% as quantiles of the risk. Its Eq. 23 would be the gate min_risk, but
+  # it gives no penalty for that.
   gate: {name: quantile, accept: 0.35, review: 0.80}
   triage: {MEL: urgent, BCC: priority, NEV: routine, BK: routine}  # ours
 
 analysis:
   bands: {age: [40, 60]}
+  bins: 15  # ours
 
 explanations:
-  methods: [grad_cam_pp, integrated_gradients]
-  images: 16
+  # Ours: Grad-CAM++ looks at the deepest map, and both of these settings. The network normalises its own
+  # input, so the baseline zero would be black, and would hide dark lesions.
+  methods: [grad_cam_pp, {name: integrated_gradients, baseline: grey, steps: 32}]
+  images: 16  # ours: they are drawn at random
 
 profiles:
   paper: {}
 
   # The two open datasets on two cores. Its settings were chosen for speed, and on seed 17's validation rows.
   cpu:
-    source:
+    source: &open_source
       ham10000: {places_as_domains: true}
       derm7pt: null
-    targets:
+    targets: &open_target
       pad_ufes_20: {allow_missing_images: true}  # any that are missing are counted beside the results
       ddi: null
     classifier:
@@ -114,7 +122,28 @@ profiles:
       aligned: *frozen
       full_frozen: {seeds: [17, 29, 41], explain: false, classifier: *frozen_backbone}
     explanations:
-      methods: [grad_cam_pp, {name: integrated_gradients, steps: 8}]
+      methods: [grad_cam_pp, {name: integrated_gradients, baseline: grey, steps: 8}]
+
+  dinov2:
+    source: *open_source
+    targets: *open_target
+    classifier:
+      backbone: facebook/dinov2-small
+      stages: [3, 6, 9]
+      frozen_levels: 3
+      image_size: 168
+      framing: crop
+      head: {width: 128, grid: 3, standardise: true}
+      loss: {class_weight_power: 0}
+      augmentation: {views: 2, vertical_flip: true}
+      training:
+        epochs: 8
+        draws: 4096
+        batch_size: 64
+        class_balance: 0.4
+        domain_balance: 0.5
+        head_rate: 1.0e-3
+        averaging: 0.98
 
   # The whole experiment in miniature, with no download, on lesions that the package draws.
   demo:
@@ -138,7 +167,7 @@ profiles:
       mean_fusion: *one_seed
       cnn_only: *one_seed
     explanations:
-      methods: [grad_cam_pp, {name: integrated_gradients, steps: 8}]
+      methods: [grad_cam_pp, {name: integrated_gradients, baseline: grey, steps: 8}]
     closing_note: >-
       These lesions are synthetic. For real data:
       reliaudit-skin-download --data data &&

@@ -106,12 +106,13 @@ def test_missing_weights_are_reported_before_any_training(run, data, tmp_path, m
     assert not list(tmp_path.glob("cache/jobs/*"))
 
 
-@pytest.mark.parametrize("profile", ["paper", "cpu", "demo"])
+@pytest.mark.parametrize("profile", ["paper", "cpu", "dinov2", "demo"])
 def test_every_variant_has_valid_settings_and_follows_the_seeds(profile):
     protocol = load_protocol(PROTOCOL, profile=profile, overrides={"seeds": [17]})
     models = {name: SkinFusion(**protocol.classifier_of(name).settings) for name in protocol.variants}
     assert list(models)[:6] == VARIANTS
     assert {protocol.seeds_of(name) for name in models} == {(17,)}
+    assert protocol.explanations.methods[1].settings["baseline"] == "grey"
 
 
 def test_each_cpu_ablation_differs_from_its_baseline_only_in_head_or_loss():
