@@ -78,7 +78,8 @@ def calibration_curve(frame: "Frame", class_: int) -> dict[float, Estimate]:
         raise NotAvailable("needs risks that vary more")
     log_odds = logit(risks.clip(_SUREST, 1 - _SUREST))
     # Where the outcome is rare, most rows lie at the lowest risks. So each outcome places half the knots.
-    halves = 1 / np.bincount(happened)[happened.astype(int)]
+    weights = frame.resampler.weighted(np.ones(len(frame)))
+    halves = weights / np.bincount(happened, weights)[happened.astype(int)]
     for quantiles in (quantiles for needed, quantiles in _KNOTS.items() if events >= needed):
         knots = np.unique(np.quantile(log_odds, quantiles, weights=halves, method="inverted_cdf"))
         try:

@@ -11,6 +11,7 @@ import pandas as pd
 from reliaudit.arrays import Array
 from reliaudit.errors import InputError, unknown_name
 from reliaudit.stats import Estimate, independent_difference
+from reliaudit.stats.estimate import TAIL
 from reliaudit.stats.pooling import RandomEffects, Scale, can_be_pooled, pooled
 from reliaudit.table import Key, Pairs
 from reliaudit.wording import counted, joined
@@ -51,13 +52,15 @@ class Pool:
         count, rows = len(self.used), sum(self.estimates[index].n for index in self.used)
         if self.effects is None or count < _FEWEST[choice]:
             return Estimate(n=rows, groups=count, note=self._too_few(choice))
-        mean, margin = self.effects.mean, self.effects.new_margin if choice == "new" else self.effects.margin
-        open_below, open_above = self._open_sides()
+        effects, (open_below, open_above) = self.effects, self._open_sides()
 
         def bounds(tail: float) -> tuple[float, float]:
+            # The usual range is too narrow where sites differ little. So a decision takes half its tail,
+            # and a PASS needs the whole 95% range to clear the limit.
+            margin = effects.new_margin(tail / 2) if choice == "new" else effects.margin(tail)
             return (
-                self.scale.back(-math.inf if open_below else mean - margin(tail)),
-                self.scale.back(math.inf if open_above else mean + margin(tail)),
+                self.scale.back(-math.inf if open_below else effects.mean - margin),
+                self.scale.back(math.inf if open_above else effects.mean + margin),
             )
 
         notes = (
@@ -65,9 +68,9 @@ class Pool:
             "noise biases this figure at most sites, so one bound is left open" * (open_below or open_above),
             *self._left_out(),
         )
-        return Estimate.within(
-            bounds, self.scale.back(mean), rows, count, note="; ".join(filter(None, notes))
-        )
+        low, high = bounds(2 * TAIL if choice == "new" else TAIL)
+        value = self.scale.back(effects.mean)
+        return Estimate(value, low, high, rows, count, "; ".join(filter(None, notes)), bounds)
 
     def _open_sides(self) -> tuple[bool, bool]:
         """Find an end that most sites' intervals reach though their values do not, as a small ECE's do.

@@ -11,6 +11,8 @@ from reliaudit.report.view import View
 
 LEADS = {
     "labels": "reliaudit.report.multilabel.summary:lead",
+    "binary": "reliaudit.report.binary:lead",
+    "sites": "reliaudit.report.sites:lead",
 }
 
 

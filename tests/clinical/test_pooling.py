@@ -8,6 +8,7 @@ import reliaudit as ra
 from reliaudit.evaluation.sites import ALL_TARGETS, across, pools, sites_of
 from reliaudit.stats.pooling import random_effects
 from reliaudit.table import Key
+from simulations.sites import outcomes
 
 
 def pooled(frames, name, class_="ill"):
@@ -104,3 +105,10 @@ def test_metafor_s_figures_come_out_of_its_input(shared):
     assert expit(effects.mean + margins) == pytest.approx([0.7318, 0.7915, 0.8349], abs=1e-4)
     assert effects.tau_squared == pytest.approx(0.0587, abs=1e-4)
     assert logit(sites["auroc"]).tolist() == pytest.approx(sites["yi"].tolist(), abs=1e-4)
+
+
+def test_the_range_holds_most_new_sites_in_simulation():
+    held, below, pooled_held = outcomes(0.5, [10], 60)["auroc", 10]
+    assert 0.87 < held < 0.98
+    assert below < 0.07
+    assert pooled_held > 0.88

@@ -13,6 +13,7 @@ Examples
 """
 
 from reliaudit.report.plots.benefit import net_benefit
+from reliaudit.report.plots.binary import calibration_curve, precision_recall, roc
 from reliaudit.report.plots.intervals import (
     ablations,
     by_class,
@@ -35,11 +36,13 @@ from reliaudit.report.plots.lines import (
     risk_coverage,
 )
 from reliaudit.report.plots.pictures import actions, confusion, gallery
+from reliaudit.report.plots.sites import sites
 
 __all__ = [
     "ablations",
     "actions",
     "by_class",
+    "calibration_curve",
     "class_mix",
     "confusion",
     "coverage",
@@ -51,11 +54,14 @@ __all__ = [
     "metrics",
     "net_benefit",
     "ood_roc",
+    "precision_recall",
     "probes",
     "ranked_classes",
     "reliability",
     "repair",
     "risk_coverage",
+    "roc",
     "seeds",
+    "sites",
     "subgroups",
 ]

@@ -3,6 +3,10 @@
 BUILTINS = {
     name: f"{__name__}.{home}"
     for name, home in {
+        "binary": "binary:separation",
+        "risks": "binary:risks",
+        "sites": "sites:sites",
+        "binary_subgroups": "binary:by_subgroup",
         "classes": "composition:class_mix",
         "accuracy": "discrimination:discrimination",
         "calibration": "confidence:calibration",
