@@ -25,7 +25,7 @@ def caveats_of(policy: "Policy") -> Iterator[str]:
         yield f"Not fitted on {here}, so with no promise there: {' and '.join(elsewhere)}."
     if note := getattr(policy.rule, "note_", ""):
         yield note
-    elif promise := places.get("rule") == policy.fitted_on and getattr(policy.rule.component, "promise", ""):
+    elif (promise := getattr(policy.rule.component, "promise", "")) and places["rule"] == policy.fitted_on:
         yield f"The rule promises {promise}, but only on cases like those of {here}."
     if isinstance(gate, ClosedGate) or (isinstance(gate, CertifiedGate) and not stray):
         yield gate.note_

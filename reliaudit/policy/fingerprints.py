@@ -35,4 +35,4 @@ def _lone_hashes(parts: Iterable[Predictions]) -> Array:
         table = pd.DataFrame(scores.astype(np.float32)).assign(label=rows.labels.astype(np.int64))
         hashes.append(pd.util.hash_pandas_object(table[rows.known], index=False).to_numpy())
     values, counts = np.unique(np.concatenate(hashes), return_counts=True)
-    return values[counts == 1]
+    return np.asarray(values[counts == 1])

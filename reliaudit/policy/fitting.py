@@ -83,13 +83,8 @@ def fit_policy(
             rule = fit_rule(asked, policy, fresh, registry, notes, seen=calibration)
         answering.check_usable(rule, calibration)
         policy = policy.refitted("source", parts, rule=rule)
-        risk, gate = fit_gate(
-            settings.gate[0],
-            settings.signals,
-            *(policy.evidence(any_label(whole[name])) for name in ("threshold", "conformal")),
-            registry,
-            notes,
-        )
+        own, other = (policy.evidence(any_label(whole[name])) for name in ("threshold", "conformal"))
+        risk, gate = fit_gate(settings.gate[0], settings.signals, own, other, registry, notes)
     return policy.refitted(
         "source",
         risk=risk,
@@ -183,7 +178,7 @@ def fit_rule(
     if seen is not None and not (isinstance(rule.component, OperatingPoint) and _in_same_order(parts, read)):
         del parts[-1], read[-1]
     units = np.concatenate([rows.units * len(parts) + at for at, rows in enumerate(parts)])
-    weights = None if parts[0].weights is None else np.concatenate([rows.weights for rows in parts])  # type: ignore[misc]
+    weights = None if parts[0].weights is None else np.concatenate([rows.weights for rows in parts])
     rule.component.fit(
         np.concatenate(read),
         np.concatenate([rows.labels for rows in parts]),
@@ -213,7 +208,7 @@ def fit_gate(
     risk, left_out = RiskModel.fit(weights, other if fresh else own, registry)
     notes += left_out
     if own.zones is not None:  # an unsure case is never accepted, so the gate is for the others
-        own, other = (_where(each, each.zones != UNSURE) for each in (own, other))
+        own, other = (_where(each, np.asarray(each.zones != UNSURE)) for each in (own, other))
         if not (len(own.predictions) and len(other.predictions)):
             notes.append("The rule is unsure of nearly every case, so the gate accepts nothing.")
             return risk, CLOSED

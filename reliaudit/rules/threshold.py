@@ -65,7 +65,7 @@ def by_thresholds(probs: Array, columns: Sequence[int], thresholds: Sequence[flo
     others = probs.copy()
     others[:, columns] -= 2  # last in line, and still in order if every class has a threshold
     flagged = np.asarray(columns)[np.where(reached, named, -math.inf).argmax(axis=1)]
-    return np.where(reached.any(axis=1), flagged, others.argmax(axis=1))
+    return np.asarray(np.where(reached.any(axis=1), flagged, others.argmax(axis=1)))
 
 
 def lenient(threshold: float) -> float:

@@ -25,9 +25,12 @@ def row_costs(frame: "Frame") -> Array:
     return np.asarray(costs_of(frame)[frame.labels, frame.predicted])
 
 
+def cost_span(frame: "Frame") -> tuple[float, float]:
+    return float(costs_of(frame).min()), float(costs_of(frame).max())
+
+
 def expected_cost(frame: "Frame") -> Estimate:
-    costs = costs_of(frame)
-    return frame.resampler.mean(row_costs(frame), (float(costs.min()), float(costs.max())))
+    return frame.resampler.mean(row_costs(frame), cost_span(frame))
 
 
 def constant_cost(frame: "Frame") -> Estimate:
@@ -47,6 +50,7 @@ METRICS = {
         meaning="The mean cost of the answers, by the costs that were given.",
         overall=expected_cost,
         row_values=row_costs,
+        row_span=cost_span,
     ),
     "constant_cost": _cost(
         label="Cost a case, with no model",

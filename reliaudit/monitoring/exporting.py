@@ -1,0 +1,86 @@
+"""Writing rows as a predictions file, and the command that repairs the model on them."""
+
+import shlex
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.parquet
+
+from reliaudit.decision.claims import Claim
+from reliaudit.decision.requirements import spelled
+from reliaudit.io import write_csv
+from reliaudit.policy import AsShipped, Policy
+from reliaudit.predictions import Predictions
+from reliaudit.rules import OperatingPoint, Threshold
+from reliaudit.selective import CertifiedGate
+from reliaudit.storage import atomic_path
+
+
+def score_columns(rows: Predictions, label: str = "") -> tuple[dict[str, Any], dict[str, str]]:
+    """Lay out the model's outputs, or one label's of several, with the options that read them back."""
+    prefix = "logit" if rows.kind == "logits" else "prob"
+    if label:
+        return {f"{prefix}_{label}": rows.scores[:, 1] - (rows.scores[:, 0] if prefix == "logit" else 0)}, {}
+    columns = {"predicted": answers} if (answers := rows.outputs().get("predicted")) is not None else {}
+    options = {name: name for name in columns}
+    if rows.kind == "top1" or rows.ranks_only:
+        name = "score" if rows.ranks_only else "confidence"
+        options |= {"scores": name, "kind": name, "classes": ",".join(map(spelled, rows.classes))}
+        return columns | {name: rows.scores[:, 1] if rows.ranks_only else rows.scores}, options
+    return columns | {f"{prefix}_{name}": rows.scores[:, at] for at, name in enumerate(rows.classes)}, options
+
+
+def repair_command(
+    folder: Path, before: Predictions, since: Predictions, model: Policy | AsShipped, claims: Sequence[Claim]
+) -> str:
+    """Write the rows from before a breach and since, and give the command that repairs it from them."""
+    _write(before, folder / "before.parquet")
+    options = _write(since, folder / "since.parquet")
+    words = ["reliaudit", "repair", str(folder / "before.parquet"), "--target", str(folder / "since.parquet")]
+    flags = [*options.items(), *_model_flags(model, folder)]
+    flags += (("require", text) for text in dict.fromkeys(map(_requirement, claims)))
+    return shlex.join([*words, *(word for name, value in flags for word in (f"--{name}", value))])
+
+
+def _write(rows: Predictions, path: Path) -> dict[str, str]:
+    columns, options = score_columns(rows)
+    roles = {"label": rows.label_names, "group": rows.groups, "domain": rows.domains, "weight": rows.weights}
+    roles = {name: column for name, column in roles.items() if column is not None}
+    columns = rows.attributes | columns | roles
+    if rows.features is not None:
+        columns["features"] = pa.FixedSizeListArray.from_arrays(rows.features.ravel(), rows.features.shape[1])
+    with atomic_path(path) as partial:
+        pyarrow.parquet.write_table(pa.table(columns), partial)
+    return options | {name: name for name in roles if name != "label"}
+
+
+def _model_flags(model: Policy | AsShipped, folder: Path) -> list[tuple[str, str]]:
+    shipped = model.shipped if isinstance(model, Policy) else model
+    flags = [("merge", f"{name}={','.join(members)}") for name, members in shipped.merge.items()]
+    flags += [("aggregate", shipped.aggregate)] if shipped.aggregate else []
+    rule = model.rule and model.rule.component
+    if isinstance(rule, Threshold):
+        flags += [("threshold", f"{name}={value!r}") for name, value in rule.thresholds_.items()]
+    elif isinstance(rule, OperatingPoint):
+        flags += [("operate", f"{name}[class={rule.class_}]>={aim!r}") for name, aim in rule.aims.items()]
+    if shipped.costs is not None:
+        table = pd.DataFrame(np.asarray(shipped.costs), list(shipped.classes), list(shipped.classes))
+        write_csv(table.reset_index(names="true class"), folder / "costs.csv")
+        flags.append(("costs", str(folder / "costs.csv")))
+    if isinstance(model, Policy) and isinstance(gate := model.gate.component, CertifiedGate):
+        flags.append(("certify", repr(gate.max_error)))
+    return flags
+
+
+def _requirement(claim: Claim) -> str:
+    """Give a requirement as it was written or, for one label of several, as that label's own task has it."""
+    if not claim.label:
+        return claim.requirement.text
+    key = claim.key
+    items = [*([("class", key.class_)] if key.class_ else []), *key.slice, *key.options]
+    scope = ", ".join(f"{name}={spelled(value)}" for name, value in items)
+    return f"{key.metric}{f'[{scope}]' if scope else ''}{claim.requirement.comparison}"

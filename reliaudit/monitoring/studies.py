@@ -1,0 +1,114 @@
+"""Putting a stream under its policy, as one study for each label."""
+
+import hashlib
+import json
+import os
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from reliaudit import wording
+from reliaudit.arrays import Array
+from reliaudit.decision.requirements import Requirement
+from reliaudit.errors import InputError, unknown_name
+from reliaudit.evaluation.study import Study
+from reliaudit.monitoring.periods import TIME
+from reliaudit.monitoring.stream import Stream, Tasks
+from reliaudit.plugins.registry import Registry
+from reliaudit.policy import AsShipped, MultilabelPolicy, Policy
+from reliaudit.settings import AnalysisSettings
+from reliaudit.workflows import multilabel
+from reliaudit.workflows.studies import study_of
+from reliaudit.workflows.validating import policies_by_label, stated_settings
+
+_RESAMPLES = 200
+
+
+def models_of(policy: Any, tasks: Tasks, registry: Registry) -> dict[str, Policy | AsShipped]:
+    """Give each label its saved policy, or the model under what is stated."""
+    if isinstance(policy, str | os.PathLike):
+        policy = Policy.load(policy, registry)
+    if "" in tasks and isinstance(policy, MultilabelPolicy):
+        raise InputError("The policy is for several labels. Give --multilabel or, in Python, by_label(...).")
+    policies = {"": policy} if "" in tasks else policies_by_label(policy, list(tasks))
+    if set(policies) != set(tasks):
+        raise InputError(
+            f"The policy is for {wording.joined(policies)}, but the scores for {wording.joined(tasks)}."
+        )
+    return {
+        label: own
+        if isinstance(own := policies[label], Policy)
+        else AsShipped(stated_settings(own), rows.classes, registry)
+        for label, rows in tasks.items()
+    }
+
+
+def refuse_another_model(stream: Stream, models: Mapping[str, Policy | AsShipped]) -> None:
+    """A new policy would be judged on rows that it never decided, and a forgotten flag would go unseen."""
+    parts = (
+        "merge",
+        "aggregate",
+        "costs",
+        "model",
+        "head",
+        "calibrator",
+        "rule",
+        "conformal",
+        "gate",
+        "signals",
+    )
+    content = [[model.to_json().get(part) for part in parts] for model in models.values()]
+    digest = hashlib.sha256(json.dumps(content, sort_keys=True).encode()).hexdigest()
+    if stream.facts.policy not in ("", digest):
+        raise InputError(
+            "This folder follows the model under another policy or rule. Give the same --policy, "
+            "--threshold, --merge, --aggregate and costs as before or, for a new policy, a new folder."
+        )
+    stream.facts.policy = digest
+
+
+def studies_of(
+    tasks: Tasks,
+    times: Array,
+    models: Mapping[str, Policy | AsShipped],
+    reference: Tasks | None,
+    requirements: Sequence[Requirement],
+    settings: AnalysisSettings,
+    registry: Registry,
+) -> dict[str, Study]:
+    """Decide on every row, with only the subgroups that the requirements name."""
+    first = next(iter(tasks.values()))
+    present = {name.casefold() for name in (*first.attributes, *["domain"] * (first.domains is not None))}
+    named = [name for each in requirements for name, _ in each.slice]
+    named += [name for each in requirements for name, _ in each.options if name in present]
+    for name in (name for name in named if name.casefold() not in present):
+        raise unknown_name("attribute", name, sorted(present))
+    settings = settings.model_copy(
+        update={"by": (*named, *settings.bands.keys() & present), "resamples": _RESAMPLES}
+    )
+    own_settings = {"": settings} if "" in tasks else multilabel.analysis_by_label(settings, list(tasks))
+    if reference is not None and set(reference) != set(tasks):
+        raise InputError("The reference must have scores for the same labels as the predictions.")
+    studies = {}
+    for label, rows in tasks.items():
+        model, stamps = models[label], times.astype(np.int64)
+        if (model.shipped if isinstance(model, Policy) else model).aggregate and rows.groups is not None:
+            last = (
+                pd.Series(stamps).groupby(rows.groups).transform("max")
+            )  # a group is decided once it is whole
+            stamps = np.where(rows.groups == "", stamps, last)
+        timed = rows.subset(slice(None))
+        timed.attributes[TIME] = stamps
+        studies[label] = study_of(
+            model,
+            {**({} if reference is None else {"reference": reference[label]}), "predictions": timed},
+            source=None if reference is None else "reference",
+            fitting={},
+            policy_settings=stated_settings(None),
+            settings=own_settings[label],
+            registry=registry,
+            seed=0,
+        )
+    return studies
