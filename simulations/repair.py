@@ -1,49 +1,53 @@
-"""How often a repair's PASS is false, and how often a true one is found.
+"""How often a repair's PASS is false, how often a true one is found, and whether its other promises hold.
 
-The truth is the recommended policy's own figure on a population of 20,000 new patients.
+The truth is the saved policy's own figure on a population of 20,000 new patients.
 """
 
 import dataclasses
-import functools
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
+from scipy.special import ndtr
 
 from reliaudit.cases import silent
 from reliaudit.decision import parse_requirements
 from reliaudit.decision.claims import claims_of
-from reliaudit.decision.conclusions import overall
-from reliaudit.decision.label_free import Reference
-from reliaudit.decision.repair import RepairSettings, required
-from reliaudit.decision.repair.advice import SAVED_DRAW, Scores
-from reliaudit.decision.repair.curves import key_of, scored
+from reliaudit.decision.repair import RepairSettings, gains, required
+from reliaudit.decision.repair.curves import Curves
 from reliaudit.decision.repair.ladder import Ladder
-from reliaudit.decision.repair.steps import NONE, Step, steps_for, worth_trying
+from reliaudit.decision.repair.task import RepairTask, promised_parts
 from reliaudit.evaluation.frame import Frame
 from reliaudit.evaluation.study import Study
-from reliaudit.plugins import Registry
-from reliaudit.policy import Policy
+from reliaudit.plugins import Registry, hookimpl
+from reliaudit.plugins.hookspecs import Register
+from reliaudit.policy import Head, Policy
 from reliaudit.predictions import Predictions
 from reliaudit.workflows.auditing import prepare
+from simulations import Measured
 from simulations.worlds import World
 
-REPEATS = 300
-_DRAWS = 5
-_RANGE_CHECKED_AT = 300
+_POPULATION = 20_000
+_SETTINGS = RepairSettings(draws=5)
 SOURCE = World(prevalence=(0.05, 0.15, 0.3, 0.5), rows=2)
 
 
 class Site(NamedTuple):
-    """A world, seen through a device that adds ``bias`` to the logits."""
+    """A world, seen through a device that adds ``bias`` to the logits.
+
+    Its features, if it has any, are the unbiased logits and ``features`` columns of noise.
+    """
 
     world: World
     bias: tuple[float, ...] = (0, 0, 0, 0)
+    features: int = 0
 
     def draw(self, patients: int, rng: np.random.Generator, *, attributes: bool = False) -> Predictions:
         rows = self.world.draw(patients, rng, attributes=attributes)
-        return rows.replace(logits=rows.logits + self.bias)
+        noise = rng.normal(size=(len(rows), self.features))
+        features = np.c_[rows.logits, noise] if self.features else None
+        return rows.replace(logits=rows.logits + self.bias, features=features)
 
     def best_accuracy(self, rows: Predictions) -> float:
         """Measure the Bayes rule, which temperature plus bias reaches with unlimited labels."""
@@ -59,96 +63,160 @@ NEW_DEVICE = Site(dataclasses.replace(NEW_MIX.world, skill_lost=0.6), bias=(-3, 
 
 
 class Case(NamedTuple):
-    """A target, and limits on one metric. Those on accuracy count from the best that a repair can reach."""
+    """A target and a requirement. In that, {best} is the accuracy that unlimited labels reach, plus ``offset``."""
 
     target: Site
     patients: int
-    metric: str
-    limits: tuple[float, ...]
-    repeats: float = 1.0
+    requirement: str
+    repeats: int
+    offset: float = 0.0
 
 
 CASES = {
-    "new device": Case(NEW_DEVICE, 600, "accuracy", (0.08, 0.0, -0.02, -0.05, -0.08)),
-    "new device, 80 patients": Case(NEW_DEVICE, 80, "accuracy", (0.0, -0.08)),
-    "new class mix": Case(NEW_MIX, 600, "accuracy", (0.0, -0.05)),
-    "no shift": Case(Site(SOURCE), 600, "accuracy", (0.0,)),
-    "new device, sets": Case(NEW_DEVICE, 600, "coverage[class=A]", (0.85,), repeats=0.5),
-    "new device, gate": Case(NEW_DEVICE, 600, "accepted_accuracy", (0.8,), repeats=0.5),
+    "new device, at the limit": Case(NEW_DEVICE, 600, "accuracy>={best}", 400),
+    "new device with features, at the limit": Case(NEW_DEVICE._replace(features=12), 600, "accuracy>={best}", 400),
+    "new device, 80 patients, at the limit": Case(NEW_DEVICE, 80, "accuracy>={best}", 400),
+    "no shift, at the limit": Case(Site(SOURCE), 600, "accuracy>={best}", 400),
+    "new device, a threshold": Case(NEW_DEVICE, 600, "sensitivity[class=B]>=0.8", 100),
+    "new device, sets": Case(NEW_DEVICE, 600, "coverage[class=A]>=0.85", 100),
+    "new device, gate": Case(NEW_DEVICE, 600, "accepted_accuracy>=0.8", 100),
+    "new device, 8 points within reach": Case(NEW_DEVICE, 600, "accuracy>={best}", 60, -0.08),
+    "new device, 8 points out of reach": Case(NEW_DEVICE, 600, "accuracy>={best}", 60, 0.08),
 }
 
 
-def table(repeats: int = REPEATS, seed: int = 0, cases: Sequence[str] = tuple(CASES)) -> pd.DataFrame:
-    """Give, for each case and limit, the share of repeats with each outcome."""
-    outcomes = pd.DataFrame([row for name in cases for row in _outcomes(name, repeats, seed)])
-    by_limit = outcomes.groupby(["case", "requirement"], sort=False)
-    return by_limit.mean().assign(repeats=by_limit.size()).reset_index()
-
-
-def _outcomes(name: str, repeats: int, seed: int) -> Iterator[dict[str, object]]:
-    case, registry = CASES[name], Registry(installed=False)
-    rng = np.random.default_rng([seed, list(CASES).index(name)])
-    population = case.target.draw(20_000, rng)
-    best = case.target.best_accuracy(population) if case.metric == "accuracy" else 0.0
-    for repeat in range(round(repeats * case.repeats)):
-        study, _ = prepare(
-            SOURCE.draw(600, rng),
-            {"target": case.target.draw(case.patients, rng)},
-            analysis={"resamples": 100},  # rates take exact bounds, so these decide nothing
-            seed=repeat,
-            registry=registry,
-        )
-        ladders = _ladders(study, [f"{case.metric}>={best + limit:.4f}" for limit in case.limits])
-        steps = steps_for("logits", case.patients, RepairSettings().budgets)
-        scores = scored(ladders[0], [NONE, *worth_trying(steps, ladders[0].claims)], (), _DRAWS, silent)
-        truth = _Truth(ladders[0], population)
-        for limit, ladder in zip(case.limits, ladders, strict=True):
-            requirement = f"{case.metric} >= {f'best {limit:+.2f}' if best else limit}"
-            yield {"case": name, "requirement": requirement, **_judged(ladder, scores, truth)}
-
-
-def _ladders(study: Study, texts: list[str]) -> list[Ladder]:
-    reference = Reference(study)
-    return [
-        Ladder(study, study.targets[0], claims_of(study, parse_requirements([text])), reference)
-        for text in texts
-    ]
-
-
-class _Truth:
-    """Each step's saved fit, and its figure on the population."""
-
-    def __init__(self, ladder: Ladder, population: Predictions) -> None:
-        self._ladder, self._population = ladder, population
-        self.policy, self.figure = functools.cache(self._policy), functools.cache(self._figure)
-
-    def _policy(self, step: Step) -> Policy:
-        return self._ladder.fit(step, self._ladder.drawn(SAVED_DRAW))
-
-    def _figure(self, step: Step) -> float:
-        sample = Frame(self._population, self.policy(step).decide(self._population), resamples=2)
-        return self._ladder.claims[0].estimate(sample).value
-
-
-def _judged(ladder: Ladder, scores: Scores, truth: _Truth) -> dict[str, bool]:
-    advice, limit = required.advise(ladder, scores), ladder.claims[0].requirement.limit
-    places = ladder.drawn(SAVED_DRAW)
-    # What a plain 5% test of every step in turn would have recommended.
-    uncorrected = (
-        step
-        for step in scores
-        if overall(ladder.judged(truth.policy(step), np.flatnonzero(places >= step.labels))) == "pass"
-    )
-    plain = next(uncorrected, None)
-    step = next(step for step in reversed(list(scores)) if step.labels <= _RANGE_CHECKED_AT)
-    figure = scores[step].figures[key_of(ladder.claims[0])]
-    return {
-        "pass": advice.status == "pass",
-        "retrain": advice.status == "fail",
-        "too few": advice.status == "inconclusive",
-        "false pass": advice.status == "pass"
-        and advice.step is not None
-        and truth.figure(advice.step) < limit,
-        "false pass, uncorrected": plain is not None and truth.figure(plain) < limit,
-        "range holds": figure.low <= truth.figure(step) <= figure.high,
+def results(scale: float = 1.0) -> Iterator[Measured]:
+    """Run every case, the ladder of unrelated fixes, the rule against harm, and a certificate's promise."""
+    tables = {
+        (name, case.requirement.format(best=f"best{case.offset:+g}")): outcomes(name, round(scale * case.repeats))
+        for name, case in CASES.items()
     }
+    tables["twelve unrelated fixes, at the limit", "accuracy"] = unrelated_fixes(round(scale * 1000))
+    tables["new device with features", "no requirement"] = harm_done(round(scale * 100))
+    tables["new device", "certified gate, 20% errors"] = certificates(round(scale * 400))
+    for (scenario, subject), table in tables.items():
+        for measure, value in table.mean().items():
+            yield Measured(scenario, subject, str(measure), float(value), len(table))
+
+
+def outcomes(name: str, repeats: int, seed: int = 0) -> pd.DataFrame:
+    """Give each repeat's advice, and whether it is a false PASS."""
+    case, rng, rows = CASES[name], np.random.default_rng([seed, list(CASES).index(name)]), []
+    population = case.target.draw(_POPULATION, rng)
+    # A hair above the best, so that every PASS at the limit is false.
+    best = case.target.best_accuracy(population) + case.offset + 0.001
+    for repeat in range(repeats):
+        study = _study(SOURCE.draw(600, rng), case.target.draw(case.patients, rng), repeat)
+        ladder = ladder_of(study, [case.requirement.format(best=f"{best:.4f}")])
+        advice, (claim,) = required.advise(Curves(ladder, silent)), ladder.task.claims
+        false = advice.step is not None and advice.status == "pass" and (
+            _under(ladder.policy(advice.step), population).estimate(claim.key).value < claim.requirement.limit
+        )
+        said = {"pass": "pass", "retrain": "fail", "too few": "inconclusive"}
+        rows.append({"false pass": false} | {word: advice.status == status for word, status in said.items()})
+    return pd.DataFrame(rows)
+
+
+@dataclasses.dataclass(frozen=True)
+class _OneFeature:
+    """A fix that answers by the sign of one feature."""
+
+    column: int
+    title, part = "one feature", "calibrator"
+
+    def fit(self, policy: Policy, parts: object) -> Policy:
+        weights = np.zeros((_Unrelated.FIXES, 2))
+        weights[self.column] = -1, 1
+        return dataclasses.replace(policy, head=Head(0.0, np.zeros(2), weights))
+
+
+class _Unrelated:
+    FIXES = 12
+
+    @hookimpl
+    def register_fixes(self, register: Register) -> None:
+        for column in range(self.FIXES):
+            register(f"feature_{column}", lambda column=column: _OneFeature(column))
+
+
+def unrelated_fixes(repeats: int, seed: int = 0) -> pd.DataFrame:
+    """The hardest case for a long ladder: its fixes err independently, and each lies just under the limit.
+
+    ``uncorrected`` is what testing each of them at 5% would give.
+    """
+    rng, rows, names = np.random.default_rng(seed), [], [f"feature_{at}" for at in range(_Unrelated.FIXES)]
+
+    def drawn(count: int) -> Predictions:
+        labels = rng.integers(2, size=count)
+        features = rng.normal(size=(count, len(names))) + 2 * labels[:, None] - 1
+        return Predictions(logits=rng.normal(size=count), labels=labels, features=features, synthetic=True)
+
+    first = _study(drawn(400), drawn(10), seed, Registry([_Unrelated()], installed=False))
+    settings = RepairSettings(budgets=(10,), fixes=tuple(names))
+    for _ in range(repeats):
+        target = dataclasses.replace(first.targets[0], predictions=drawn(400)).under(first.policy)
+        ladder = ladder_of(dataclasses.replace(first, targets=(target,)), [f"accuracy>={ndtr(1) + 1e-4:.5f}"], settings)
+        checks = required.tested(ladder)
+        plain = (ladder.held_out(step).estimate("accuracy").bounds(0.05)[0] for step in checks)
+        rows.append({"false pass": bool(required.passing(ladder, checks)), "uncorrected": max(plain) > ndtr(1)})
+    return pd.DataFrame(rows)
+
+
+def harm_done(repeats: int, seed: int = 0) -> pd.DataFrame:
+    """Without requirements: how often the advice truly costs a class over twice the allowed sensitivity."""
+    site, rng, rows = NEW_DEVICE._replace(features=12), np.random.default_rng(seed), []
+    population = site.draw(_POPULATION, rng)
+    for repeat in range(repeats):
+        ladder = ladder_of(_study(SOURCE.draw(600, rng), site.draw(600, rng), repeat), [])
+        step = gains.advise(Curves(ladder, silent)).step
+        before, after, unguarded = (
+            np.array([each.value for each in _under(policy, population).estimate_by_class("sensitivity")])
+            for policy in (
+                ladder.task.policy,
+                ladder.task.policy if step is None else ladder.policy(step),
+                ladder.policy(ladder.plan.step(("calibration",), 100)),
+            )
+        )
+        most = 2 * _SETTINGS.max_harm
+        rows.append({"harmed": (before - after).max() > most, "by temperature plus bias": (before - unguarded).max() > most})
+    return pd.DataFrame(rows)
+
+
+def certificates(repeats: int, seed: int = 0) -> pd.DataFrame:
+    """How often any candidate's certificate is broken on the target, and how often one is made."""
+    rng, rows = np.random.default_rng(seed), []
+    population = NEW_DEVICE.draw(_POPULATION, rng)
+    population = population.subset(np.unique(population.units, return_index=True)[1])
+    for repeat in range(repeats):
+        policy = {"gate": {"name": "certified", "max_error": 0.2}}
+        ladder = ladder_of(_study(SOURCE.draw(600, rng), NEW_DEVICE.draw(2400, rng), repeat, policy=policy), [])
+        risks = [_under(ladder.policy(step), population).estimate("selective_risk").value for step in ladder.candidates]
+        rows.append({"broken": any(risk > 0.2 for risk in risks), "certified": bool(risks)})
+    return pd.DataFrame(rows)
+
+
+def ladder_of(study: Study, requirements: Sequence[str], settings: RepairSettings = _SETTINGS) -> Ladder:
+    """Set up the repair of a study's first target."""
+    claims = tuple(claims_of(study, parse_requirements(requirements, study.catalogue)))
+    return Ladder(RepairTask(study, study.targets[0], claims, settings, promised_parts(study)))
+
+
+def _study(
+    source: Predictions, target: Predictions, seed: int, registry: Registry | None = None, policy: object = None
+) -> Study:
+    study, _ = prepare(
+        source,
+        {"target": target},
+        policy=policy,
+        analysis={"resamples": 100},  # rates take exact bounds, so these decide nothing
+        seed=seed,
+        registry=registry or _REGISTRY,
+    )
+    return study
+
+
+def _under(policy: Policy, population: Predictions) -> Frame:
+    return Frame(population, policy.decide(population), resamples=2)
+
+
+_REGISTRY = Registry(installed=False)

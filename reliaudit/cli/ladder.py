@@ -1,90 +1,78 @@
 """A repair in the terminal: a table for each rung, then the advice."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 from rich.console import Console, RenderableType
 from rich.text import Text
 
-from reliaudit import table
-from reliaudit.decision.conclusions import FIXES, Check, RepairSummary
-from reliaudit.decision.repair.steps import stage_of, step_of
+from reliaudit.decision.conclusions import Check
+from reliaudit.decision.repair.summary import RepairSummary, Rung
 from reliaudit.report.cell import Cell
 from reliaudit.report.console import STYLES, grid, listed, text
 from reliaudit.report.overview import SYNTHETIC
-from reliaudit.report.repairs import Key, Ladder, heading, ladder
+from reliaudit.report.repairs import Ladder, full_title, heading, ladder
+from reliaudit.report.view import View
 from reliaudit.result import Result
 from reliaudit.wording import number
 
-_TITLES = {
-    "calibration": "Temperature plus bias",
-    "conformal": "Temperature plus bias, then new conformal thresholds on other groups",
-    "gate": "A new gate, on further groups",
-}
-_COLUMNS = {
-    "calibration": ("accuracy", "balanced_accuracy", "ece"),
-    "conformal": ("coverage", "set_size"),
-    "gate": ("accept_rate", "accepted_accuracy"),
-}
-_COLUMNS_PER_TABLE = 3
+_MARK = "*"
 
 
 def print_repairs(result: Result, console: Console) -> None:
     """Print each target's ladder, the recommendation, and the checks and notes behind it."""
+    view = View(result)
     for summary in result.repairs:
         console.print()
-        for part in _summary(result, summary):
+        for part in _summary(view, summary):
             console.print(part)
-    if on_source := [check for check in result.checks if check.dataset == result.source]:
-        console.print(text(f"\nOn {result.source}, which is not repaired", "bold"), *_checks(on_source))
+    if others := unrepaired_checks(result):
+        where = ", ".join(dict.fromkeys(check.dataset for check in others))
+        console.print(text(f"\nOn {where}, which is not repaired", "bold"), *_checks(others))
     if result.synthetic:
         console.print(text(SYNTHETIC, "bold magenta"))
 
 
-def _summary(result: Result, summary: RepairSummary) -> Iterator[RenderableType]:
+def unrepaired_checks(result: Result) -> list[Check]:
+    """List the checks on the source, and those across several targets."""
+    return [check for check in result.checks if check.dataset not in result.targets]
+
+
+def _summary(view: View, summary: RepairSummary) -> Iterator[RenderableType]:
     yield text(f"Repair on {summary.dataset}", "bold")
     if summary.draws:
         yield text(
-            f"{summary.groups:,} labelled groups. Each fix is fitted on some and scored on the rest: "
-            f"means of {summary.draws} draws, with the 95% range to expect of one fit."
+            f"Each fix is fitted on some of the {summary.groups:,} labels and scored on the rest: means of "
+            f"{summary.draws} draws, with the 95% range to expect of one fit. {_MARK} marks the recommended row."
         )
-    steps = ladder(summary)
-    for fix, title in _TITLES.items():
-        if keys := _keys(steps, fix, summary):
+    steps = ladder(view, summary)
+    label_free = [rung for rung in summary.rungs if not any(map(sum, rung.splits))]
+    columns = None
+    for rung in [rung for rung in summary.rungs if rung not in label_free] or label_free[:1]:
+        if rung.figures:
+            # The rows to beat are shown again only where the columns change.
+            shown = dict.fromkeys([*(label_free if rung.figures != columns else ()), rung])
+            columns = rung.figures
             yield Text()
-            if any(point.fix == fix for point in summary.points):
-                yield text(title, "bold")
-            yield grid(["Labels", *map(heading, keys)], [_rows(result, steps, fix, keys)])
+            if rung not in label_free:
+                yield text(full_title(rung)[0].upper() + full_title(rung)[1:], "bold")
+            rows = [row for each in shown for row in _rows(summary, steps, each, columns)]
+            yield grid(["Labels", *(heading(view, column) for column in columns)], [rows])
     yield Text()
     status = text(f"{summary.status.upper()}. ", STYLES[summary.status]) if summary.status else Text()
-    yield text("Recommendation: ", "bold") + status + text(summary.recommendation)
-    yield from _checks(list(summary.checks))
+    first, *lines = summary.lines or (summary.recommendation,)
+    yield text("Recommendation: ", "bold") + status + text(first)
+    yield from listed((Text(" "), text(line)) for line in lines)
+    yield from _checks(summary.checks)
     yield from listed((Text("-"), text(note)) for note in summary.notes)
 
 
-def _keys(steps: Ladder, fix: str, summary: RepairSummary) -> list[Key]:
-    """Choose a rung's columns: what is required of it, then its usual figures and the least covered class."""
-    usual = [(metric, "") for metric in _COLUMNS[fix]]
-    if classes := [
-        key for key in steps if key[0] == "coverage" and key[1] and not _before(steps, key).missing
-    ]:
-        usual[1:1] = [min(classes, key=lambda key: _before(steps, key).high)] if fix == "conformal" else []
-    named = dict.fromkeys((point.metric, point.class_) for point in summary.points if point.required)
-    required = [key for key in named if stage_of(table.Key.parse(key[0]).metric) == fix]
-    # Of many, as from class=*, the lowest stand for the rest.
-    required.sort(key=lambda key: _before(steps, key).value)
-    return [key for key in dict.fromkeys([*required[:2], *usual]) if key in steps][:_COLUMNS_PER_TABLE]
-
-
-def _before(steps: Ladder, key: Key) -> Cell:
-    return steps[key]["none"][0]
-
-
-def _rows(result: Result, steps: Ladder, fix: str, keys: list[Key]) -> Iterator[list[object]]:
-    for shown in ("none", "prior", fix):
-        for labels in steps[keys[0]].get(shown, ()):
-            stages = step_of(shown, labels, result.policy.kind).stages
-            name = "+".join(str(groups) for _, groups in stages) or FIXES[shown]
-            yield [name, *(_short(steps[key][shown][labels]) for key in keys)]
+def _rows(
+    summary: RepairSummary, steps: Ladder, rung: Rung, columns: Sequence[tuple[str, str]]
+) -> Iterator[list[object]]:
+    for sizes in rung.splits:
+        name = "+".join(str(size) for size in sizes if size) or rung.title
+        mark = f" {_MARK}" * ((rung.fix, sum(sizes)) == (summary.fix, summary.labels))
+        yield [name + mark, *(_short(steps[column][rung.fix][sum(sizes)]) for column in columns)]
 
 
 def _short(cell: Cell) -> str:
@@ -94,7 +82,7 @@ def _short(cell: Cell) -> str:
     return f"{cell.text} ({number(cell.low, cell.unit)}-{number(cell.high, cell.unit)})"
 
 
-def _checks(checks: list[Check]) -> Iterator[RenderableType]:
+def _checks(checks: Sequence[Check]) -> Iterator[RenderableType]:
     worst_first = sorted(checks, key=lambda check: check.status == "pass")
     return listed(
         (

@@ -1,58 +1,136 @@
-"""What to do about one target, and the sentences that every kind of advice shares."""
+"""What to do about one target, in a few short lines. Their figures are those of the policy that is saved."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
 
 from reliaudit import wording
 from reliaudit.decision.conclusions import Check, Status
-from reliaudit.decision.repair.curves import Key, Score
-from reliaudit.decision.repair.ladder import Ladder
+from reliaudit.decision.repair.curves import Curves
 from reliaudit.decision.repair.steps import NONE, Step
-from reliaudit.evaluation.catalogue import built_in_catalogue
+from reliaudit.decision.repair.task import RepairTask
+from reliaudit.labels import UNLABELLED
+from reliaudit.stats import Estimate
+from reliaudit.table import Key
 
-Scores = Mapping[Step, Score]
-# Draw 0 is the one that is saved, so that no lucky draw can be picked.
-SAVED_DRAW = 0
-_MATERIAL_LOSS = 0.05
+# A share that moves by less than this, or another figure by less than this part of itself, is not named.
+_MATERIAL, _MATERIAL_PART = 0.05, 0.2
+_MOST_NAMED = 3
 
 
 @dataclass(frozen=True)
 class Advice:
-    """A recommendation, with the step that it names and the checks behind it, if any."""
+    """A recommendation, with the step that it names and the checks behind it, if any.
+
+    ``text`` says what to do, and ``more`` follows the saved policy's figures. ``aims`` are the figures that
+    the step was chosen for.
+    """
 
     text: str
     step: Step | None = None
     status: Status | None = None
     checks: tuple[Check, ...] = ()
     more_groups: int | None = None
+    aims: tuple[Key, ...] = ()
+    more: tuple[str, ...] = ()
 
 
-def change(scores: Scores, step: Step, key: Key) -> str:
-    """Say how a step moves a figure."""
-    metric, class_ = key
-    before, after = (
-        wording.figure(scores[each].figures[key].value, built_in_catalogue().describe(metric).unit)
-        for each in (NONE, step)
+class Moved(NamedTuple):
+    """A figure on the same rows, before and after."""
+
+    before: Estimate
+    after: Estimate
+
+
+def moved_by(curves: Curves, step: Step) -> dict[Key, Moved]:
+    """Measure a step's saved fit on the groups that it has not seen."""
+    before, after = curves.ladder.saved.held_out(step), curves.ladder.held_out(step)
+    return {key: Moved(before.estimate(key), after.estimate(key)) for key in curves.keys}
+
+
+def lines_of(curves: Curves, advice: Advice, moved: dict[Key, Moved]) -> tuple[str, ...]:
+    """Say what to do, the labels in all, what it gains and what it costs."""
+    step, task = advice.step, curves.ladder.task
+    if step is None or step == NONE or not task.groups:
+        return (advice.text, *advice.more)
+    by_size = sorted(moved, key=lambda key: -abs(_gain(task, key, moved[key])))
+    aims = [key for key in advice.aims if _gain(task, key, moved[key]) > 0]
+    gains = list(dict.fromkeys([*aims[:_MOST_NAMED], *(k for k in moved if _gain(task, k, moved[k]) >= 1)]))
+    gains = gains[: max(len(aims[:_MOST_NAMED]), 2)]
+    losses = [key for key in by_size if _gain(task, key, moved[key]) <= -1]
+    losses.sort(key=lambda key: key not in curves.sensitivities)
+    return (
+        advice.text,
+        _labels(curves, step),
+        *([f"Gain: {changes(task, gains, moved)}."] if gains else []),
+        " ".join(_price(curves, step, losses, moved)),
+        *advice.more,
     )
-    name = "ECE" if metric == "ece" else metric.replace("_", " ")
-    return f"{name}{f' of {class_}' if class_ else ''} from {before} to {after}"
 
 
-def side_effects(scores: Scores, step: Step) -> Iterator[str]:
-    """Name what a step makes worse: a gain overall is often paid for by one class, or by larger sets."""
-    before, after = scores[NONE].figures, scores[step].figures
-    worse = [
-        key
-        for key, figure in before.items()
-        if (
-            key[0] in ("sensitivity", "accuracy", "accepted_accuracy", "accept_rate")
-            and after[key].value < min(figure.low, figure.value - _MATERIAL_LOSS)
-        )
-        or (key[0] == "set_size" and after[key].value > max(figure.high, 1.25 * figure.value))
-    ]
-    if worse:
-        yield f"This has a price: it takes {wording.joined([change(scores, step, key) for key in worse])}."
+def changes(task: RepairTask, keys: Sequence[Key], moved: dict[Key, Moved]) -> str:
+    """Say how some figures move."""
+    return wording.joined(
+        f"{named(task, key)} from {figure(task, key, moved[key].before)} to {figure(task, key, moved[key].after)}"
+        for key in keys
+    )
 
 
-def labelled(ladder: Ladder, count: int, more: str = "") -> str:
-    return wording.counted(count, f"{more} labelled {ladder.unit}".strip())
+def named(task: RepairTask, key: Key) -> str:
+    """Name a figure within a sentence."""
+    metric = task.study.catalogue.describe(key.metric)
+    label = metric.label if metric.label[:2].isupper() else metric.label[0].lower() + metric.label[1:]
+    scope = ", ".join(filter(None, (key.qualifier, key.slice_name)))
+    return label + (f" of {task.spoken(key.class_)}" if key.class_ else "") + (f" [{scope}]" if scope else "")
+
+
+def figure(task: RepairTask, key: Key, estimate: Estimate) -> str:
+    return wording.figure(estimate.value, task.study.catalogue.describe(key.metric).unit)
+
+
+def untried(curves: Curves) -> tuple[str, ...]:
+    """Name the fixes that could not be tried, and what they need."""
+    by_reason: dict[str, list[str]] = {}
+    for title, reason in curves.ladder.plan.untried.items():
+        by_reason.setdefault(reason, []).append(title)
+    return tuple(
+        f"Not tried: {wording.joined(titles)}, {'each of ' * (len(titles) > 1)}which {reason}."
+        for reason, titles in by_reason.items()
+    )
+
+
+def _gain(task: RepairTask, key: Key, moved: Moved) -> float:
+    """Give a figure's improvement, where 1 is just worth naming."""
+    metric = task.study.catalogue.describe(key.metric)
+    unit = _MATERIAL if metric.unit in ("share", "points") else _MATERIAL_PART * abs(moved.before.value)
+    if key.metric == "sensitivity":
+        unit = min(unit, task.settings.max_harm)
+    elif key.metric == "coverage" and moved.after.high >= 1 - task.study.policy_settings.alpha:
+        return max(moved.after.value - moved.before.value, 0) / unit  # coverage beyond the promise is no loss
+    sign = {"higher": 1, "lower": -1, None: 0}[metric.better]
+    return float(np.nan_to_num(sign * (moved.after.value - moved.before.value) / (unit or 1)))
+
+
+def _labels(curves: Curves, step: Step) -> str:
+    task, plan = curves.ladder.task, curves.ladder.plan
+    rows = task.target.predictions
+    others = len(np.unique(rows.units[rows.labels != UNLABELLED])) - task.groups
+    besides = f", besides {others:,} outside the classes" if others else ""
+    if not step.labels:
+        return f"Labels: none to fit it, and all {task.counted(task.groups, '')} to check it{besides}."
+    split = f" ({' + '.join(f'{size:,}' for size in step.sizes if size)})" if len(plan.parts(step)) > 1 else ""
+    return (
+        f"Labels: {task.counted(task.groups, '')} in all{besides}: {step.labels:,} to fit it{split}, and "
+        f"{task.groups - step.labels:,} held out. Its figures below are from those."
+    )
+
+
+def _price(curves: Curves, step: Step, losses: Sequence[Key], moved: dict[Key, Moved]) -> Iterator[str]:
+    task, harms = curves.ladder.task, curves.ladder.harms(step)
+    yield f"Price: {changes(task, losses, moved)}." if losses else "Price: none seen."
+    if unsure := [f"{task.spoken(harm.class_)} ({harm.before.n:,})" for harm in harms if not harm.seen]:
+        yield f"The cases are too few to rule out a fall in the sensitivity of {wording.joined(unsure)}."
+    elif not harms and not set(losses) & set(curves.sensitivities):
+        yield "Every class keeps its sensitivity."

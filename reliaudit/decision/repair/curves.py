@@ -1,39 +1,34 @@
 """Scoring each step on held-out groups, over repeated draws of the groups to label."""
 
+import dataclasses
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.special import stdtrit
+from scipy.special import ndtri, stdtrit
 
 from reliaudit.arrays import Array
 from reliaudit.cases import Progress
 from reliaudit.decision.claims import Claim
-from reliaudit.decision.conclusions import RepairPoint, finite
-from reliaudit.decision.repair.ladder import Ladder
-from reliaudit.decision.repair.steps import Step
-from reliaudit.evaluation.catalogue import built_in_catalogue
+from reliaudit.decision.repair.ladder import Draw, Ladder
+from reliaudit.decision.repair.steps import NONE, Step
+from reliaudit.decision.repair.task import PARTS, RepairTask
+from reliaudit.errors import NotAvailable
 from reliaudit.evaluation.frame import Frame
 from reliaudit.stats import Estimate
+from reliaudit.stats.estimate import TAIL
+from reliaudit.table import Key
 
-Key = tuple[str, str]
-"""A metric, and a class or ""."""
-
+COST = Key("expected_cost")
 _OVERALL = (
-    "accuracy",
-    "balanced_accuracy",
-    "ece",
-    "coverage",
-    "set_size",
-    "accept_rate",
-    "accepted_accuracy",
+    *("accuracy", "balanced_accuracy", "macro_f1", "ece"),
+    *("coverage", "set_size", "accept_rate", "accepted_accuracy"),
 )
-_BY_CLASS = ("coverage", "sensitivity")
-_MOST_CLASSES = 20
+MOST_CLASSES = 20
 _DRAWS, _FEWEST_DRAWS = 30, 5
-# The draws' margins are averaged, so each needs few resamples.
-_RESAMPLES = 100
+# Sampling margins hardly differ from draw to draw, so a few draws give them, with few resamples each.
+_DRAWS_WITH_MARGINS, _RESAMPLES = 3, 100
 _MOST_ROWS, _MOST_CELLS, _FEWEST_GROUPS = 20_000, 2_000_000, 500
 _CELLS_IN_ALL_DRAWS = 8_000_000
 
@@ -44,9 +39,9 @@ class Score:
 
     Attributes
     ----------
-    figures : dict of `Key` to Estimate
+    figures : dict of Key to Estimate
         The mean, with an interval that holds both which groups were labelled and the held-out sampling error.
-    values : dict of `Key` to array of shape (draws,)
+    values : dict of Key to array of shape (draws,)
     """
 
     figures: dict[Key, Estimate]
@@ -54,104 +49,113 @@ class Score:
 
     def meets(self, claims: Sequence[Claim]) -> bool:
         """Tell whether the mean figures lie inside the claims' limits."""
-        return all(_inside(self.figures[key_of(claim)].value, claim) for claim in claims)
+        return all(_inside(self.figures[key].value, claim) for claim in claims for key in claim.keys)
 
     def share_meeting(self, claims: Sequence[Claim]) -> float:
         """Give the share of draws in which all figures do."""
-        inside = np.array([_inside(self.values[key_of(claim)], claim) for claim in claims])
-        return float(inside.all(axis=0).mean())
+        inside = [_inside(self.values[key], claim) for claim in claims for key in claim.keys]
+        return float(np.mean(np.all(inside, axis=0)))
 
 
-def default_draws(ladder: Ladder) -> int:
-    """Draw less often where each draw is much work."""
-    scored_share = min(_groups_scored(ladder) / ladder.groups, 1)
-    cells = int(scored_share * ladder.rows.scores.size) + 2 * ladder.study.fitting["conformal"].scores.size
-    return max(min(_CELLS_IN_ALL_DRAWS // cells, _DRAWS), _FEWEST_DRAWS)
+class Curves:
+    """Scores steps when they are first asked for. One that needs no labels is scored once, on all groups.
 
+    Attributes
+    ----------
+    claims : list of Claim
+        Those that a repair can move.
+    keys : list of Key
+        The figures that are scored.
+    """
 
-def usual_keys(classes: Sequence[str]) -> list[Key]:
-    """List the figures that are scored whatever is required."""
-    by_class = [(metric, class_) for metric in _BY_CLASS for class_ in classes]
-    return [*((metric, "") for metric in _OVERALL), *(by_class if len(classes) <= _MOST_CLASSES else ())]
+    def __init__(self, ladder: Ladder, progress: Progress) -> None:
+        self.ladder, self._progress, task = ladder, progress, ladder.task
+        self.claims = task.claims_on(*PARTS)
+        self.keys = list(dict.fromkeys([*_usual_keys(task), *(key for c in self.claims for key in c.keys)]))
+        self.sensitivities = [Key("sensitivity", name) for name in task.target.classes]
+        self.draws = task.settings.draws or _default_draws(task)
+        self._scores: dict[Step, Score] = {}
 
+    def __getitem__(self, step: Step) -> Score:
+        return self.of([step])[step]
 
-def scored(
-    ladder: Ladder, steps: Sequence[Step], keys: Sequence[Key], draws: int, progress: Progress
-) -> dict[Step, Score]:
-    """Score every step on ``keys`` and the claims. One that needs no labels is scored once, on all groups."""
-    task, scores = f"Repairing {ladder.target.name}", {}
-    for done, step in enumerate(steps):
-        progress(task, done, len(steps))
-        figures = []
-        for draw in range(draws if step.labels else 1):
-            places = ladder.drawn(draw)
-            unseen = (places >= step.labels) & (places < step.labels + _groups_scored(ladder))
-            held_out = np.flatnonzero(unseen) if step.labels else np.arange(len(places))
-            sample = ladder.sample(ladder.fit(step, places), held_out, _RESAMPLES if step.labels else None)
-            figures.append(dict(_figures(sample, keys, ladder.claims, held_out)))
-        means = {key: _over_draws([each[key] for each in figures], key[0]) for key in figures[0]}
-        scores[step] = Score(means, {key: np.array([each[key].value for each in figures]) for key in means})
-    progress(task, len(steps), len(steps))
-    return scores
+    def of(self, steps: Iterable[Step]) -> dict[Step, Score]:
+        """Score steps together, since in each draw they share rows and fits."""
+        steps = list(steps)
+        if new := [step for step in dict.fromkeys(steps) if step not in self._scores]:
+            self._score(new)
+        return {step: self._scores[step] for step in steps}
 
+    def falls(self, step: Step) -> Array:
+        """Give how far a step lowers each class's sensitivity, on average."""
+        before, after = ([self[each].figures[key].value for key in self.sensitivities] for each in (NONE, step))
+        moves_answers = {"calibrator", "rule"} & self.ladder.plan.parts(step).keys()
+        return np.asarray(np.nan_to_num(np.subtract(before, after)) * bool(moves_answers))
 
-def points_of(scores: dict[Step, Score], claims: Sequence[Claim]) -> tuple[RepairPoint, ...]:
-    """Lay the scores out as plain data, leaving out what no step could measure."""
-    required = set(map(key_of, claims))
-    measurable = {
-        key for score in scores.values() for key, figure in score.figures.items() if not figure.missing
-    }
-    return tuple(
-        RepairPoint(
-            fix=step.fix,
-            labels=step.labels,
-            metric=metric,
-            class_=class_,
-            value=finite(figure.value),
-            low=finite(figure.low),
-            high=finite(figure.high),
-            n=figure.n,
-            required=(metric, class_) in required,
-        )
-        for step in sorted(scores, key=lambda step: (step.rung, step.labels))
-        for (metric, class_), figure in scores[step].figures.items()
-        if (metric, class_) in measurable
-    )
+    def is_safe(self, step: Step) -> bool:
+        """Tell whether a step spares every class, both on average and in the fit that would be saved."""
+        return self.falls(step).max() <= self.ladder.task.settings.max_harm and not self.ladder.harms(step)
 
-
-def key_of(claim: Claim) -> Key:
-    """Name a claim's figure. A slice or the raw stage becomes the metric's qualifier."""
-    requirement = claim.requirement
-    if claim.rows is not None or requirement.stage != claim.dataset.measured.stage:
-        return requirement.metric + claim.subject[claim.subject.index("[") :].rstrip(), ""
-    return requirement.metric, "" if claim.class_ is None else claim.dataset.predictions.classes[claim.class_]
-
-
-def _groups_scored(ladder: Ladder) -> int:
-    """Limit the held-out groups in one draw, where there are very many."""
-    share = min(_MOST_ROWS / len(ladder.rows), _MOST_CELLS / ladder.rows.scores.size)
-    return max(int(share * ladder.groups), _FEWEST_GROUPS)
-
-
-def _figures(
-    sample: Frame, keys: Sequence[Key], claims: Sequence[Claim], positions: Array
-) -> Iterator[tuple[Key, Estimate]]:
-    def bare(estimate: Estimate) -> Estimate:
-        return Estimate(estimate.value, estimate.low, estimate.high, estimate.n, bounds=estimate.bounds)
-
-    for metric, class_ in keys:
-        if class_:
-            yield (
-                (metric, class_),
-                bare(sample.estimate_by_class(metric)[sample.predictions.classes.index(class_)]),
+    def _score(self, steps: list[Step]) -> None:
+        ladder, task = self.ladder, self.ladder.task
+        found: dict[Step, list[list[Estimate]]] = {step: [] for step in steps}
+        draws = self.draws if any(step.labels for step in steps) else 1
+        for number in range(draws):
+            self._progress(f"Repairing {task.target.name}", number, draws)
+            draw = Draw(ladder, number) if number else ladder.saved
+            for step in (step for step in steps if step.labels or not number):
+                try:
+                    policy = draw.fit(step) if number else ladder.policy(step)
+                except NotAvailable:
+                    found[step].append([Estimate()] * len(self.keys))
+                    continue
+                frame = draw.held_out(step, _groups_scored(task))
+                frame = dataclasses.replace(frame, resamples=_RESAMPLES) if step.labels else frame
+                found[step].append(self._figures(frame.under(policy), margins=number < _DRAWS_WITH_MARGINS))
+        self._progress(f"Repairing {task.target.name}", draws, draws)
+        for step, by_draw in found.items():
+            by_key = dict(zip(self.keys, zip(*by_draw, strict=True), strict=True))
+            self._scores[step] = Score(
+                {key: _over_draws(each, task.study.catalogue[key.metric].limits) for key, each in by_key.items()},
+                {key: np.array([figure.value for figure in each]) for key, each in by_key.items()},
             )
-        else:
-            yield (metric, ""), bare(sample.estimate(metric))
-    parts: dict[tuple[int, str], Frame] = {}
-    for claim in claims:
-        if (scope := (id(claim.rows), claim.requirement.stage)) not in parts:
-            parts[scope] = claim.part_of(sample, positions)
-        yield key_of(claim), bare(claim.estimate(parts[scope]))
+
+    def _figures(self, frame: Frame, *, margins: bool) -> list[Estimate]:
+        if not margins:
+            return [Estimate(value, n=n) for value, n in (_bare(frame, key) for key in self.keys)]
+        estimates = (frame.estimate(key) for key in self.keys)
+        return [Estimate(each.value, each.low, each.high, each.n) for each in estimates]
+
+
+def _usual_keys(task: RepairTask) -> list[Key]:
+    """List the figures that are scored whatever is required."""
+    target, keys = task.target, [Key(metric) for metric in _OVERALL]
+    if task.policy.costs is not None:
+        keys.insert(0, COST)
+    if target.predictions.outside.any():
+        keys += [Key(metric).given(rows="all") for metric in ("accuracy", "accepted_accuracy")]
+    by_class = ("coverage", "sensitivity") if target.k <= MOST_CLASSES else ("sensitivity",)
+    return [*keys, *(Key(metric, name) for metric in by_class for name in target.classes)]
+
+
+def _bare(frame: Frame, key: Key) -> tuple[float, int]:
+    """Give a figure's value and rows, as cheaply as its metric allows."""
+    estimate = frame.estimate(key)
+    return estimate.value, estimate.n
+
+
+def _default_draws(task: RepairTask) -> int:
+    """Draw less often where each draw is much work."""
+    rows = task.target.predictions
+    work = rows.scores.size if rows.features is None else rows.scores.size + rows.features.size
+    share = min(_groups_scored(task) / max(task.groups, 1), 1)
+    return max(min(int(_CELLS_IN_ALL_DRAWS / (share * work)), _DRAWS), _FEWEST_DRAWS)
+
+
+def _groups_scored(task: RepairTask) -> int:
+    """Limit the held-out groups in one draw, where there are very many."""
+    rows = task.target.predictions
+    return max(int(min(_MOST_ROWS / len(rows), _MOST_CELLS / rows.scores.size) * task.groups), _FEWEST_GROUPS)
 
 
 def _inside(values: Array | float, claim: Claim) -> Array | bool:
@@ -159,17 +163,21 @@ def _inside(values: Array | float, claim: Claim) -> Array | bool:
     return values >= limit if claim.requirement.at_least else values <= limit
 
 
-def _over_draws(estimates: Sequence[Estimate], metric: str) -> Estimate:
+def _over_draws(estimates: Sequence[Estimate], span: tuple[float, float]) -> Estimate:
     """Average the draws, and add their spread to the sampling margins in quadrature."""
-    found = [estimate for estimate in estimates if not estimate.missing]
-    if len(estimates) == 1:
-        return estimates[0]
+    found = np.array([(each.value, each.low, each.high, each.n) for each in estimates if not each.missing])
     if 2 * len(found) < len(estimates):
         return Estimate()
-    values, lows, highs, rows = np.array([(each.value, each.low, each.high, each.n) for each in found]).T
-    mean = float(values.mean())
-    spread = float(stdtrit(len(values) - 1, 0.975) * values.std(ddof=1))
-    low, high = mean - math.hypot(mean - lows.mean(), spread), mean + math.hypot(highs.mean() - mean, spread)
-    least, most = built_in_catalogue().describe(metric.partition("[")[0]).limits
-    low, high = max(low, least), min(high, most)
-    return Estimate(mean, low, high, round(rows.mean()))
+    values, lows, highs, rows = found.T
+    mean, known = float(values.mean()), ~np.isnan(lows)
+    spread = float(stdtrit(len(values) - 1, 1 - TAIL) * values.std(ddof=1)) if len(values) > 1 else 0.0
+    below, above = (
+        math.hypot(margins[known].mean(), spread) if known.any() else math.nan
+        for margins in (values - lows, highs - values)
+    )
+
+    def bounds(tail: float) -> tuple[float, float]:
+        stretch = float(ndtri(tail) / ndtri(TAIL))
+        return max(mean - stretch * below, span[0]), min(mean + stretch * above, span[1])
+
+    return Estimate.within(bounds, mean, round(rows.mean()), 0)

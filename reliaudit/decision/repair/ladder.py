@@ -1,181 +1,166 @@
-"""Fitting each fix on some of a target's groups."""
+"""Fitting each step on some of a target's groups, and judging it on the others."""
 
 import dataclasses
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable
 from functools import cached_property
+from itertools import accumulate, pairwise
 
 import numpy as np
 
 from reliaudit.arrays import Array
-from reliaudit.decision.claims import Claim
 from reliaudit.decision.conclusions import Check
-from reliaudit.decision.label_free import Reference
-from reliaudit.decision.repair.aiming import aimed_alpha, aimed_shares
-from reliaudit.decision.repair.steps import NONE, Step, labelled_fixes
-from reliaudit.decision.verdict import judge
+from reliaudit.decision.repair.fixes.interface import RepairParts, noted
+from reliaudit.decision.repair.harm import Harm, harms
+from reliaudit.decision.repair.steps import Plan, Step
+from reliaudit.decision.repair.task import PARTS, RepairTask
+from reliaudit.decision.verdict import checks_of
+from reliaudit.errors import InputError, NotAvailable
 from reliaudit.evaluation.frame import Frame
-from reliaudit.evaluation.study import Study
-from reliaudit.plugins.state import Named
+from reliaudit.labels import UNLABELLED
 from reliaudit.policy import Policy
-from reliaudit.policy.fitting import (
-    GROUPS_PER_CLASS,
-    fit_calibrator,
-    fit_conformal,
-    fit_gate,
-    median_class_groups,
-    noted_warnings,
-)
-from reliaudit.policy.stages import evidence_for
-from reliaudit.selective import QuantileGate
-from reliaudit.settings import Choice
+from reliaudit.policy.fitting import labelled, noted_warnings
 
-_AIMING_RESAMPLES = 100
+
+class Draw:
+    """One random order in which the target's groups are labelled. A step fits on those that come first.
+
+    Attributes
+    ----------
+    places : array of shape (n,)
+        Each row's place in that order. A group with no row of the classes shares a random place, so that both
+        sides get their part of the unlabelled rows and of those outside the classes.
+    """
+
+    def __init__(self, ladder: "Ladder", number: int) -> None:
+        self._ladder, task = ladder, ladder.task
+        rng, rows = np.random.default_rng([task.study.seed, 2, number]), task.target.predictions
+        order = rng.permutation(task.groups)
+        places = rng.integers(max(task.groups, 1), size=rows.units.max() + 1)
+        places[np.unique(rows.units[rows.known])] = order
+        self.places: Array = places[rows.units]
+        self._frames: dict[tuple[int, int, bool], Frame] = {}
+
+    def fit(self, step: Step) -> Policy:
+        """Fit a step. The groups from ``step.labels`` on stay unseen."""
+        if step.stack and not step.labels and self is not self._ladder.saved:
+            return self._ladder.policy(step)
+        return self._ladder.stacked(step, self.fitting(step))
+
+    def fitting(self, step: Step) -> list[Frame]:
+        """Give each fix's own labelled rows."""
+        return [self.between(*ends, labelled=True) for ends in pairwise(accumulate(step.sizes, initial=0))]
+
+    def held_out(self, step: Step, most: int | None = None) -> Frame:
+        """Give the rows that a step does not see, before repair. ``most`` limits their groups."""
+        task = self._ladder.task
+        return self.between(step.labels, step.labels + (most or task.groups)) if step.labels else task.target
+
+    def between(self, start: int, end: int, *, labelled: bool = False) -> Frame:
+        if (start, end, labelled) not in self._frames:
+            target = self._ladder.task.target
+            kept = (self.places >= start) & (self.places < end) & ((target.labels != UNLABELLED) | (not labelled))
+            self._frames[start, end, labelled] = target.where(kept)
+        return self._frames[start, end, labelled]
 
 
 class Ladder:
-    """The fixes for one target.
+    """The steps for one target, each with the one fit that would be saved.
 
-    A stage that a fix has no labels for is fitted again on the source, since its thresholds belong to the old
-    calibrator's probabilities.
+    A part that a step has no fix for stays as the source policy has it.
     """
 
-    def __init__(self, study: Study, target: Frame, claims: Sequence[Claim], reference: Reference) -> None:
-        self.study, self.target, self.claims, self.reference = study, target, claims, reference
-        self.rows = target.measured.predictions
-        self.groups = int(self.rows.units.max()) + 1 if target.measured.labelled else 0
-        self.unit = "case" if self.rows.groups is None else "group"
-        settings = study.policy.conformal.settings if study.policy.conformal else {}
-        self.source_alpha: float = settings.get("alpha", study.policy_settings.alpha)
-        self.alpha = aimed_alpha(self.source_alpha, claims)
+    def __init__(self, task: RepairTask) -> None:
+        self.task, self.plan = task, Plan(task)
+        # The first draw is the one that is saved, so that no lucky draw can be picked.
+        self.saved = Draw(self, 0)
+        self._planned = self.plan.candidates()
+        self.tries = max(len(self._planned), 1)
+        self._policies: dict[Step, Policy] = {}
+        self._harms: dict[Step, list[Harm]] = {}
 
-    def drawn(self, draw: int) -> Array:
-        """Put the groups in a random order of labelling, and give each row's place in it."""
-        order = np.random.default_rng([self.study.seed, 2, draw]).permutation(int(self.rows.units.max()) + 1)
-        return np.asarray(order[self.rows.units])
+    @cached_property
+    def candidates(self) -> list[Step]:
+        """The planned steps whose saved fit makes every promise that was asked for."""
+        return [step for step in self.usable(self._planned) if not self._unkept(step)]
 
-    def fit(self, step: Step, places: Array) -> Policy:
-        """Fit a step on the groups that come first. Those from ``step.labels`` on stay unseen."""
-        if not step.stages:
-            return self.study.policy if step == NONE else self._prior_corrected
-        stages, start = {}, 0
-        for stage, groups in step.stages:
-            stages[stage] = np.flatnonzero((places >= start) & (places < start + groups))
-            start += groups
-        return self._fitted(stages)
+    @cached_property
+    def unrepaired(self) -> tuple[Check, ...]:
+        return checks_of(self.task.claims)
 
-    def fit_on_all(self, fix: str) -> Policy:
-        """Fit every stage of a fix on all labelled rows. That flatters it there, and is never deployed."""
-        return self._fitted(dict.fromkeys(labelled_fixes(self.rows.kind)[fix], np.arange(len(self.rows))))
+    def usable(self, steps: Iterable[Step]) -> list[Step]:
+        """Keep the steps that can be fitted. A fix that declines them all joins the untried ones."""
+        kept, declined = [], {}
+        for step in steps:
+            try:
+                self.policy(step)
+                kept.append(step)
+            except NotAvailable as reason:
+                declined[step.stack] = str(reason)
+        for stack in declined.keys() - {step.stack for step in kept}:
+            self.plan.untried[self.plan.title(stack)] = declined[stack]
+        return kept
 
-    def sample(self, policy: Policy, positions: Array, resamples: int | None = None) -> Frame:
-        """Apply a policy to some of the target's rows."""
-        part = self.target.measured.where(positions).under(policy)
-        return dataclasses.replace(part, resamples=resamples or part.resamples)
+    def policy(self, step: Step) -> Policy:
+        """Give a step's saved fit."""
+        if step not in self._policies:
+            self._policies[step] = self.saved.fit(step)
+        return self._policies[step]
 
-    def judged(self, policy: Policy, positions: Array, tries: int = 1) -> tuple[Check, ...]:
-        """Judge the claims under a policy, on some rows, as one of ``tries`` chances to pass."""
-        dataset = self.sample(policy, positions)
-        slices = {id(claim.rows): claim.rows for claim in self.claims if claim.rows is not None}
-        moved = {key: np.flatnonzero(np.isin(positions, rows)) for key, rows in slices.items()}
-        claims = [dataclasses.replace(c, dataset=dataset, rows=moved.get(id(c.rows))) for c in self.claims]
-        return judge(self.study, claims, tries)
+    def at_best(self, step: Step) -> Policy:
+        """Fit all of a step's fixes on all labelled rows. That flatters it there, and is never deployed."""
+        everyone = self.saved.between(0, self.task.groups, labelled=True)
+        return self.stacked(step, [everyone] * len(step.stack))
 
-    def by_class(self, groups: int) -> bool:
-        """Tell whether new conformal thresholds from so many groups are set for each class."""
-        if self.study.policy_settings.conformal and self.study.policy.conformal:
-            return bool(self.study.policy.conformal.settings.get("by", "class") == "class")
-        asked = any(c.requirement.metric == "coverage" and c.class_ is not None for c in self.claims)
-        return asked or self._enough_for_each_class(groups)
+    def stacked(self, step: Step, frames: list[Frame]) -> Policy:
+        """Fit each fix on its own rows, under the fixes before it."""
+        policy, earlier = self.task.policy, labelled(self.task.study.fitting["conformal"])
+        with noted_warnings(policy.classes) as notes:
+            for name, frame in zip(step.stack, frames, strict=True):
+                policy = self.plan.fixes[name].fit(policy, RepairParts(self.task, frame, earlier, self.tries))
+                if not isinstance(policy, Policy):
+                    raise InputError(f"The fix {name!r} must return a Policy; got {policy!r:.60}.")
+                earlier = frame.predictions if len(frame) else earlier
+        return noted(policy, notes) if notes else policy
 
-    def stretched(self, step: Step) -> bool:
-        """Tell whether a step sets thresholds by class on so few groups that its sets hold most classes."""
-        groups = dict(step.stages).get("conformal")
-        return groups is not None and self.by_class(groups) and not self._enough_for_each_class(groups)
+    def held_out(self, step: Step) -> Frame:
+        """Apply a step's saved fit to the groups that it has not seen."""
+        return self.saved.held_out(step).under(self.policy(step))
 
-    def marked(self, policy: Policy, step: Step, status: str | None) -> Policy:
-        """Record in a policy what it was fitted on, and what is known of it."""
-        on_source = [
-            name
-            for stage, name in (("conformal", "conformal thresholds"), ("gate", "gate"))
-            if stage not in dict(step.stages) and getattr(policy, stage)
+    def judged(self, step: Step, frame: Frame, tries: int = 1) -> tuple[Check, ...]:
+        """Judge the claims on some rows under a step's policy, as one of ``tries`` chances to pass.
+
+        A claim that the step cannot move keeps its check on all rows.
+        """
+        task, first = self.task, min(map(PARTS.index, self.plan.parts(step)), default=len(PARTS))
+        moved = task.claims_on(*PARTS[first:])
+        claims = [dataclasses.replace(claim, dataset=frame) for claim in moved]
+        checks = dict(zip(moved, checks_of(claims, tries, other_stage=False), strict=True))
+        if len(moved) < len(task.claims):
+            checks = dict(zip(task.claims, self.unrepaired, strict=True)) | checks
+        return tuple(checks.values())
+
+    def harms(self, step: Step) -> list[Harm]:
+        """List the classes that a step's saved fit is not shown to spare."""
+        if step not in self._harms:
+            most = self.task.settings.max_harm
+            self._harms[step] = harms(self.saved.held_out(step), self.held_out(step), most)
+        return self._harms[step]
+
+    def unkept_promise(self) -> tuple[str, str] | None:
+        """Name a promised part that no step can make on this target, with what stood in its way."""
+        if self.candidates or not self.task.promised:
+            return None
+        if not (steps := self.usable(self._planned)):
+            return self.task.promised[-1], ""
+        part = self._unkept(steps[-1])[-1]
+        component = getattr(self.policy(steps[-1]), part)
+        return part, getattr(component, "evidence_", "") or getattr(component, "note_", "")
+
+    def _unkept(self, step: Step) -> list[str]:
+        pairs = {part: (getattr(self.policy(step), part), getattr(self.task.policy, part)) for part in PARTS}
+        return [
+            part
+            for part, (new, old) in pairs.items()
+            if part in self.task.promised
+            and (new is old or new.name != old.name or not getattr(new, "valid_", True))
         ]
-        what = f"Repaired for {self.target.name} by {step.described(self.unit)}."
-        if on_source:
-            parts = " and ".join(on_source)
-            what += f" Fitted on source rows, with no promise for {self.target.name}: the {parts}."
-        return dataclasses.replace(
-            policy,
-            fitted_on=f"target:{self.target.name}",
-            synthetic=policy.synthetic or self.rows.synthetic,
-            notes=(
-                what,
-                f"The requirements' status after repair: {status or 'none declared'}.",
-                *policy.notes,
-            ),
-        )
-
-    @cached_property
-    def _prior_corrected(self) -> Policy:
-        rows = self.target.predictions
-        return self._fitted({}, self.reference.corrected_for(rows.subset(~rows.outside)))
-
-    def _fitted(self, stages: Mapping[str, Array], calibrator: Named | None = None) -> Policy:
-        source, registry = self.study.policy, self.study.registry
-        parts = {"conformal": self.study.fitting["conformal"], "gate": self.study.fitting["threshold"]}
-        parts |= {stage: self.rows.subset(positions) for stage, positions in stages.items()}
-        conformal = None
-        with noted_warnings(source.classes) as notes:
-            if "calibration" in stages:
-                calibrator = fit_calibrator(Choice(name="temperature_bias"), parts["calibration"], registry)
-            if calibrator is not None:
-                choice = self._conformal_choice(stages.get("conformal"), notes)
-                conformal = fit_conformal(choice, self.source_alpha, calibrator, parts["conformal"], registry)
-            own, other = (
-                evidence_for(parts[stage], calibrator, conformal) for stage in ("gate", "conformal")
-            )
-            risk, gate = fit_gate(
-                self.study.policy_settings.gate[0], self._weights, own, other, registry, notes
-            )
-        policy = dataclasses.replace(
-            source, calibrator=calibrator, conformal=conformal, risk=risk, gate=gate, notes=tuple(notes)
-        )
-        return self._aimed(policy, stages["gate"]) if "gate" in stages else policy
-
-    @cached_property
-    def _weights(self) -> dict[str, float]:
-        """The signals that vary on the source, so that a repaired policy needs no other input."""
-        signals = self.study.policy.risk.signals
-        live = [signal for signal in signals if signal.sd and signal.weight] or signals
-        return {signal.scorer.name: signal.weight for signal in live}
-
-    def _conformal_choice(self, positions: Array | None, notes: list[str]) -> Choice:
-        source = self.study.policy.conformal
-        assert source is not None
-        settings = {"name": source.name, **source.settings}
-        if positions is None:
-            return Choice.model_validate(settings)
-        settings["alpha"] = self.alpha
-        settings.pop("label_weights", None)  # they stood in for the target labels that are now at hand
-        if not self.study.policy_settings.conformal:
-            settings["by"] = "class" if self.by_class(len(np.unique(self.rows.units[positions]))) else None
-            if settings["by"] is None:
-                notes.append("With so few groups a class, coverage is promised overall, not for each class.")
-        return Choice.model_validate(settings)
-
-    def _enough_for_each_class(self, groups: int) -> bool:
-        # The class sizes to expect rather than those drawn, so that all draws of a step are one method.
-        return self._median_class_groups * groups / self.groups >= GROUPS_PER_CLASS
-
-    @cached_property
-    def _median_class_groups(self) -> float:
-        return median_class_groups(self.rows)
-
-    def _aimed(self, policy: Policy, positions: Array) -> Policy:
-        """Set a quantile gate for the claims. Any other gate has an aim of its own."""
-        if not (self.claims and isinstance(policy.gate.component, QuantileGate)):
-            return policy
-        own = self.sample(policy, positions, _AIMING_RESAMPLES)
-        shares = aimed_shares(policy.gate.component, self.claims, own, positions)
-        gate = Named.create(self.study.registry, "gate", "quantile", shares)
-        gate.component.fit(own.decided.risk)
-        return dataclasses.replace(policy, gate=gate)

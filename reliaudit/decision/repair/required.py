@@ -1,143 +1,175 @@
 """The cheapest step that meets the requirements, or why there is none.
 
 Each step's saved fit is tested once, on the groups that it was not fitted on. The steps share one 5% chance
-of a false PASS (Bonferroni), so the cheapest that passes may be picked by looking at all of them.
+of a false PASS (Bonferroni), so any that passes may be picked by looking at all of them.
 """
 
 import dataclasses
-from collections.abc import Sequence
+from collections.abc import Callable, Mapping, Sequence
 
 import numpy as np
 
 from reliaudit import wording
 from reliaudit.decision.conclusions import Check, overall
-from reliaudit.decision.repair.advice import SAVED_DRAW, Advice, Scores, labelled
+from reliaudit.decision.repair import gains
+from reliaudit.decision.repair.advice import Advice, untried
+from reliaudit.decision.repair.curves import COST, Curves
+from reliaudit.decision.repair.fixes.conformal import stretched
 from reliaudit.decision.repair.ladder import Ladder
-from reliaudit.decision.repair.steps import NONE, Step, labelled_fixes, stage_of, worth_trying
-from reliaudit.decision.verdict import judge
-from reliaudit.evaluation.catalogue import built_in_catalogue
+from reliaudit.decision.repair.steps import NONE, Step
+from reliaudit.errors import NotAvailable
 from reliaudit.policy import Policy
 
-# A step that meets the limits in fewer of its draws is cheap only with luck.
+# A step that meets the limits in fewer of its draws ranks last.
 _DEPENDABLE = 0.8
-_TRADES = {
-    **dict.fromkeys(
-        ("sensitivity", "specificity", "precision", "f1", "balanced_accuracy", "macro_f1"),
-        "Favouring one class at the others' cost is not on the ladder, and may do instead.",
-    ),
-    **dict.fromkeys(
-        ("set_size", "singleton_rate"), "A larger alpha gives smaller sets, at the cost of coverage."
-    ),
-}
+
+Tested = Mapping[Step, tuple[Check, ...]]
 
 
-def advise(ladder: Ladder, scores: Scores) -> Advice:
+def advise(curves: Curves) -> Advice:
     """Recommend the cheapest step that passes; else say that none can, or that the labels are too few."""
-    unrepaired = judge(ladder.study, ladder.claims)
-    if overall(unrepaired) == "pass":
-        return Advice(
-            "No repair is needed: the source policy meets the requirements.", NONE, "pass", unrepaired
-        )
-    steps, places = worth_trying(list(scores), ladder.claims), ladder.drawn(SAVED_DRAW)
-    shaky = {
-        step: score.share_meeting(ladder.claims) < _DEPENDABLE or ladder.stretched(step)
-        for step, score in scores.items()
-    }
-    tested = {NONE: unrepaired} if scores[NONE].meets(ladder.claims) else {}
-    for step in sorted((step for step in steps if scores[step].meets(ladder.claims)), key=shaky.__getitem__):
-        policy = ladder.fit(step, places)
-        checks = ladder.judged(policy, np.flatnonzero(places >= step.labels), len(steps))
-        if overall(checks) != "pass":
-            tested[step] = checks
-        elif _passes_on_all(ladder, policy):
-            text = (
-                f"The cheapest {'' if shaky[step] else 'dependable '}repair shown to meet the requirements "
-                f"is {step.described(ladder.unit)}. The saved policy passes on {_scored_on(ladder, step)}."
-            )
-            return Advice(text, step, "pass", checks)
-    if hopeful := {step: more for step, checks in tested.items() if (more := _more_to_pass(ladder, checks))}:
-        step = min(hopeful, key=lambda step: (shaky[step], hopeful[step]))
-        what = "the source policy" if step == NONE else f"{step.described(ladder.unit)},"
+    ladder, task = curves.ladder, curves.ladder.task
+    unrepaired = {} if task.promised else {NONE: ladder.unrepaired}
+    needless = bool(unrepaired) and overall(ladder.unrepaired) == "pass"
+    checks = unrepaired | ({} if needless and COST not in curves.keys else tested(ladder))
+    aims = (*([COST] if COST in curves.keys else []), *(claim.key for claim in curves.claims))
+    if passed := passing(ladder, checks):
+        step = _preferred(curves, passed)[0]
+        if step == NONE:
+            text = "No repair is needed: the source policy meets the requirements."
+            return Advice(text, NONE, "pass", checks[step])
+        text = f"Use {ladder.plan.title(step.stack)}: it meets the requirements."
+        return Advice(text, step, "pass", checks[step], aims=aims, more=_asked(curves, step))
+    inside = {step: more for step in checks if (more := _more_to_pass(ladder, checks[step]))}
+    if hopeful := [step for step, score in curves.of(inside).items() if score.meets(curves.claims)]:
+        step = min(_preferred(curves, hopeful), key=inside.__getitem__)
         text = (
-            f"The labelled data are too few to tell. The most promising is {what} whose figures on "
-            f"{_scored_on(ladder, step)} lie inside the limits, but not beyond doubt. If they stay "
-            f"there, about {labelled(ladder, hopeful[step], 'more')} would give a PASS."
+            "The labelled data are too few to tell. The most promising is "
+            f"{ladder.plan.title(step.stack) if step.stack else 'the source policy'}: its figures lie inside the "
+            f"limits, but not beyond doubt. If they stay there, about {task.counted(inside[step], 'more labelled')} "
+            "should give a PASS."
         )
-        return Advice(text, step, "inconclusive", tested[step], hopeful[step])
-    return _without_a_step(ladder, unrepaired, promising=bool(tested))
+        return Advice(text, step, "inconclusive", checks[step], inside[step], aims, untried(curves))
+    return _without_a_step(curves, promising=any(_all_inside(ladder, each) for each in checks.values()))
 
 
-def _passes_on_all(ladder: Ladder, policy: Policy) -> bool:
-    """The rows that a policy was fitted on flatter it. If they undo its PASS, the rest were only easy."""
-    return overall(ladder.judged(policy, np.arange(len(ladder.rows)))) == "pass"
+def tested(ladder: Ladder) -> dict[Step, tuple[Check, ...]]:
+    """Judge each candidate's saved fit on the groups that it has not seen."""
+    return {step: ladder.judged(step, ladder.held_out(step), ladder.tries) for step in ladder.candidates}
 
 
-def _without_a_step(ladder: Ladder, unrepaired: tuple[Check, ...], promising: bool) -> Advice:
+def passing(ladder: Ladder, checks: Tested) -> list[Step]:
+    """Keep the steps that pass, and still do once the rows that they were fitted on are added.
+
+    Those rows flatter a policy. If they undo its PASS, the held-out ones were only easy.
+    """
+
+    def passes_on_all(step: Step) -> bool:
+        return overall(ladder.judged(step, ladder.task.target.under(ladder.policy(step)))) == "pass"
+
+    return [step for step in checks if overall(checks[step]) == "pass" and (not step.labels or passes_on_all(step))]
+
+
+def _preferred(curves: Curves, steps: list[Step]) -> list[Step]:
+    """Narrow steps down to the harmless and dependable ones that cost or harm least, as far as there are any."""
+    ladder, task = curves.ladder, curves.ladder.task
+    if len(steps) == 1:
+        return steps
+    curves.of([NONE, *steps])
+
+    def narrowed(keep: Callable[[Step], bool]) -> list[Step]:
+        return [step for step in steps if keep(step)] or steps
+
+    def dependable(step: Step) -> bool:
+        groups = ladder.plan.parts(step).get("conformal")
+        thin = groups is not None and stretched(task, groups)
+        return not thin and curves[step].share_meeting(curves.claims) >= _DEPENDABLE
+
+    if not task.trades_freely:
+        steps = narrowed(curves.is_safe)
+    steps = narrowed(dependable)
+    if COST in curves.keys:
+        if cheap := dict(gains.improvable(curves, steps)).get(COST):
+            return cheap
+        least = min(curves[step].figures[COST].value for step in steps)
+        return narrowed(lambda step: step == NONE or curves[step].figures[COST].value <= least + 0.05 * abs(least))
+    least = min(curves.falls(step).max() for step in steps)
+    return narrowed(lambda step: curves.falls(step).max() <= max(least, 0) + task.settings.max_harm)
+
+
+def _asked(curves: Curves, step: Step) -> tuple[str, ...]:
+    if curves.ladder.task.trades_freely or curves.is_safe(step):
+        return ()
+    return (
+        "No fix that is shown to spare every class passes. If a class must not lose, require its sensitivity.",
+    )
+
+
+def _without_a_step(curves: Curves, *, promising: bool) -> Advice:
     """Judge each fix at its best: fitted on all the labels, and scored on those same rows."""
-    everyone = np.arange(len(ladder.rows))
-    fixes = [
-        Step(fix)
-        for fix in (*(["prior"] if ladder.study.policy.calibrator else []), *labelled_fixes(ladder.rows.kind))
-    ]
-    outcomes = [unrepaired]
-    for step in worth_trying(fixes, ladder.claims):
-        policy = ladder.fit(step, everyone) if step.fix == "prior" else ladder.fit_on_all(step.fix)
-        outcomes.append(_excused(ladder, policy, ladder.judged(policy, everyone)))
+    ladder, task, outcomes = curves.ladder, curves.ladder.task, [curves.ladder.unrepaired]
+    for stack in ladder.plan.stacks():
+        step = ladder.plan.step(stack, task.groups)
+        try:
+            policy = ladder.at_best(step)
+        except NotAvailable:
+            continue
+        outcomes.append(_excused(ladder, policy, ladder.judged(step, task.target.under(policy))))
     open_ = [checks for checks in outcomes if overall(checks) != "fail"]
     if not open_ and not promising:
-        return Advice(_retrain(ladder, outcomes), status="fail")
+        return _retrain(curves, outcomes)
     undecided = [check for check in (open_ or outcomes)[-1] if check.status == "inconclusive"]
     text = "The labelled data are too few to tell: no repair passes, but not all are ruled out."
     if stuck := next((check for check in undecided if not check.more_groups), None):
-        return Advice(f"{text} At best, for {stuck.requirement}: {stuck.reason}", status="inconclusive")
+        text += f" At best, for {stuck.requirement}: {stuck.reason}"
+        return Advice(text, status="inconclusive", more=untried(curves))
     # Those figures had every label both to fit and to judge, and a PASS needs separate ones for each.
-    more = max([ladder.groups, *(check.more_groups or 0 for check in undecided)])
-    text += f" There are {labelled(ladder, ladder.groups)}; expect to need at least {more:,} more."
-    return Advice(text, status="inconclusive", more_groups=more)
+    more = max([task.groups, *(check.more_groups or 0 for check in undecided)])
+    text += f" There are {task.counted(task.groups)}; expect to need at least {more:,} more."
+    return Advice(text, status="inconclusive", more_groups=more, more=untried(curves))
 
 
-def _retrain(ladder: Ladder, outcomes: Sequence[Sequence[Check]]) -> str:
-    missed = []
-    for claim, checks in zip(ladder.claims, zip(*outcomes, strict=True), strict=True):
+def _retrain(curves: Curves, outcomes: Sequence[Sequence[Check]]) -> Advice:
+    task, missed, left = curves.ladder.task, [], untried(curves)
+    for claim, checks in zip(task.claims, zip(*outcomes, strict=True), strict=True):
         if all(check.status == "fail" for check in checks):
             best = (max if claim.requirement.at_least else min)(check.value or 0 for check in checks)
-            unit = built_in_catalogue().describe(claim.requirement.metric).unit
+            unit = claim.metric.unit
             missed.append(f"{claim.text} (at best {wording.figure(best, unit)})")
-    text = (
-        "No repair meets the requirements: the model needs retraining. Even fitted on all "
-        f"{labelled(ladder, ladder.groups)} and scored on those same ones, every fix fails "
+    evidence = (
+        f"Even fitted on all {task.counted(task.groups)} and scored on those same ones, each fails "
         f"{wording.joined(missed) or 'one requirement or another'}."
     )
-    failed = (check.metric for checks in outcomes for check in checks if check.status == "fail")
-    return " ".join((text, *dict.fromkeys(_TRADES[metric] for metric in failed if metric in _TRADES)))
+    if task.settings.fixes:
+        left = (*left, "Not tried: the fixes that repair.fixes leaves out.")
+    if left:
+        text = f"No fix that could be tried meets the requirements. {evidence}"
+        return Advice(text, status="fail", more=(*left, "If nothing more can be tried, the model needs retraining."))
+    return Advice(f"No fix meets the requirements: the model needs retraining. {evidence}", status="fail")
 
 
 def _excused(ladder: Ladder, policy: Policy, checks: Sequence[Check]) -> tuple[Check, ...]:
     """Withdraw a FAIL that may come of thresholds which had too few labels, rather than of the model."""
-    thresholds = getattr(policy.conformal, "thresholds_", 0.0)
+    task, thresholds = ladder.task, getattr(policy.conformal, "thresholds_", 0.0)
     if np.isfinite(thresholds).all() and getattr(policy.gate, "valid_", True):
         return tuple(checks)
-    reason = "Its thresholds had too few labels to be set."
+    reason, excused = "Its thresholds had too few labels to be set.", task.claims_on("conformal", "gate")
     return tuple(
-        dataclasses.replace(check, status="inconclusive", more_groups=ladder.groups, reason=reason)
-        if check.status == "fail" and stage_of(claim.requirement.metric) != "calibration"
+        dataclasses.replace(check, status="inconclusive", more_groups=task.groups, reason=reason)
+        if check.status == "fail" and claim in excused
         else check
-        for claim, check in zip(ladder.claims, checks, strict=True)
+        for claim, check in zip(task.claims, checks, strict=True)
+    )
+
+
+def _all_inside(ladder: Ladder, checks: Sequence[Check]) -> bool:
+    return all(
+        check.status != "fail" and check.value is not None and (check.value >= check.limit) == claim.requirement.at_least
+        for claim, check in zip(ladder.task.claims, checks, strict=True)
     )
 
 
 def _more_to_pass(ladder: Ladder, checks: Sequence[Check]) -> int | None:
     """Count the further groups that would turn these checks into a PASS, if more groups could."""
-    needed = []
-    for claim, check in zip(ladder.claims, checks, strict=True):
-        if check.status != "pass":
-            if check.value is None or (check.value >= check.limit) != claim.requirement.at_least:
-                return None
-            needed.append(check.more_groups or 0)
-    return max(needed) if all(needed) else None
-
-
-def _scored_on(ladder: Ladder, step: Step) -> str:
-    if not step.labels:
-        return f"all {labelled(ladder, ladder.groups)}"
-    return f"the {wording.counted(ladder.groups - step.labels, ladder.unit)} that it was not fitted on"
+    needed = [check.more_groups or 0 for check in checks if check.status != "pass"]
+    return max(needed) if needed and all(needed) and _all_inside(ladder, checks) else None

@@ -1,75 +1,137 @@
-"""The rungs of the ladder, and how each spends its labels."""
+"""Which fixes are tried, how they are stacked, and how each spends its labels."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from itertools import accumulate, pairwise
+from itertools import accumulate, pairwise, product
 
-from reliaudit import wording
-from reliaudit.decision.claims import Claim
-from reliaudit.decision.conclusions import FIXES
-from reliaudit.decision.repair.settings import FEWEST_LABELS
-from reliaudit.evaluation.catalogue import built_in_catalogue
-from reliaudit.predictions import Kind
+from reliaudit.decision.repair.fixes.calibrators import Recalibration
+from reliaudit.decision.repair.fixes.interface import Fix
+from reliaudit.decision.repair.settings import FEWEST_LABELS, RepairSettings
+from reliaudit.decision.repair.task import PARTS, RepairTask
+from reliaudit.errors import InputError, NotAvailable, listing, unknown_name
+from reliaudit.plugins.registry import Registry
+from reliaudit.settings import Choice
 
-# Each stage has groups of its own: a threshold promises nothing on rows that its scores were fitted on.
-_SHARES = {
-    "calibration": {"calibration": 1},
-    "conformal": {"calibration": 1, "conformal": 2},
-    "gate": {"calibration": 1, "conformal": 2, "gate": 2},
-}
-_FEWEST_IN_STAGE = {"calibration": FEWEST_LABELS, "conformal": 20, "gate": 20}
-_PURPOSES = {"calibration": "temperature plus bias", "conformal": "conformal thresholds", "gate": "the gate"}
-_FEWEST_HELD_OUT = 20
+Stack = tuple[str, ...]
+"""Fixes by name, each fitted under those before it."""
+
+_FEWEST_FOR_THRESHOLDS = _FEWEST_HELD_OUT = 20
 
 
 @dataclass(frozen=True)
 class Step:
-    """A fix, with the labelled groups that each of its stages is fitted on."""
+    """A stack of fixes, each with labelled groups of its own.
 
-    fix: str
-    stages: tuple[tuple[str, int], ...] = ()
+    A threshold promises nothing on rows that its scores were fitted on.
+    """
+
+    stack: Stack = ()
+    sizes: tuple[int, ...] = ()
+
+    @property
+    def fix(self) -> str:
+        return self.stack[-1] if self.stack else "none"
 
     @property
     def labels(self) -> int:
-        return sum(groups for _, groups in self.stages)
-
-    @property
-    def rung(self) -> int:
-        return list(FIXES).index(self.fix)
-
-    def described(self, unit: str) -> str:
-        """Name the fix and its cost."""
-        if not self.stages:
-            return FIXES[self.fix]
-        cost = f"{FIXES[self.fix]}, fitted on {wording.counted(self.labels, f'labelled {unit}')}"
-        parts = [f"{groups:,} for {_PURPOSES[stage]}" for stage, groups in self.stages]
-        return f"{cost} ({', '.join(parts)})" if parts[1:] else cost
+        return sum(self.sizes)
 
 
-NONE, PRIOR = Step("none"), Step("prior")
+NONE = Step()
 
 
-def labelled_fixes(kind: Kind) -> dict[str, dict[str, int]]:
-    """Give the fixes that labels allow, each with its stages' shares. Top-1 predictions only have a gate."""
-    return {"gate": {"gate": 1}} if kind == "top1" else _SHARES
+class Plan:
+    """The steps for one target. They follow from the requirements and the kind of data, never from a result.
 
+    Attributes
+    ----------
+    fixes : dict of name to Fix
+        Those that can be tried.
+    untried : dict of title to str
+        The others, with what each needs.
+    """
 
-def step_of(fix: str, labels: int, kind: Kind) -> Step:
-    """Share a fix's labels out among its stages."""
-    shares = labelled_fixes(kind).get(fix, {})
-    ends = [round(labels * part / sum(shares.values())) for part in accumulate(shares.values())]
-    return Step(fix, tuple(zip(shares, (end - start for start, end in pairwise([0, *ends])), strict=True)))
+    def __init__(self, task: RepairTask) -> None:
+        self.task = task
+        # A certificate and an operating point gain most from many labels and few rivals.
+        self._sure = {"rule", "gate"} & set(task.promised)
+        self.fixes: dict[str, Fix] = {}
+        self.untried: dict[str, str] = {}
+        for name, fix in _offered(task):
+            try:
+                if getattr(fix, "helps", lambda task: True)(task):
+                    getattr(fix, "check", lambda task: None)(task)
+                    self.fixes[name] = fix
+            except NotAvailable as reason:
+                self.untried[fix.title] = str(reason)
 
+    def named(self, part: str) -> list[str]:
+        """List the fixes that replace a part."""
+        return [name for name, fix in self.fixes.items() if fix.part == part]
 
-def steps_for(kind: Kind, groups: int, budgets: Iterable[int]) -> list[Step]:
-    """List the steps that so many groups allow, cheapest first. If no budget fits, take one that does."""
-    most = min(groups - _FEWEST_HELD_OUT, 2 * groups // 3)
-    affordable = sorted({labels for labels in budgets if labels <= most}) or [most]
-    steps = [step_of(fix, labels, kind) for labels in affordable for fix in labelled_fixes(kind)]
-    return [
-        *([NONE] if kind == "top1" else [NONE, PRIOR]),
-        *(step for step in steps if all(size >= _FEWEST_IN_STAGE[stage] for stage, size in step.stages)),
-    ]
+    def parts(self, step: Step) -> dict[str, int]:
+        """Give the parts that a step replaces, with the groups for each."""
+        return {self.fixes[name].part: size for name, size in zip(step.stack, step.sizes, strict=True)}
+
+    def title(self, stack: Stack) -> str:
+        return ", then ".join(self.fixes[name].title for name in stack) or "no repair"
+
+    def candidates(self) -> list[Step]:
+        """List the repairs that may be recommended, cheapest first."""
+        return self.steps(self.stacks(), only_largest=bool(self._sure))
+
+    def stacks(self) -> list[Stack]:
+        """List the stacks to try. Each takes a share of the chance of a false PASS, so each needs a reason."""
+        task, claims = self.task, self.task.claims
+        on_answers = not claims or bool(task.claims_on("calibrator", "rule"))
+        bases = [(), *((name,) for name in self.named("calibrator"))]
+        main = bases if task.settings.fixes else [(), *self._strongest()]
+        with_rule = [(*base, name) for base in main for name in self.named("rule")]
+        sure = self._sure
+        fronts = with_rule if "rule" in sure else [*(bases if on_answers and not sure else main), *with_rule]
+        needed = {*task.promised, *map(task.part_of, claims)}
+        tails = {*self.tails(needed), *(self.tails(set(task.promised)) if on_answers else ())}
+        return [front + tail for tail in sorted(tails) for front in fronts if front + tail]
+
+    def tails(self, needed: set[str | None]) -> list[Stack]:
+        """List the ways to refit the sets and the gate, as far as is needed. A gate reads the sets."""
+        if "gate" in needed and self.task.policy.conformal:
+            needed = needed | {"conformal"}
+        return list(product(*(self.named(part) for part in ("conformal", "gate") if part in needed)))
+
+    def steps(self, stacks: Sequence[Stack], *, only_largest: bool = False) -> list[Step]:
+        """Give each stack the budgets that the labels allow. If none fits, take one that does."""
+        groups = 0 if self.task.doubt else self.task.groups
+        most = min(groups - _FEWEST_HELD_OUT, 2 * groups // 3)
+        budgets = sorted({labels for labels in self.task.settings.budgets if labels <= most}) or [most]
+        steps = (self.step(stack, labels) for labels in budgets[-only_largest:] for stack in stacks)
+        return sorted(filter(self._is_sound, dict.fromkeys(steps)), key=self.cost)
+
+    def step(self, stack: Stack, labels: int) -> Step:
+        """Share the labels out among a stack's fixes."""
+        shares = [self._share(name) for name in stack]
+        ends = [round(labels * part / (sum(shares) or 1)) for part in accumulate(shares)]
+        return Step(stack, tuple(end - start for start, end in pairwise([0, *ends])))
+
+    def cost(self, step: Step) -> tuple[int, list[int]]:
+        """Order steps by their labels, and then by their dearest fix."""
+        return step.labels, sorted(map(list(self.fixes).index, step.stack), reverse=True)
+
+    def _share(self, name: str) -> int:
+        return getattr(self.fixes[name], "share", 1)
+
+    def _is_sound(self, step: Step) -> bool:
+        return all(
+            size >= (FEWEST_LABELS if self.fixes[name].part == "calibrator" else _FEWEST_FOR_THRESHOLDS)
+            for name, size in zip(step.stack, step.sizes, strict=True)
+            if self._share(name)
+        )
+
+    def _strongest(self) -> list[Stack]:
+        """Choose the one fix that others are stacked on, where not all are."""
+        may_trade = self.task.trades_freely or self.task.claims_on("rule")
+        names = ("head" if may_trade else "guarded_head", "calibration")
+        return [(name,) for name in names if name in self.fixes][:1]
 
 
 def groups_needed(labels: int) -> int:
@@ -77,13 +139,27 @@ def groups_needed(labels: int) -> int:
     return labels + max(_FEWEST_HELD_OUT, -(-labels // 2))
 
 
-def stage_of(metric: str) -> str:
-    """Name the last stage of a policy that can move a metric."""
-    moved_by = built_in_catalogue().describe(metric).moved_by
-    return moved_by if moved_by in ("conformal", "gate") else "calibration"
+def check_repair_settings(settings: RepairSettings, registry: Registry) -> None:
+    """Refuse a fix's wrong name before any work."""
+    known = [*registry.names("fix"), *registry.names("calibrator")]
+    for name in settings.fixes or ():
+        if name not in known:
+            raise unknown_name("fix", name, known)
 
 
-def worth_trying(steps: Sequence[Step], claims: Sequence[Claim]) -> list[Step]:
-    """Keep the repairs whose every stage can move some claim."""
-    highest = max(Step(stage_of(claim.requirement.metric)).rung for claim in claims)
-    return [step for step in steps if 0 < step.rung <= highest]
+def _offered(task: RepairTask) -> Iterator[tuple[str, Fix]]:
+    """Yield the registered fixes, and the user's own calibrators as fixes."""
+    registry, chosen = task.study.registry, task.settings.fixes
+    needed = {*task.promised, *(task.part_of(claim) for claim in task.claims_on("conformal", "gate"))}
+    needed |= {"conformal"} if "gate" in needed else set()
+    for name in registry.names("fix"):
+        fix = registry.create("fix", name)
+        if not isinstance(fix, Fix) or fix.part not in PARTS:
+            raise InputError(f"The fix {name!r} needs a title, a method fit, and a part: {listing(PARTS)}.")
+        if chosen is None or name in chosen or fix.part in needed:
+            yield name, fix
+    own = {name: Choice(name=name) for name in chosen or ()}
+    own |= {each.name: each for each in task.study.policy_settings.calibrator if not chosen or each.name in own}
+    for name, choice in own.items():
+        if name not in ("none", *registry.names("fix")) and (chosen or choice != Recalibration().choice):
+            yield name, Recalibration(choice)

@@ -1,57 +1,61 @@
 """The repair's curves."""
 
 from matplotlib.figure import Figure
+from matplotlib.lines import Line2D
 
-from reliaudit.decision.conclusions import FIXES
 from reliaudit.errors import InputError, unknown_name
 from reliaudit.record import Record
-from reliaudit.report.names import unit_of
-from reliaudit.report.plots.canvas import (
-    DASHED,
-    REFERENCE,
-    STYLES,
-    figure_of,
-    mark,
-    panel,
-    scale,
-)
+from reliaudit.report.cell import Cell
+from reliaudit.report.plots.canvas import DASHED, REFERENCE, STYLES, Style, figure_of, mark, panel, scale
 from reliaudit.report.plots.lettering import MUTED
 from reliaudit.report.plots.marks import Series, curves, legend_of
-from reliaudit.report.repairs import FIX_NAMES, heading, ladder, required_limits
+from reliaudit.report.repairs import heading, ladder, required_limits, rungs_of
 from reliaudit.report.view import View
+
+_RECOMMENDED = Style("#000000", "o", "", hollow=True, size=9)
 
 
 def repair(result: Record | View, dataset: str, metric: str = "accuracy", class_: str = "") -> Figure:
     """Draw a metric on held-out target groups against the number of labelled groups, for each fix."""
-    view = View.of(result)
+    view, column = View.of(result), (metric, class_)
     summaries = {summary.dataset: summary for summary in view.record.repairs}
     if dataset not in summaries:
         raise InputError(
             f"This result has no repair of {dataset!r}. Audit with repair={{}} and a labelled target."
         )
-    steps = ladder(summaries[dataset])
-    if (metric, class_) not in steps:
-        raise unknown_name(
-            "repaired metric", f"{metric} {class_}".strip(), (" ".join(key).strip() for key in steps)
-        )
-    fixes = steps[metric, class_]
+    summary = summaries[dataset]
+    steps, rungs = ladder(view, summary), rungs_of(summary)
+    if column not in steps:
+        raise unknown_name("repaired metric", " ".join(column).strip(), (" ".join(c).strip() for c in steps))
+    fixes = steps[column]
     budgets = sorted({labels for cells in fixes.values() for labels in cells})
+    # Stacked fixes would only repeat the curve of the fix that they stand on.
+    about_it = {rung.fix for rung in rungs if column in rung.figures} or set(fixes)
     series = []
-    for fix, cells in fixes.items():
-        style = (REFERENCE, *STYLES)[list(FIXES).index(fix)]
+    for index, rung in enumerate(rungs):
+        if rung.fix not in (*about_it, "none", summary.fix):
+            continue
+        cells, style = fixes[rung.fix], STYLES[(index - 1) % len(STYLES)] if index else REFERENCE
         if list(cells) == [0]:  # it needs no labels, and is the level to beat at every budget
-            cells, style = dict.fromkeys(budgets, cells[0]), style._replace(marker="")
-        series.append(Series(FIX_NAMES[fix], style, list(cells.values()), [*map(budgets.index, cells)]))
-    count = next(iter(fixes["none"].values())).n
-    title = f"{heading((metric, class_))} on {dataset} after each fix{f', n = {count:,}' if count else ''}"
-    limits = required_limits(view.record, summaries[dataset], (metric, class_))
-    legend = {**legend_of(series), **({"required": DASHED} if limits else {})}
-    axes = panel(view, title, 1.8, legend=legend)
-    mark(axes, "x", "Labelled groups", {index: f"{labels:,}" for index, labels in enumerate(budgets)})
+            cells, style = dict.fromkeys(budgets, cells[0]), style._replace(marker="" if budgets[1:] else "o")
+        # More than two bands would hide one another.
+        banded = len(about_it) <= 2 or rung.fix in ("none", summary.fix)
+        drawn = [cell if banded else Cell(cell.value, unit=cell.unit) for cell in cells.values()]
+        series.append(Series(rung.title, style, drawn, [*map(budgets.index, cells)]))
+    role = {summary.gain: "Gain: ", summary.harm: "Harm: "}.get(column, "")
+    count = fixes["none"][0].n
+    title = f"{role}{heading(view, column)} on {dataset} after each fix{f', n = {count:,}' if count else ''}"
+    limits = required_limits(summary, view.record, column)
+    chosen = fixes.get(summary.fix or "", {}).get(summary.labels or 0, Cell())
+    legend = dict(legend_of(series)) | ({"required": DASHED} if limits else {})
+    axes = panel(view, title, 1.8, legend=legend | ({} if chosen.missing else {"recommended": _RECOMMENDED}))
+    mark(axes, "x", f"Labels to fit on, by {view.unit}", {at: f"{n:,}" for at, n in enumerate(budgets)})
     axes.set_xlim(-0.2, len(budgets) - 0.8)
-    drawn = [cell for each in series for cell in each.cells]
-    scale(axes, "y", "On held-out groups", unit_of(metric), drawn, *limits)
+    scale(axes, "y", "Held out", view.unit_of(metric), [cell for each in series for cell in each.cells], *limits)
     for limit in limits:
         axes.axhline(limit, color=MUTED, linewidth=0.8, linestyle="--")
     curves(axes, series)
+    if not chosen.missing:
+        ring = _RECOMMENDED.points() | {"markerfacecolor": "none", "clip_on": False}
+        axes.add_line(Line2D([budgets.index(summary.labels or 0)], [chosen.value], **ring))
     return figure_of(axes)
