@@ -1,0 +1,91 @@
+"""``reliaudit plan``: how many cases to label."""
+
+import json
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from reliaudit.cli.columns import Columns
+from reliaudit.cli.policy_flags import AnswerFlags, with_flags
+from reliaudit.errors import InputError
+
+
+def _flag(metavar: str, text: str) -> Any:
+    return typer.Option(help=text, metavar=metavar, show_default=False)
+
+
+@with_flags
+def plan(
+    require: Annotated[list[str], _flag("RULE", "What must pass, as in 'accuracy>=0.8'. Repeatable.")],
+    columns: Columns,
+    answers: AnswerFlags,
+    expect: Annotated[
+        list[str] | None, _flag("VALUE", "The true figure: one for all rules, or one each. Else the pilot's.")
+    ] = None,
+    power: Annotated[str, typer.Option(metavar="P", help="The chance of a PASS to plan for.")] = "0.8",
+    prevalence: Annotated[list[str] | None, _flag("CLASS=P", "A class's share of the cases. Repeatable.")] = None,
+    width: Annotated[
+        str | None, _flag("W", "Plan for a 95% interval this wide. The rule then needs no limit.")
+    ] = None,
+    pilot: Annotated[Path | None, _flag("FILE", "Labelled predictions on cases like those to come.")] = None,
+    policy: Annotated[Path | None, _flag("FILE", "The policy.json to read the pilot under.")] = None,
+    seed: Annotated[int, typer.Option(metavar="N", help="Drives the resampling of a pilot.")] = 0,
+    as_json: Annotated[bool, typer.Option("--json", help="Print the plan as JSON.")] = False,
+) -> None:
+    """Say how many cases to label for a requirement to pass, or for an interval to be narrow.
+
+    It exits with 1 where no practical number would do.
+    """
+    from rich.console import Console
+
+    from reliaudit import planning
+    from reliaudit.report.console import text
+
+    expected = [_number(value, "--expect") for value in expect or ()]
+    rows, model, analysis = None, policy or answers.section(), None
+    if pilot is not None:
+        rows, model, analysis = read_cases(pilot, columns, answers, policy)
+    found = planning.plan(
+        require,
+        expect=expected[0] if len(expected) == 1 else expected or None,
+        power=_number(power, "--power"),
+        prevalence={name.strip(): _number(share, "--prevalence") for name, _, share in (each.rpartition("=") for each in prevalence or ())},
+        width=None if width is None else _number(width, "--width"),
+        pilot=rows,
+        policy=model,
+        analysis=analysis,
+        seed=seed,
+    )
+    if as_json:
+        typer.echo(json.dumps(found.to_json(), indent=2, allow_nan=False))
+    else:
+        console = Console()
+        for need in found.needs:
+            console.print(text(need.requirement, "bold"), text(need.text), "", sep="\n")
+        if len(found.needs) > 1 and found.groups is not None:
+            console.print(text(f"Label {found.groups:,} in all.", "bold"))
+        for note in found.notes:
+            console.print(text(note, "dim"))
+    if not all(need.possible for need in found.needs):
+        raise typer.Exit(1)
+
+
+def read_cases(path: Path, columns: Columns, answers: AnswerFlags, saved: Path | None) -> tuple[Any, Any, Any]:
+    """Read a file as `validate` would. Gives its predictions, and the keywords ``policy`` and ``analysis``."""
+    from reliaudit.policy import Policy
+
+    stated = answers.section()
+    if saved is not None and stated:
+        raise InputError(f"A saved policy has its own rule, so leave out --{next(iter(stated))} or --policy.")
+    policy = None if saved is None else Policy.load(saved)
+    merge = stated.get("merge") if policy is None else policy.shipped.merge
+    (reading,) = columns.read([path], like=policy, merge=merge)
+    return reading.predictions, policy or stated, None
+
+
+def _number(given: str, flag: str) -> float:
+    try:
+        return round(float(given.strip().removesuffix("%")) / (100 if "%" in given else 1), 14)
+    except ValueError:
+        raise InputError(f"{flag} takes a number, such as 0.9 or 90%; got {given!r}.") from None

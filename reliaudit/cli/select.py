@@ -1,0 +1,59 @@
+"""``reliaudit select``: which cases to label."""
+
+import os
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from reliaudit.cli.columns import Columns, printable
+from reliaudit.cli.plan import read_cases
+from reliaudit.cli.policy_flags import AnswerFlags, with_flags
+from reliaudit.errors import InputError
+
+
+@with_flags
+def select(
+    file: Annotated[Path, typer.Argument(help="Predictions on cases without labels.", show_default=False)],
+    budget: Annotated[int, typer.Option(metavar="N", help="How many groups, or cases, to label.")],
+    out: Annotated[Path, typer.Option(metavar="FILE", help="The new worklist: ids and weights.")],
+    columns: Columns,
+    answers: AnswerFlags,
+    require: Annotated[
+        list[str] | None,
+        typer.Option(metavar="RULE", help="What the labels must settle. By default, accuracy. Repeatable."),
+    ] = None,
+    policy: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="The policy.json that will be judged.")
+    ] = None,
+    seed: Annotated[int, typer.Option(metavar="N", help="Drives the draw.")] = 0,
+) -> None:
+    """Choose the cases whose labels settle the requirements soonest, and write a worklist.
+
+    Add a column `label` to it, and give it to validate or audit as --labels-file.
+    """
+    import numpy as np
+
+    from reliaudit import planning, wording
+    from reliaudit.io.writing import batch_writer, form_of
+
+    form = form_of(out)
+    if os.path.lexists(out):
+        raise InputError(f"{out} exists, and may hold labels. Give --out a new file, or remove it first.")
+    rows, model, analysis = read_cases(file, columns, answers, policy)
+    if rows.ids is None and columns.drop_unscored:
+        raise InputError("Without ids the worklist goes by position, which --drop-unscored would shift. Give --id.")
+    worklist = planning.select(rows, budget, require=require or (), policy=model, analysis=analysis, seed=seed)
+    with batch_writer(out, form) as write:
+        write(worklist)
+    groups = int(rows.units.max()) + 1
+    chosen = f"{min(budget, groups):,} of {wording.counted(groups, 'case' if groups == len(rows) else 'group')}"
+    lines = [
+        f"Chose {chosen}{'' if groups == len(rows) else f', with {len(worklist):,} rows'}. Written to {out}.",
+        "The file has no ids, so `id` is the row's position, from 0." * (rows.ids is None),
+        "The file's own labels played no part in the choice." * bool(np.any(rows.label_names != "")),
+        "Add a column `label`, and fill it in from the top. Hide `weight` from those who label: a low one "
+        "hints at a hard case.",
+        f"Then, with the same flags: reliaudit validate {file} --labels-file {out}",
+    ]
+    typer.echo("\n".join(printable(line) for line in lines if line))

@@ -1,0 +1,174 @@
+"""Sizes from a pilot: studies of the size in question are made from its groups, and measured."""
+
+import copy
+import dataclasses
+import math
+from collections.abc import Mapping
+from functools import partial
+
+import numpy as np
+
+from reliaudit import wording
+from reliaudit.arrays import Array
+from reliaudit.decision.claims import Claim
+from reliaudit.decision.figures import LEVEL
+from reliaudit.errors import InputError, unknown_name
+from reliaudit.evaluation.frame import Frame
+from reliaudit.evaluation.redrawing import of_groups
+from reliaudit.labels import UNLABELLED
+from reliaudit.planning.needs import TOO_MANY, Aim, Need, outcome
+from reliaudit.stats import Estimate
+from reliaudit.stats.binomial import exact_bounds
+from reliaudit.stats.estimate import TAIL
+from reliaudit.stats.power import MOST_GROUPS, growth
+from reliaudit.table import Key
+
+# Intervals narrow faster than the square root of the size while that is small, so each guess is measured anew.
+_ROUNDS = 3
+_STUDIES = 4
+_SIZES = [round(25 * 1.5**step) for step in range(14)]
+_MOST_CELLS = 2_000_000
+_CAUTIOUS_TAIL = 0.2
+
+
+class Pilot:
+    """The labelled groups of a frame, standing for a population. Stated prevalences reweight its classes."""
+
+    def __init__(self, frame: Frame, prevalence: Mapping[str, float], seed: int) -> None:
+        if not frame.labelled:
+            raise InputError("The pilot has no row that is labelled with one of the classes.")
+        frame = frame.where(frame.labels != UNLABELLED)
+        rows = copy.copy(frame.predictions)
+        if prevalence:
+            rows.weights = _at_prevalence(frame, prevalence)
+        self.frame = dataclasses.replace(frame, predictions=rows)
+        self._weights = np.ones(len(rows)) if rows.weights is None else rows.weights
+        self._sizes = np.bincount(rows.units)
+        self._rng, self._studies = np.random.default_rng(seed), dict[int, list[Frame]]()
+
+    @property
+    def noun(self) -> str:
+        return "group" if self._sizes.max() > 1 else "case"
+
+    def described(self) -> str:
+        """Say how many rows a group has, and how alike they are in being right."""
+        sizes, right = self._sizes, self.frame.right
+        text = f"The pilot has {wording.counted(len(sizes), f'labelled {self.noun}')}"
+        if sizes.max() == 1:
+            return f"{text}."
+        text += f" of {sizes.mean():.2f} rows on average"
+        if right.all() or not right.any():
+            return f"{text}. It cannot show how alike a group's rows are, so each group counts as one."
+        scatter = (np.bincount(self.frame.predictions.units, right - right.mean()) ** 2).sum() / right.var()
+        correlation = np.clip((scatter - len(right)) / (sizes @ sizes - len(right)), -1, 1)
+        return f"{text}. Being right has a correlation of {correlation:z.2f} within a group."
+
+    def need(self, aim: Aim, claim: Claim) -> Need:
+        """Plan for the figure of the claim that takes the most labels."""
+        keys = claim.keys if aim.expected is None and aim.width is None else (claim.key,)
+        needs = [self._need(aim, claim, key) for key in keys]
+        return max(needs, key=lambda need: need.groups or math.inf)
+
+    def _need(self, aim: Aim, claim: Claim, key: Key) -> Need:
+        seen, unit = dataclasses.replace(claim, dataset=self.frame).estimate(key), claim.metric.unit
+        need = partial(Need, requirement=claim.text if aim.width is None else claim.subject, width=aim.width)
+        if math.isnan(seen.low):
+            return need(possible=False, text=f"The pilot cannot tell: {seen.note}.")
+        expected = seen.value if aim.expected is None else aim.expected
+        which = "" if key == claim.key else f"For {key.name}: "
+        between = " to ".join(wording.figure(end, unit) for end in (seen.low, seen.high))
+        shown = f"{which}The pilot shows {wording.figure(seen.value, unit)} (95% interval {between})."
+        if not aim.within_reach(expected):
+            text = f"{shown} At {wording.figure(expected, unit)}, no number of labels gives a PASS."
+            return need(expected=expected, possible=False, text=text)
+        if (groups := self._groups(aim, claim, key, expected)) is None:
+            return need(expected=expected, possible=False, text=f"{shown} {TOO_MANY}")
+        cases, among = None, ""
+        if key.class_:
+            of_class = self.frame.labels == self.frame.classes.index(key.class_)
+            cases = math.ceil(groups * self._share_of_groups(of_class) - 1e-9)
+            among = f", to have about {cases:,} with {wording.spoken(key.class_)}"
+        text = wording.sentences(
+            shown,
+            f"Label {wording.counted(groups, self.noun)}{among}.",
+            outcome(aim, expected, unit),
+            self._if_less_lucky(aim, claim, key, seen) if aim.expected is None and aim.width is None else "",
+        )
+        return need(expected=expected, groups=groups, cases_of_class=cases, text=text)
+
+    def _if_less_lucky(self, aim: Aim, claim: Claim, key: Key, seen: Estimate) -> str:
+        worse = seen.bounds(_CAUTIOUS_TAIL)[0 if claim.requirement.at_least else 1]
+        groups = self._groups(aim, claim, key, worse) if aim.within_reach(worse) else None
+        then = "no practical number would do" if groups is None else f"it takes {groups:,}"
+        return f"One pilot in five flatters it so much that it is really {wording.figure(worse, claim.metric.unit)}, and then {then}."
+
+    def _groups(self, aim: Aim, claim: Claim, key: Key, expected: float) -> int | None:
+        fitting = [size for size in _SIZES if size * self._sizes.mean() * self.frame.k <= _MOST_CELLS] or _SIZES[:1]
+        groups = float(len(self._sizes))
+        for _ in range(_ROUNDS):
+            size = min(fitting, key=lambda size: abs(math.log(size / groups)))
+            estimates = [dataclasses.replace(claim, dataset=study).estimate(key) for study in self._drawn(size)]
+            if any(math.isnan(estimate.low) for estimate in estimates):  # too few to hold the class
+                groups = 3 * max(groups, size)
+                continue
+            typical = _typical(estimates, expected)
+            if aim.width is None:
+                groups = size * growth(typical, claim.requirement.limit, tail=LEVEL, power=aim.power)
+            else:
+                groups = size * ((typical.high - typical.low) / aim.width) ** 2
+            if not (groups := max(groups, 1)) <= MOST_GROUPS:
+                return None
+        return math.ceil(groups - 1e-6)
+
+    def _drawn(self, groups: int) -> list[Frame]:
+        """Make studies of groups drawn with equal chances from the population, each as like it as can be."""
+        if groups not in self._studies:
+            frame, units = self.frame, self.frame.predictions.units
+            traits = (frame.confidence, frame.right, frame.labels, self._weights)
+            *order, chances = (np.bincount(units, trait) / self._sizes for trait in traits)
+            ordered = np.lexsort([order[0], self._sizes, *order[1:]])
+            ends = chances[ordered].cumsum() / chances.sum() * groups
+            offsets = (np.arange(_STUDIES) + self._rng.random()) / _STUDIES
+            self._studies[groups] = [
+                of_groups(frame, ordered[ends[:-1].searchsorted(np.arange(groups) + offset)]) for offset in offsets
+            ]
+        return self._studies[groups]
+
+    def _share_of_groups(self, rows: Array) -> float:
+        units = self.frame.predictions.units
+        return float(np.average(np.bincount(units, rows) > 0, weights=np.bincount(units, self._weights) / self._sizes))
+
+
+def _typical(estimates: list[Estimate], value: float) -> Estimate:
+    """Put the estimates' mean margins, spread and effective size around ``value``."""
+
+    def bounds(tail: float) -> tuple[float, float]:
+        low, high = value + np.mean([np.subtract(each.bounds(tail), each.value) for each in estimates], axis=0)
+        return float(low), float(high)
+
+    draws = [each.draws - each.value for each in estimates if each.draws is not None]
+    sizes = [each.effective_size for each in estimates if each.effective_size is not None]
+    size = float(np.mean(sizes)) if sizes else None
+    if size is not None:  # a rate's width goes with its value
+        return Estimate(value, *exact_bounds(value, size)(TAIL), effective_size=size)
+    return Estimate(value, *bounds(TAIL), bounds=bounds, draws=value + np.concatenate(draws) if draws else None)
+
+
+def _at_prevalence(frame: Frame, prevalence: Mapping[str, float]) -> Array:
+    """Weigh the rows so that the stated classes have their shares, and the others keep their ratios."""
+    weights = np.ones(len(frame)) if frame.weights is None else frame.weights
+    reweighted, stated = np.zeros(len(frame)), np.zeros(len(frame), dtype=bool)
+    position = {name.casefold(): c for c, name in enumerate(frame.classes)} | {"": frame.k - 1}
+    for name, share in prevalence.items():
+        if not name and frame.k > 2:
+            raise InputError(f"Say which class has the prevalence, as in {frame.classes[-1]}={share:g}.")
+        if name.casefold() not in position:
+            raise unknown_name("class", name, frame.classes)
+        rows = frame.labels == (frame.classes.index(name) if name in frame.classes else position[name.casefold()])
+        if not rows.any():
+            raise InputError(f"The pilot has no case of {name}, so it cannot stand for a population that has some.")
+        reweighted[rows], stated = share * weights[rows] / weights[rows].sum(), stated | rows
+    if not stated.all():
+        rest = max(1 - sum(prevalence.values()), 1e-6)
+        reweighted[~stated] = rest * weights[~stated] / weights[~stated].sum()
+    return reweighted

@@ -1,0 +1,111 @@
+"""Which groups to label."""
+
+import dataclasses
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from reliaudit.arrays import Array, checked_number
+from reliaudit.decision.claims import Claim, claims_of
+from reliaudit.decision.requirements import parse_requirements
+from reliaudit.evaluation.catalogue import Catalogue
+from reliaudit.planning.spread import Guesses
+from reliaudit.planning.studies import study_for
+from reliaudit.plugins.registry import Registry
+from reliaudit.predictions import Predictions
+
+EVEN_SHARE = 1 / 3
+"""The share of the budget that is spread evenly. No group's chance falls below that share of a random draw's."""
+
+
+def select(
+    predictions: Predictions,
+    budget: int,
+    *,
+    require: str | Iterable[str] = (),
+    policy: Any = None,
+    analysis: Any = None,
+    seed: int = 0,
+    registry: Registry | None = None,
+) -> pd.DataFrame:
+    """Choose the groups whose labels settle the requirements soonest.
+
+    Each group's chance follows how much its label could move the required figures, and its weight is one over
+    that chance. With those weights every figure is right for all the cases, however wrong the model's
+    probabilities are. Those decide only how much is gained. Any labels in ``predictions`` play no part.
+
+    Parameters
+    ----------
+    predictions : Predictions
+    budget : int
+        How many groups to label, each with all its rows. A row without a group is one.
+    require : str or several
+        As in `audit`. By default the choice is made for accuracy.
+    policy, analysis, seed, registry
+        As in `validate`.
+
+    Returns
+    -------
+    DataFrame
+        ``id`` and ``weight`` of each chosen row, the groups in random order. Without ids, ``id`` is the row's
+        position from 0. Nothing in it shows the model's answers.
+
+    Examples
+    --------
+    >>> cases = Predictions(probabilities=np.linspace(0, 1, 1000))
+    >>> worklist = select(cases, 100, require="sensitivity[class=1]>=0.7")
+    >>> list(worklist), len(worklist), round(worklist["weight"].sum(), -2)
+    (['id', 'weight'], 100, np.float64(1000.0))
+    """
+    checked_number("budget", budget, 1, 10**9, inclusive=True, whole=True)
+    registry = registry or Registry()
+    texts = [require] if isinstance(require, str) else list(require)
+    requirements = parse_requirements(texts or ["accuracy>=0.5"], Catalogue(registry))
+    study = study_for(predictions, policy, analysis, seed, registry)
+    claims = claims_of(study, [dataclasses.replace(each, dataset=None) for each in requirements])
+    units = predictions.units
+    spreads = _by_group(_spreads(claims), units)
+    given = np.ones(len(units)) if predictions.weights is None else predictions.weights
+    if np.isnan(given).any():  # those of an earlier worklist
+        given = np.ones(len(units))
+    rng = np.random.default_rng(seed)
+    chosen, chances = _drawn(spreads * np.bincount(units, given) / np.bincount(units), budget, rng)
+    place = np.full(len(chances), -1)
+    place[rng.permutation(chosen)] = np.arange(len(chosen))
+    rows = np.flatnonzero(place[units] >= 0)
+    ids = rows if predictions.ids is None else predictions.ids[rows]
+    worklist = pd.DataFrame({"id": ids, "weight": given[rows] / chances[units[rows]]})
+    return worklist.iloc[np.lexsort((ids.argsort().argsort(), place[units[rows]]))].reset_index(drop=True)
+
+
+def _spreads(claims: Sequence[Claim]) -> Array:
+    """Give how far each row's label could move the claims' figures. The least certain figure counts most."""
+    guesses = {frame: Guesses(frame) for frame in {claim.frame for claim in claims}}
+    return np.asarray(np.sqrt(sum(guesses[claim.frame].variances(claim.key) for claim in claims)))
+
+
+def _drawn(spreads: Array, budget: int, rng: np.random.Generator) -> tuple[Array, Array]:
+    """Draw exactly ``budget`` groups, or all. Gives them, and every group's chance of being drawn."""
+    count = len(spreads)
+    if budget >= count:
+        return np.arange(count), np.ones(count)
+    shares = EVEN_SHARE + (1 - EVEN_SHARE) * (spreads / spreads.mean() if spreads.any() else np.ones(count))
+    certain = np.zeros(count, dtype=bool)
+    while True:
+        chances = np.where(certain, 1, shares * (budget - certain.sum()) / shares[~certain].sum())
+        if chances.max() <= 1:
+            break
+        certain |= chances >= 1
+    # Equal steps along the groups in the order of their chances make strata of them all.
+    order = np.lexsort((rng.random(count), chances))
+    steps = np.arange(budget) + rng.random()
+    return order[chances[order].cumsum()[:-1].searchsorted(steps, "right")], chances
+
+
+def _by_group(spreads: Array, units: Array) -> Array:
+    """Add up each group's rows, as if they erred together. Aggregated rows come in order of first appearance."""
+    if len(spreads) < len(units):
+        units = units[np.sort(np.unique(units, return_index=True)[1])]
+    return np.bincount(units, spreads)
