@@ -20,13 +20,16 @@ PARTS = {
     "startup": "benchmarks.startup:run",
     "skin": "benchmarks.audits:skin",
     "large": "benchmarks.audits:large",
+    "repair": "benchmarks.audits:repair",
+    "serving": "benchmarks.serving:one_row",
+    "streaming": "benchmarks.serving:streaming",
     "training": "benchmarks.training:run",
     "explanations": "benchmarks.explanations:run",
 }
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
-    """Return 1 if any results disagree. A missed target is no failure, since times depend on the machine."""
+    """Return 1 if any results disagree."""
     parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)
     parser.add_argument("parts", nargs="*", metavar="PART", help=f"any of {', '.join(PARTS)}; by default all")
     parser.add_argument("--skin", type=Path, metavar="FOLDER", help="the real skin predictions")

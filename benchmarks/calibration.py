@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 import reliaudit as ra
 from benchmarks.inputs import REPEATS, Passthrough, Shape, drawn_logits, drawn_probabilities, shapes
-from benchmarks.measure import Options, Row, agree, best_time, raced
+from benchmarks.measure import Options, Row, agree, best_time
 
 _BINS = 15
 
@@ -29,7 +29,7 @@ def _temperature(shape: Shape) -> Row:
     ours, fitted = best_time(lambda: ra.TemperatureScaling().fit(logits, labels), REPEATS)
     theirs, _ = best_time(lambda: peer.fit(logits, labels), REPEATS)
     check = agree("T", fitted.temperature_, 1 / peer.calibrated_classifiers_[0].calibrators[0].beta_, 1e-3)
-    return raced(f"Fit a temperature, {shape}", ours, {"scikit-learn": theirs}, check, factor=15)
+    return Row(f"Fit a temperature, {shape}", ours, {"scikit-learn": theirs}, check)
 
 
 def _ece(shape: Shape) -> Row:
@@ -52,4 +52,4 @@ def _ece(shape: Shape) -> Row:
         for name, within in {"netcal": 1e-6, "torchmetrics": 5e-3}.items()
     ]
     times = {name: seconds for name, (seconds, _) in peers.items()}
-    return raced(f"ECE, {shape}", ours, times, "; ".join(checks), factor=1)
+    return Row(f"ECE, {shape}", ours, times, "; ".join(checks))

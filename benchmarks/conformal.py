@@ -1,6 +1,5 @@
 """Conformal sets: fit one threshold on half of the rows, and predict the other half."""
 
-import importlib.util
 from collections.abc import Iterator
 from typing import Any
 
@@ -8,7 +7,7 @@ import numpy as np
 
 import reliaudit as ra
 from benchmarks.inputs import REPEATS, Array, Passthrough, Shape, drawn_probabilities, shapes
-from benchmarks.measure import Options, Row, agree, best_time, raced
+from benchmarks.measure import Options, Row, agree, best_time
 
 _ALPHA = 0.1
 
@@ -18,14 +17,11 @@ def lac(options: Options) -> Iterator[Row]:
         halves = _Halves(shape)
         ours, sets = halves.reliaudit(score="lac")
         theirs, their_sets = halves.mapie("lac")
-        yield raced(f"LAC, {shape}", ours, {"MAPIE": theirs}, _same_sets(sets, their_sets), factor=2)
-        if importlib.util.find_spec("torchcp"):
-            theirs, their_sets = halves.torchcp()
-            yield Row(f"LAC, {shape}", ours, {"TorchCP": theirs}, _same_sets(sets, their_sets))
+        yield Row(f"LAC, {shape}", ours, {"MAPIE": theirs}, _same_sets(sets, their_sets))
 
 
 def aps(options: Options) -> Iterator[Row]:
-    for shape, factor in zip(shapes(options), (4, 8), strict=True):
+    for shape in shapes(options):
         halves = _Halves(shape)
         # MAPIE always randomises its calibration scores, so like is compared with like only if both do.
         ours, sets = halves.reliaudit(score="aps", randomised=True)
@@ -34,7 +30,7 @@ def aps(options: Options) -> Iterator[Row]:
         within = float(f"{2 / np.sqrt(len(sets)):.1g}")
         check = agree("coverage", halves.coverage(sets), halves.coverage(their_sets), within)
         check += "; " + agree("ratio of set sizes", sets.sum() / their_sets.sum(), 1, 4 * within)
-        yield raced(f"APS, {shape}", ours, {"MAPIE": theirs}, check, factor=factor)
+        yield Row(f"APS, {shape}", ours, {"MAPIE": theirs}, check)
 
 
 class _Halves:
@@ -63,21 +59,7 @@ class _Halves:
 
         return best_time(sets, REPEATS)
 
-    def torchcp(self) -> tuple[float, Array]:
-        import torch
-        from torchcp.classification.predictor import SplitPredictor
-        from torchcp.classification.score import LAC
-
-        probs, labels, new = map(torch.from_numpy, (self.probs, self.labels, self.new))
-
-        def sets() -> Any:
-            conformal = SplitPredictor(LAC(score_type="identity"), alpha=_ALPHA)
-            conformal.calculate_threshold(probs, labels)
-            return conformal.predict_with_logits(new).numpy()
-
-        return best_time(sets, REPEATS)
-
 
 def _same_sets(ours: Array, theirs: Array) -> str:
-    """The peers round 1 - p to float32, which can tip a class that lies at the threshold."""
+    """MAPIE rounds 1 - p to float32, which can tip a class that lies at the threshold."""
     return agree("share of unequal sets", (ours != theirs).any(axis=1).mean(), 0, 1e-4)

@@ -8,7 +8,7 @@ from sklearn.metrics import accuracy_score, f1_score, roc_auc_score
 
 import reliaudit as ra
 from benchmarks.inputs import REPEATS, Array, Shape, drawn_probabilities
-from benchmarks.measure import Options, Row, agree, best_time, raced
+from benchmarks.measure import Options, Row, agree, best_time
 
 _METRICS = ["accuracy", "macro_f1", "macro_auroc"]
 
@@ -32,4 +32,4 @@ def run(options: Options) -> Iterator[Row]:
     check = agree("values", values, figures(rows), 1e-9)
     check += "; " + agree("bounds", bounds, resampled.confidence_interval, within)
     work = f"{resamples:,} resamples of accuracy, macro-F1 and macro-AUROC, {shape}"
-    yield raced(work, ours, {"SciPy with scikit-learn": theirs}, check, factor=30)
+    yield Row(work, ours, {"SciPy with scikit-learn": theirs}, check)

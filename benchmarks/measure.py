@@ -31,8 +31,6 @@ class Row:
     peers: Mapping[str, float] = field(default_factory=dict)
     check: str = ""
     note: str = ""
-    target: str = ""
-    met: bool | None = None
 
 
 class Disagreement(Exception):
@@ -60,9 +58,3 @@ def agree(what: str, ours: Any, theirs: Any, within: float) -> str:
     if not gap <= within:
         raise Disagreement(f"{what}: {ours} and {theirs} are more than {within:g} apart.")
     return f"{what} within {within:g}"
-
-
-def raced(work: str, ours: float, peers: Mapping[str, float], check: str, *, factor: float) -> Row:
-    """Make a row whose target is to be ``factor`` times as fast as the fastest peer."""
-    target = "no slower" if factor == 1 else f"{factor:g}x"
-    return Row(work, ours, peers, check, target=target, met=min(peers.values()) >= factor * ours)

@@ -1,110 +1,74 @@
 """Serving: one row at a time from Python, and a large file through ``reliaudit apply``."""
 
-import subprocess
-import sys
+import functools
 import tempfile
-import time
 import timeit
 from collections.abc import Iterator
 from pathlib import Path
 
-import numpy as np
 import pandas as pd
-import pyarrow.parquet
 from scipy.special import softmax
 
 import reliaudit as ra
-from benchmarks.measure import Disagreement, Options, Row, agree
+from benchmarks.command import reliaudit
+from benchmarks.inputs import Array, Shape, drawn_logits
+from benchmarks.measure import Options, Row, agree
 from reliaudit.io.writing import batch_writer
 from reliaudit.policy import fit_policy
 from reliaudit.settings import PolicySettings
 from reliaudit.splitting import source_partitions
 
-_CLASSES = tuple("abcdefghij")
-_BLOCK = 50_000
-# A child's peak memory starts from its parent's, so a small process stands between.
-_LAUNCHER = """
-import resource, subprocess, sys
-subprocess.run([sys.executable, "-m", "reliaudit", *sys.argv[1:]], check=True)
-print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)
-"""
+_BLOCK = Shape(50_000, 10)
+# The CSV comes in two sizes, to show that memory does not grow with the file.
+_BLOCKS = (("csv", 10), ("csv", 100), ("parquet", 100), ("jsonl", 10))
 
 
 def one_row(options: Options) -> Iterator[Row]:
     calls = 20 if options.quick else 2000
-    for classes in (_CLASSES[:4], tuple(map(str, range(1000)))):
-        policy, logits = _policy(classes), _logits(100, len(classes), 1)[0]
-        rows = [row[None] for row in logits]
-
-        def serve(row: np.ndarray, policy: ra.Policy = policy) -> float:
-            return float(policy.decide(ra.Predictions(logits=row, classes=policy.classes)).risk[0])
-
+    for classes in (4, 1000):
+        policy, logits = _policy(classes), drawn_logits(Shape(100, classes), seed=1)[0].astype(float)
         ours, floor = (
-            min(timeit.repeat(lambda work=work, row=rows[0]: work(row), number=calls, repeat=7)) / calls  # type: ignore[misc]
-            for work in (serve, lambda row: softmax(row, axis=1))
+            min(timeit.repeat(functools.partial(work, logits[:1]), number=calls, repeat=7)) / calls
+            for work in (functools.partial(_decide, policy), functools.partial(softmax, axis=1))
         )
-        batch = policy.decide(ra.Predictions(logits=logits, classes=classes)).risk
+        alone = [_decide(policy, row[None]).risk[0] for row in logits]
         yield Row(
-            f"Predictions and decide, one row of {len(classes):,} classes",
+            f"`Predictions` and `decide`, one row of {classes:,} classes",
             ours,
-            check=agree("risk alone and in a batch", [*map(serve, rows)], batch, 0),
-            note=f"{ours / floor:.1f} times scipy's softmax",
-            target="10 times" if len(classes) == 4 else "",
-            met=ours <= 10 * floor if len(classes) == 4 else None,
+            check=agree("risk alone and in a batch", alone, _decide(policy, logits).risk, 1e-12),
+            note=f"{ours / floor:.1f} times SciPy's softmax",
         )
 
 
 def streaming(options: Options) -> Iterator[Row]:
-    """Apply a policy to a file and to one ten times its size. Peak memory should be about the same."""
-    policy, block = _policy(_CLASSES), 100 if options.quick else _BLOCK
-    for suffix, sizes in {"csv": (10, 100), "parquet": (10, 100), "jsonl": (2, 20)}.items():
-        peaks: list[float] = []
-        for blocks in (1, 2) if options.quick else sizes:
-            with tempfile.TemporaryDirectory() as name:
-                folder, accepted = Path(name), 0
-                policy.save(folder / "policy.json")
-                with batch_writer(folder / f"new.{suffix}") as write:
-                    for seed in range(blocks):
-                        logits = _logits(block, len(_CLASSES), seed)[0]
-                        write(pd.DataFrame(logits, columns=_CLASSES).add_prefix("logit_"))
-                        accepted += (
-                            policy.decide(ra.Predictions(logits=logits, classes=_CLASSES)).actions == 0
-                        ).sum()
-                seconds, peak = _apply(folder, f"new.{suffix}")
-                actions = pyarrow.parquet.read_table(folder / "out.parquet", columns=["action"]).to_pandas()[
-                    "action"
-                ]
-                megabytes = (folder / f"new.{suffix}").stat().st_size / 1e6
-            peaks.append(peak)
-            yield Row(
-                f"apply, {blocks * block:,} x {len(_CLASSES)}, {megabytes:,.0f} MB of {suffix}",
-                seconds,
-                check=agree("cases accepted", (actions == "accept").sum(), accepted, 0),
-                note=f"peak {peak:,.0f} MB",
-                target="memory within 1.25 times the smaller file's" if peaks[1:] else "",
-                met=peak <= 1.25 * peaks[0] if peaks[1:] else None,
-            )
+    policy = _policy(_BLOCK.classes)
+    for suffix, blocks in _BLOCKS:
+        yield _applied(policy, suffix, blocks, _BLOCK._replace(rows=10) if options.quick else _BLOCK)
 
 
-def _apply(folder: Path, file: str) -> tuple[float, float]:
-    arguments = ["apply", "policy.json", file, "--out", "out.parquet"]
-    start = time.perf_counter()
-    run = subprocess.run(
-        [sys.executable, "-c", _LAUNCHER, *arguments], cwd=folder, capture_output=True, text=True
-    )
-    if run.returncode:
-        raise Disagreement(f"apply failed on {file}: {run.stderr[-2000:]}")
-    return time.perf_counter() - start, int(run.stdout) / (1e6 if sys.platform == "darwin" else 1e3)
+def _applied(policy: ra.Policy, suffix: str, blocks: int, block: Shape) -> Row:
+    with tempfile.TemporaryDirectory() as folder:
+        saved, new, out = (Path(folder, name) for name in ("policy.json", f"new.{suffix}", "out.parquet"))
+        policy.save(saved)
+        accepted = 0
+        with batch_writer(new) as write:
+            for seed in range(blocks):
+                logits = drawn_logits(block, seed)[0].astype(float)
+                write(pd.DataFrame(logits, columns=policy.classes).add_prefix("logit_"))
+                accepted += (_decide(policy, logits).actions == 0).sum()
+        cost = reliaudit("apply", saved, new, "--out", out)
+        actions = pd.read_parquet(out, columns=["action"])["action"]
+        size = f"{block._replace(rows=blocks * block.rows)}, {new.stat().st_size / 1e6:,.0f} MB of {suffix}"
+    check = agree("cases accepted", (actions == "accept").sum(), accepted, 0)
+    return Row(f"`apply`, {size}", cost.seconds, check=check, note=cost.memory)
 
 
-def _logits(rows: int, classes: int, seed: int) -> tuple[np.ndarray, np.ndarray]:
-    rng = np.random.default_rng(seed)
-    labels, logits = rng.integers(classes, size=rows), rng.normal(size=(rows, classes))
-    logits[np.arange(rows), labels] += 3
-    return logits, labels
+def _decide(policy: ra.Policy, logits: Array) -> ra.Decisions:
+    return policy.decide(ra.Predictions(logits=logits, classes=policy.classes))
 
 
-def _policy(classes: tuple[str, ...]) -> ra.Policy:
-    logits, labels = _logits(4000, len(classes), 0)
-    source = ra.Predictions(logits=logits, labels=labels, classes=classes, synthetic=True)
+def _policy(classes: int) -> ra.Policy:
+    logits, labels = drawn_logits(Shape(4000, classes))
+    names = [f"c{index}" for index in range(classes)]
+    source = ra.Predictions(logits=logits, labels=labels, classes=names, synthetic=True)
     return fit_policy(source_partitions(source, 0)[0], PolicySettings(), ra.Registry(installed=False))

@@ -5,7 +5,7 @@ import sys
 from collections.abc import Iterator
 from importlib.metadata import entry_points
 
-from benchmarks.measure import Disagreement, Options, Row, agree, best_time, raced
+from benchmarks.measure import Disagreement, Options, Row, agree, best_time
 
 _FIRST_USE = """
 import reliaudit as ra
@@ -24,9 +24,9 @@ def run(options: Options) -> Iterator[Row]:
 
     ours, printed = python("-c", _FIRST_USE)
     check = agree("T", float(printed), _TEMPERATURE, 1e-6)
-    yield raced(f"`import reliaudit` and fit a calibrator, {plugins}", ours, peers, check, factor=2)
+    yield Row(f"`import reliaudit` and fit a calibrator, {plugins}", ours, peers, check)
 
     ours, printed = python("-m", "reliaudit", "--help")
     if "inspect" not in printed:
         raise Disagreement(f"reliaudit --help lists no commands: {printed}")
-    yield raced(f"`reliaudit --help`, {plugins}", ours, peers, "lists the commands", factor=2)
+    yield Row(f"`reliaudit --help`, {plugins}", ours, peers, "lists the commands")

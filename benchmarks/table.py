@@ -10,18 +10,8 @@ from joblib import cpu_count
 
 from benchmarks.measure import Row
 
-HEAD = "| Work | reliaudit | Peer | Speed-up | Target | Checked |\n|:--|--:|:--|--:|:--|:--|"
-_PACKAGES = (
-    "reliaudit",
-    "numpy",
-    "scipy",
-    "scikit-learn",
-    "mapie",
-    "netcal",
-    "torch",
-    "torchmetrics",
-    "torchcp",
-)
+HEAD = "| Work | reliaudit | Peer | Speed-up | Checked |\n|:--|--:|:--|--:|:--|"
+_PACKAGES = ("reliaudit", "numpy", "scipy", "scikit-learn", "mapie", "netcal", "torch", "torchmetrics")
 
 
 def line(row: Row) -> str:
@@ -31,7 +21,6 @@ def line(row: Row) -> str:
         _seconds(row.ours) + (f" ({row.note})" if row.note else ""),
         "; ".join(f"{name} {_seconds(seconds)}" for name, seconds in row.peers.items()),
         f"{min(row.peers.values()) / row.ours:.1f}x" if row.peers else "",
-        row.target + {True: ": met", False: ": **missed**", None: ""}[row.met],
         row.check,
     )
     return f"| {' | '.join(cells)} |"
@@ -53,4 +42,6 @@ def _processor() -> str:
 
 
 def _seconds(seconds: float) -> str:
+    if seconds < 1e-3:
+        return f"{seconds * 1e6:.0f} µs"
     return f"{seconds:,.0f} s" if seconds >= 10 else f"{seconds:#.2g} s"

@@ -8,7 +8,7 @@ import pytest
 import reliaudit as ra
 from benchmarks import table
 from benchmarks.__main__ import PARTS, main
-from benchmarks.measure import Disagreement, Options, agree, raced
+from benchmarks.measure import Disagreement, Options, Row, agree
 
 
 def rows_of(part):
@@ -30,9 +30,16 @@ def test_a_wrong_result_is_not_timed(monkeypatch):
         agree("ECE", [0.1, np.nan], [0.1, 0.1], 1)
 
 
-def test_a_target_is_held_against_the_fastest_peer():
-    row = raced("Work", 0.1, {"slow": 12, "fast": 0.15}, "same", factor=2)
-    assert table.line(row) == "| Work | 0.10 s | slow 12 s; fast 0.15 s | 1.5x | 2x: **missed** | same |"
+@pytest.mark.parametrize("part", ["serving", "streaming"])
+def test_serving_gives_what_a_batch_gives(part):
+    rows = rows_of(part)
+    assert rows
+    assert all("within" in row.check for row in rows)
+
+
+def test_the_speed_up_is_over_the_fastest_peer():
+    row = Row("Work", 0.1, {"slow": 12, "fast": 0.15}, "same")
+    assert table.line(row) == "| Work | 0.10 s | slow 12 s; fast 0.15 s | 1.5x | same |"
 
 
 def test_a_part_without_its_data_is_skipped_with_the_reason(capsys):
