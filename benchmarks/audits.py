@@ -54,7 +54,9 @@ def _on_drawn(command: str, work: str, source: Shape, targets: Sequence[Shape]) 
             arguments += ["--target", path]
         cost, figures = _run(command, *arguments)
     found = [figures[name, "raw", "accuracy"] for name in accuracies]
-    return Row(work, cost.seconds, check=agree("accuracy", found, [*accuracies.values()], 1e-6), note=cost.memory)
+    return Row(
+        work, cost.seconds, check=agree("accuracy", found, [*accuracies.values()], 1e-6), note=cost.memory
+    )
 
 
 def _save_drawn(path: Path, shape: Shape, *, seed: int, noise: float) -> float:

@@ -9,9 +9,9 @@ import numpy as np
 import pandas as pd
 
 from reliaudit.arrays import pick
+from reliaudit.data.labelsets import ANSWERS
 from reliaudit.evaluation.frame import Frame
 from reliaudit.io import write_csv
-from reliaudit.labelsets import ANSWERS
 from reliaudit.policy import MultilabelPolicy, Policy
 from reliaudit.policy.decisions import spelled
 from reliaudit.selective import ACTIONS

@@ -6,9 +6,9 @@ import numpy as np
 import pandas as pd
 
 from reliaudit.arrays import Array
+from reliaudit.data.labels import as_names
+from reliaudit.data.predictions import Predictions
 from reliaudit.errors import InputError, listing, unknown_name
-from reliaudit.labels import as_names
-from reliaudit.predictions import Predictions
 
 FITTING = ("calibration", "conformal", "threshold")
 PARTITIONS = ("train", "validation", *FITTING, "test")

@@ -10,8 +10,8 @@ import numpy as np
 from scipy.special import expit
 
 from reliaudit.arrays import Array
+from reliaudit.data.predictions import Predictions
 from reliaudit.decision import Assessment, assess, parse_requirements
-from reliaudit.predictions import Predictions
 from reliaudit.settings import AnalysisSettings
 from reliaudit.workflows.auditing import prepare
 from reliaudit.workflows.validating import frozen_study

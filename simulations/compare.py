@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 import pandas as pd
 
-from reliaudit.predictions import Predictions
+from reliaudit.data.predictions import Predictions
 from reliaudit.workflows.comparing import compare
 from simulations.worlds import SCENARIOS, World
 

@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from reliaudit.arrays import Array
+from reliaudit.data.predictions import Predictions
 from reliaudit.decision import parse_requirements
 from reliaudit.decision.claims import claims_of
 from reliaudit.decision.conclusions import Conclusion, Finding
@@ -15,7 +16,6 @@ from reliaudit.decision.verdict import checks_of
 from reliaudit.evaluation.frame import Frame
 from reliaudit.evaluation.study import Study
 from reliaudit.policy import Policy
-from reliaudit.predictions import Predictions
 from reliaudit.table import RAW
 from reliaudit.workflows.auditing import prepare
 from simulations import Measured

@@ -4,8 +4,8 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from reliaudit.data.predictions import Predictions
 from reliaudit.policy import fit_policy
-from reliaudit.predictions import Predictions
 from reliaudit.settings import PolicySettings, validated
 from reliaudit.splitting import FITTING
 from simulations import Measured

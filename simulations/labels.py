@@ -6,9 +6,9 @@ from collections.abc import Iterator
 import numpy as np
 
 from reliaudit.arrays import Array
+from reliaudit.data.labels import UNLABELLED
 from reliaudit.evaluation.frame import Frame
 from reliaudit.evaluation.redrawing import of_groups
-from reliaudit.labels import UNLABELLED
 from reliaudit.planning import select
 from reliaudit.stats import Estimate
 from reliaudit.table import Key

@@ -7,12 +7,12 @@ from pathlib import Path
 
 import numpy as np
 
+from reliaudit.data.predictions import Predictions
 from reliaudit.evaluation.frame import Frame
 from reliaudit.evaluation.redrawing import of_groups
 from reliaudit.evaluation.study import Study
 from reliaudit.io import read_predictions
 from reliaudit.plugins import Registry
-from reliaudit.predictions import Predictions
 from reliaudit.workflows.auditing import prepare
 from simulations.worlds import World
 

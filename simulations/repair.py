@@ -11,7 +11,8 @@ import numpy as np
 import pandas as pd
 from scipy.special import ndtr
 
-from reliaudit.cases import silent
+from reliaudit.data.cases import silent
+from reliaudit.data.predictions import Predictions
 from reliaudit.decision import parse_requirements
 from reliaudit.decision.claims import claims_of
 from reliaudit.decision.repair import RepairSettings, gains, required
@@ -23,7 +24,6 @@ from reliaudit.evaluation.study import Study
 from reliaudit.plugins import Registry, hookimpl
 from reliaudit.plugins.hookspecs import Register
 from reliaudit.policy import Head, Policy
-from reliaudit.predictions import Predictions
 from reliaudit.workflows.auditing import prepare
 from simulations import Measured
 from simulations.worlds import World

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from reliaudit.predictions import Predictions
+from reliaudit.data.predictions import Predictions
 
 
 @dataclass(frozen=True)

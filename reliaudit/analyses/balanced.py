@@ -1,6 +1,7 @@
 """Performance when every class has as many cases as the targets' smallest."""
 
 from collections.abc import Iterator
+from typing import Literal
 
 import numpy as np
 
@@ -59,8 +60,10 @@ def _rows(name: str, sample: Frame, per_class: int, study: Study) -> Iterator[Ro
 
 def _drawn(confusion: Array, per_class: int, draws: int, rng: np.random.Generator) -> Counts:
     right, predicted, actual = np.zeros((3, draws, len(confusion)))
+    # One method's time grows with the cases drawn, and the other's with the classes.
+    method: Literal["count", "marginals"] = "count" if per_class < 2 * len(confusion) else "marginals"
     for true in np.flatnonzero(confusion.sum(axis=1)):
-        drawn = rng.multivariate_hypergeometric(confusion[true], per_class, size=draws)
+        drawn = rng.multivariate_hypergeometric(confusion[true], per_class, size=draws, method=method)
         right[:, true], actual[:, true] = drawn[:, true], per_class
         predicted += drawn
     return Counts(right, predicted, actual)

@@ -6,11 +6,11 @@ from collections.abc import Iterator
 import numpy as np
 
 from reliaudit.arrays import Array
+from reliaudit.data.labels import UNLABELLED
 from reliaudit.errors import NotAvailable
 from reliaudit.evaluation.estimates.gated import set_sizes
 from reliaudit.evaluation.frame import Frame
 from reliaudit.evaluation.study import Study
-from reliaudit.labels import UNLABELLED
 from reliaudit.policy import Decisions, Policy
 from reliaudit.selective.base import ACCEPT, DEFER
 from reliaudit.table import Key, Row

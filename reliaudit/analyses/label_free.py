@@ -8,13 +8,13 @@ import numpy as np
 
 from reliaudit import shift
 from reliaudit.arrays import Array
+from reliaudit.data.predictions import Predictions
 from reliaudit.errors import NotAvailable
 from reliaudit.evaluation.frame import Frame
 from reliaudit.evaluation.study import Study
 from reliaudit.plugins.state import Named
 from reliaudit.policy import Policy
 from reliaudit.policy.stages import calibrated
-from reliaudit.predictions import Predictions
 from reliaudit.shift import ShiftTest
 from reliaudit.shift.frequencies import likeliest_frequencies
 from reliaudit.shift.outputs import Top

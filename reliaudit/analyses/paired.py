@@ -2,10 +2,10 @@
 
 from collections.abc import Iterator, Mapping
 
+from reliaudit.data.predictions import Predictions
 from reliaudit.errors import unknown_name
 from reliaudit.evaluation.frame import Frame
 from reliaudit.evaluation.study import Study
-from reliaudit.predictions import Predictions
 from reliaudit.stats import Estimate
 from reliaudit.table import Key, Row
 

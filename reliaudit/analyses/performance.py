@@ -4,9 +4,9 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from reliaudit.data.labels import UNLABELLED
 from reliaudit.evaluation.frame import Frame
 from reliaudit.evaluation.study import Study
-from reliaudit.labels import UNLABELLED
 from reliaudit.metrics.calibration import equal_bins
 from reliaudit.metrics.confusion import ratio
 from reliaudit.table import RAW, Key, Row

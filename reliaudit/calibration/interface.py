@@ -7,9 +7,9 @@ from typing import Any, Protocol, Self, runtime_checkable
 import numpy as np
 
 from reliaudit.arrays import SUM_TOLERANCE, Array, as_column, as_scores, row_sums
+from reliaudit.data.frames import NamedColumns
+from reliaudit.data.weights import as_weights, effective_rows
 from reliaudit.errors import InputError, unknown_name
-from reliaudit.frames import NamedColumns
-from reliaudit.weights import as_weights, effective_rows
 
 # Fewer rows of real logits could look like probabilities by chance, and must not be refused.
 _ROWS_TO_TELL = 5

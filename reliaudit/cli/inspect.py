@@ -12,8 +12,8 @@ from reliaudit.cli.columns import Columns, printable, show_reading
 from reliaudit.cli.policy_flags import with_flags
 
 if TYPE_CHECKING:
+    from reliaudit.data.predictions import Predictions
     from reliaudit.io import Reading
-    from reliaudit.predictions import Predictions
     from reliaudit.stats import Estimate
 
 

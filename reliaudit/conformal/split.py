@@ -10,8 +10,8 @@ from reliaudit.arrays import Array, as_floats, checked_number
 from reliaudit.conformal.base import ThresholdSets
 from reliaudit.conformal.quantile import conformal_quantile, warn_if_infinite, weighted_quantiles
 from reliaudit.conformal.rows import as_codes, rows_of_each
+from reliaudit.data.weights import as_weights
 from reliaudit.errors import InputError
-from reliaudit.weights import as_weights
 
 
 class SplitConformal(ThresholdSets):

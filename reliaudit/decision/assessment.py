@@ -4,7 +4,7 @@ import dataclasses
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
-from reliaudit.cases import Progress, silent
+from reliaudit.data.cases import Progress, silent
 from reliaudit.decision.claims import Claim, about_label, claims_of
 from reliaudit.decision.conclusions import Check, Conclusion, Finding, Mistake, RepairSummary
 from reliaudit.decision.findings.asking import ERROR_BUDGET, examine, worst_first

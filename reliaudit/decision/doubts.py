@@ -3,11 +3,11 @@
 import numpy as np
 
 from reliaudit import wording
+from reliaudit.data.labels import UNLABELLED
 from reliaudit.decision.labelling import LabellingBias, labelling_bias
 from reliaudit.decision.misnamed import Misnamed, misnamed_labels
 from reliaudit.decision.vocabulary import Vocabulary, slice_in_words
 from reliaudit.evaluation.frame import Frame
-from reliaudit.labels import UNLABELLED
 
 # The chance that labels drawn at random cost a dataset its PASS.
 LABELLING_LEVEL = 0.01

@@ -6,12 +6,12 @@ from typing import NamedTuple
 import numpy as np
 
 from reliaudit import wording
+from reliaudit.data.labels import UNLABELLED
 from reliaudit.decision import doubts
 from reliaudit.decision.claims import Claim
 from reliaudit.decision.requirements import Requirement
 from reliaudit.decision.vocabulary import Vocabulary
 from reliaudit.evaluation.frame import Frame
-from reliaudit.labels import UNLABELLED
 from reliaudit.stats import Estimate
 from reliaudit.table import Key
 

@@ -1,9 +1,9 @@
 """The source, as the repair's prior correction needs it."""
 
 from reliaudit.analyses.label_free import prior_corrected
+from reliaudit.data.predictions import Predictions
 from reliaudit.evaluation.study import Study
 from reliaudit.plugins.state import Named
-from reliaudit.predictions import Predictions
 
 
 class Reference:

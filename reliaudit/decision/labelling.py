@@ -10,8 +10,8 @@ from typing import NamedTuple
 import numpy as np
 
 from reliaudit.arrays import Array, row_blocks
-from reliaudit.labels import UNLABELLED
-from reliaudit.predictions import Predictions
+from reliaudit.data.labels import UNLABELLED
+from reliaudit.data.predictions import Predictions
 from reliaudit.stats import Estimate, independent_difference
 from reliaudit.stats.binomial import grouped_rate
 

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from reliaudit.predictions import Predictions
+from reliaudit.data.predictions import Predictions
 
 _PLACEHOLDER = re.compile(r"\W+|n/?a|pending|tbd|missing|unlabell?ed|no[\W_]label|not[\W_]\w+ed|not[\W_]done")
 _ALIKE = 0.8

@@ -6,9 +6,9 @@ from typing import Literal
 import numpy as np
 
 from reliaudit.arrays import Array, pick
+from reliaudit.data.labels import UNLABELLED
 from reliaudit.decision.conclusions import Mistake
 from reliaudit.evaluation.frame import Frame
-from reliaudit.labels import UNLABELLED
 from reliaudit.selective.base import ACTIONS
 
 MOST_LISTED = 20

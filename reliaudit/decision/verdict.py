@@ -7,13 +7,13 @@ from collections.abc import Sequence
 import numpy as np
 
 from reliaudit import wording
+from reliaudit.data.labels import UNLABELLED
 from reliaudit.decision import reasons
 from reliaudit.decision.claims import Claim
 from reliaudit.decision.conclusions import Check, Status
 from reliaudit.decision.figures import LEVEL, Measured, basis_of, figures_of, measured
 from reliaudit.decision.vocabulary import Vocabulary
 from reliaudit.evaluation.frame import Frame
-from reliaudit.labels import UNLABELLED
 from reliaudit.stats.power import Forecast, forecast
 from reliaudit.table import CALIBRATED, RAW
 

@@ -9,16 +9,16 @@ from typing import TYPE_CHECKING, Any, cast
 import numpy as np
 
 from reliaudit.arrays import Array, Matrix, pick
+from reliaudit.data.labels import UNLABELLED
+from reliaudit.data.predictions import Predictions
 from reliaudit.errors import InputError, NotAvailable, unknown_name
 from reliaudit.evaluation import sites
 from reliaudit.evaluation.catalogue import Catalogue, built_in_catalogue
 from reliaudit.evaluation.metric import Metric, probability
 from reliaudit.evaluation.raw import RawProbabilities
 from reliaudit.evaluation.slices import Slicer
-from reliaudit.labels import UNLABELLED
 from reliaudit.metrics.confusion import Counts
 from reliaudit.plugins.state import Named
-from reliaudit.predictions import Predictions
 from reliaudit.selective.base import ACCEPT
 from reliaudit.settings import AnalysisSettings
 from reliaudit.stats import Estimate, Resampler

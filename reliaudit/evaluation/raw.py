@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from reliaudit.arrays import Array, per_row, row_max
-from reliaudit.predictions import Predictions, rescaling
+from reliaudit.data.predictions import Predictions, rescaling
 
 
 class RawProbabilities:

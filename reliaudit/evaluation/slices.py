@@ -10,9 +10,9 @@ import pandas as pd
 
 from reliaudit import limits
 from reliaudit.arrays import Array
+from reliaudit.data.labels import as_names
+from reliaudit.data.predictions import Predictions
 from reliaudit.errors import unknown_name
-from reliaudit.labels import as_names
-from reliaudit.predictions import Predictions
 from reliaudit.settings import AnalysisSettings
 from reliaudit.table import Pairs
 

@@ -3,12 +3,12 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 
+from reliaudit.data.predictions import Predictions
 from reliaudit.evaluation.catalogue import Catalogue
 from reliaudit.evaluation.frame import Frame
 from reliaudit.evaluation.slices import Slicer
 from reliaudit.plugins.registry import Registry
 from reliaudit.policy import Policy
-from reliaudit.predictions import Predictions
 from reliaudit.settings import AnalysisSettings, PolicySettings
 from reliaudit.table import Key
 

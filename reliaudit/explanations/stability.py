@@ -7,7 +7,7 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from reliaudit.arrays import Array, as_array, as_column, as_floats, as_labels, checked_number
-from reliaudit.cases import Progress, silent
+from reliaudit.data.cases import Progress, silent
 from reliaudit.errors import InputError
 from reliaudit.explanations.interfaces import (
     Explainable,

@@ -7,13 +7,13 @@ import pandas as pd
 
 from reliaudit import limits
 from reliaudit.arrays import Array
+from reliaudit.data.predictions import Predictions
 from reliaudit.errors import listing
 from reliaudit.io import roles
 from reliaudit.io.options import Account, ReadOptions
 from reliaudit.io.score_columns import is_fractional
 from reliaudit.io.sheet import ENOUGH_ROWS, UNNAMED, Sheet
 from reliaudit.io.spelling import NO_NAME, NO_VALUE, fold, is_whole, usual_spellings, words
-from reliaudit.predictions import Predictions
 
 _OUTPUT_WORDS = {
     *(*roles.LOGIT_WORDS, *roles.PROBABILITY_WORDS, *roles.CONFIDENCE_WORDS, *roles.SCORE_WORDS),

@@ -5,8 +5,8 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 
 from reliaudit.arrays import Array
+from reliaudit.data.frames import swapped_classes
 from reliaudit.errors import InputError, listing
-from reliaudit.frames import swapped_classes
 from reliaudit.io.options import Account
 from reliaudit.io.score_columns import classes_in_names
 from reliaudit.io.spelling import NO_LABEL, NO_NAME, fold, is_whole, natural, numbered, quoted, respell

@@ -7,6 +7,8 @@ from typing import Any
 import numpy as np
 
 from reliaudit.arrays import Array
+from reliaudit.data.labelsets import by_label, label_flags
+from reliaudit.data.predictions import Predictions
 from reliaudit.errors import InputError, listing
 from reliaudit.io import classes, scores, truth
 from reliaudit.io.attributes import read_attributes
@@ -18,8 +20,6 @@ from reliaudit.io.score_columns import classes_in_names, is_fractional
 from reliaudit.io.sheet import Sheet
 from reliaudit.io.spelling import NO_NAME, fold, numbered, respell, words
 from reliaudit.io.truth import Labels
-from reliaudit.labelsets import by_label, label_flags
-from reliaudit.predictions import Predictions
 
 
 @dataclasses.dataclass

@@ -8,10 +8,10 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
+from reliaudit.data.labels import as_text
 from reliaudit.io import cells, roles
 from reliaudit.io.sheet import Sheet
 from reliaudit.io.spelling import natural, words
-from reliaudit.labels import as_text
 
 _NAMING_WORDS = frozenset(words("label labels class classes name names category categories"))
 _SCORE_WORDS = roles.SURE_SCORE_WORDS | roles.SCORE_WORDS | roles.CONFIDENCE_WORDS | {"p", "value"}

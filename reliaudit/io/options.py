@@ -7,7 +7,7 @@ from typing import Annotated, Any, Literal, Protocol, Self
 
 from pydantic import BeforeValidator
 
-from reliaudit.merging import Merges
+from reliaudit.data.merging import Merges
 from reliaudit.settings import Settings
 
 

@@ -5,15 +5,15 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
+from reliaudit.data.frames import swapped_classes
+from reliaudit.data.predictions import Predictions
 from reliaudit.errors import InputError, listing
-from reliaudit.frames import swapped_classes
 from reliaudit.io import roles
 from reliaudit.io.outputs import Outputs, Scoring
 from reliaudit.io.score_columns import classes_in_names, is_fractional, sum_to_one
 from reliaudit.io.sheet import ENOUGH_ROWS
 from reliaudit.io.spelling import fold, respell
 from reliaudit.io.truth import Labels
-from reliaudit.predictions import Predictions
 from reliaudit.wording import counted
 
 

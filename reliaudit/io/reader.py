@@ -8,6 +8,8 @@ from typing import Any
 import numpy as np
 
 from reliaudit.arrays import Array
+from reliaudit.data.merging import merged_classes
+from reliaudit.data.predictions import Predictions
 from reliaudit.errors import InputError, RowError, listing
 from reliaudit.io import plausibility, roles, scores, truth
 from reliaudit.io.attributes import read_attributes, shared_names
@@ -19,8 +21,6 @@ from reliaudit.io.score_columns import classes_in_names, find_scores
 from reliaudit.io.sheet import Sheet
 from reliaudit.io.spelling import fold, numbered, respell
 from reliaudit.io.truth import Labels
-from reliaudit.merging import merged_classes
-from reliaudit.predictions import Predictions
 from reliaudit.wording import counted
 
 _ROUNDED_NUMBER = re.compile(r"\d[.,]\d+[eE]\+[1-9]\d")  # as a spreadsheet saves 123456789012345678

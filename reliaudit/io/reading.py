@@ -9,6 +9,9 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
+from reliaudit.data.labelsets import by_label
+from reliaudit.data.merging import Merges
+from reliaudit.data.predictions import Predictions
 from reliaudit.errors import InputError, unknown_name
 from reliaudit.io import roles
 from reliaudit.io.multilabel import MultilabelReader
@@ -17,9 +20,6 @@ from reliaudit.io.reader import Reader, Reading
 from reliaudit.io.sheet import NoRows
 from reliaudit.io.spelling import fits_glob, fold
 from reliaudit.io.tables import open_sheet, open_sheets
-from reliaudit.labelsets import by_label
-from reliaudit.merging import Merges
-from reliaudit.predictions import Predictions
 from reliaudit.settings import validated
 
 

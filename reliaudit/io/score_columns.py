@@ -7,8 +7,8 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from reliaudit.arrays import Array
+from reliaudit.data.frames import shared_start
 from reliaudit.errors import InputError, listing
-from reliaudit.frames import shared_start
 from reliaudit.io import roles
 from reliaudit.io.options import Account, ReadOptions
 from reliaudit.io.sheet import UNNAMED, Sheet

@@ -8,8 +8,8 @@ from collections.abc import Iterable, Sequence
 import numpy as np
 
 from reliaudit.arrays import Array
-from reliaudit.frames import fold as fold
-from reliaudit.labels import IGNORE_INDEX
+from reliaudit.data.frames import fold as fold
+from reliaudit.data.labels import IGNORE_INDEX
 
 # What R, pandas, databases and spreadsheets write in place of a value.
 NO_VALUE = frozenset({"", "na", "n/a", "#n/a", "<na>", "nan", "null", "none"})

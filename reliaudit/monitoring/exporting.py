@@ -10,11 +10,11 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet
 
+from reliaudit.data.predictions import Predictions
 from reliaudit.decision.claims import Claim
 from reliaudit.decision.requirements import spelled
 from reliaudit.io import write_csv
 from reliaudit.policy import AsShipped, Policy
-from reliaudit.predictions import Predictions
 from reliaudit.rules import OperatingPoint, Threshold
 from reliaudit.selective import CertifiedGate
 from reliaudit.storage import atomic_path

@@ -11,13 +11,14 @@ import pandas as pd
 
 from reliaudit import wording
 from reliaudit.arrays import Array
+from reliaudit.data.labels import as_names
+from reliaudit.data.labelsets import by_label
+from reliaudit.data.predictions import Predictions
 from reliaudit.decision.claims import Claim, about_label, claims_of
 from reliaudit.decision.requirements import parse_requirements
 from reliaudit.errors import InputError, unknown_name
 from reliaudit.evaluation.catalogue import Catalogue
 from reliaudit.evaluation.frame import Frame
-from reliaudit.labels import as_names
-from reliaudit.labelsets import by_label
 from reliaudit.monitoring import folder, signals
 from reliaudit.monitoring.exporting import repair_command
 from reliaudit.monitoring.figures import shown
@@ -29,7 +30,6 @@ from reliaudit.monitoring.studies import models_of, refuse_another_model, studie
 from reliaudit.monitoring.times import as_times, date_order, iso
 from reliaudit.plugins.registry import Registry
 from reliaudit.policy import AsShipped, Policy
-from reliaudit.predictions import Predictions
 from reliaudit.settings import MonitorSettings, validated
 from reliaudit.storage import file_names
 from reliaudit.workflows.studies import checked_settings

@@ -8,10 +8,10 @@ import numpy as np
 
 from reliaudit import wording
 from reliaudit.arrays import Array
+from reliaudit.data.labels import UNLABELLED
 from reliaudit.decision.claims import Claim
 from reliaudit.decision.labelling import LabellingBias, labelling_bias
 from reliaudit.evaluation.frame import Frame
-from reliaudit.labels import UNLABELLED
 from reliaudit.monitoring.periods import RECENT, Clock
 from reliaudit.selective.base import DEFER
 

@@ -8,12 +8,12 @@ import numpy as np
 
 from reliaudit import wording
 from reliaudit.arrays import Array
+from reliaudit.data.labels import UNLABELLED
 from reliaudit.decision.claims import Claim
 from reliaudit.decision.requirements import Requirement, faulty
 from reliaudit.errors import InputError, NotAvailable
 from reliaudit.evaluation.catalogue import Catalogue
 from reliaudit.evaluation.frame import Frame
-from reliaudit.labels import UNLABELLED
 from reliaudit.monitoring import labelling
 from reliaudit.monitoring.detector import Episode
 from reliaudit.monitoring.outcome import Alarm, Status, Timeline

@@ -13,9 +13,9 @@ import pyarrow as pa
 import pyarrow.parquet
 
 from reliaudit.arrays import Array
+from reliaudit.data.labels import as_names
+from reliaudit.data.predictions import Predictions
 from reliaudit.errors import InputError, listing
-from reliaudit.labels import as_names
-from reliaudit.predictions import Predictions
 from reliaudit.storage import atomic_path
 
 FORMAT, FORMAT_VERSION = "reliaudit-monitor-state", 1

@@ -9,8 +9,8 @@ import numpy as np
 import pandas as pd
 
 from reliaudit.arrays import Array, as_array
+from reliaudit.data.labels import as_names
 from reliaudit.errors import InputError, RowError
-from reliaudit.labels import as_names
 
 DAYS = {"hour": 1 / 24, "day": 1, "week": 7, "month": 28}
 """The least that each period lasts."""

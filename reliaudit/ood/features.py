@@ -15,7 +15,7 @@ _LARGEST_FEATURE = 1e50
 
 def is_predictions(source: Any) -> bool:
     """Tell `Predictions` from a plain array."""
-    from reliaudit.predictions import (
+    from reliaudit.data.predictions import (
         Predictions,
     )  # Not at the top: listing the plugins must not wait for pandas.
 

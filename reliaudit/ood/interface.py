@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Protocol, Self, runtime_checkable
 from reliaudit.arrays import Array
 
 if TYPE_CHECKING:
-    from reliaudit.predictions import Predictions
+    from reliaudit.data.predictions import Predictions
 
 
 @runtime_checkable

@@ -8,7 +8,7 @@ from reliaudit.arrays import Array, row_blocks, row_max
 from reliaudit.uncertainty.signals import check_raw_logits, energy, entropy, given_logits
 
 if TYPE_CHECKING:
-    from reliaudit.predictions import Predictions
+    from reliaudit.data.predictions import Predictions
 
 
 class MaxSoftmax:

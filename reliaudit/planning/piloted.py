@@ -10,12 +10,12 @@ import numpy as np
 
 from reliaudit import wording
 from reliaudit.arrays import Array
+from reliaudit.data.labels import UNLABELLED
 from reliaudit.decision.claims import Claim
 from reliaudit.decision.figures import LEVEL
 from reliaudit.errors import InputError, unknown_name
 from reliaudit.evaluation.frame import Frame
 from reliaudit.evaluation.redrawing import of_groups
-from reliaudit.labels import UNLABELLED
 from reliaudit.planning.needs import TOO_MANY, Aim, Need, outcome
 from reliaudit.stats import Estimate
 from reliaudit.stats.binomial import exact_bounds

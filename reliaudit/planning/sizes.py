@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from reliaudit.arrays import checked_number
+from reliaudit.data.predictions import Predictions
 from reliaudit.decision.claims import claims_of
 from reliaudit.decision.doubts import doubt_about_labels
 from reliaudit.decision.requirements import Requirement, faulty, parse_requirements
@@ -19,7 +20,6 @@ from reliaudit.planning.needs import Aim, Need, Plan
 from reliaudit.planning.piloted import Pilot
 from reliaudit.planning.studies import study_for
 from reliaudit.plugins.registry import Registry
-from reliaudit.predictions import Predictions
 from reliaudit.stats.power import POWER
 
 _ONE_ROW_A_GROUP = (

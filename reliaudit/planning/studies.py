@@ -3,11 +3,11 @@
 import os
 from typing import Any
 
+from reliaudit.data.predictions import Predictions
 from reliaudit.errors import InputError
 from reliaudit.evaluation.study import Study
 from reliaudit.plugins.registry import Registry
 from reliaudit.policy import MultilabelPolicy, Policy
-from reliaudit.predictions import Predictions
 from reliaudit.workflows.studies import checked_settings
 from reliaudit.workflows.validating import frozen_study
 

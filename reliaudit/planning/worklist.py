@@ -8,13 +8,13 @@ import numpy as np
 import pandas as pd
 
 from reliaudit.arrays import Array, checked_number
+from reliaudit.data.predictions import Predictions
 from reliaudit.decision.claims import Claim, claims_of
 from reliaudit.decision.requirements import parse_requirements
 from reliaudit.evaluation.catalogue import Catalogue
 from reliaudit.planning.spread import Guesses
 from reliaudit.planning.studies import study_for
 from reliaudit.plugins.registry import Registry
-from reliaudit.predictions import Predictions
 
 EVEN_SHARE = 1 / 3
 """The share of the budget that is spread evenly. No group's chance falls below that share of a random draw's."""

@@ -8,10 +8,10 @@ from typing import Any
 import numpy as np
 
 from reliaudit.arrays import Array, extremes
+from reliaudit.data.predictions import Predictions
 from reliaudit.errors import InputError, listing
 from reliaudit.plugins.registry import Registry
 from reliaudit.plugins.state import Named
-from reliaudit.predictions import Predictions
 from reliaudit.rules import Argmax, OwnAnswers, Threshold
 from reliaudit.rules.costs import class_costs, read_costs, table_costs
 from reliaudit.rules.operating_point import AIMS

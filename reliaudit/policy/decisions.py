@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from reliaudit.arrays import Array
-from reliaudit.predictions import Predictions
+from reliaudit.data.predictions import Predictions
 from reliaudit.rules import ZONES
 from reliaudit.selective.base import ACCEPT, ACTIONS
 

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from reliaudit.arrays import Array
-from reliaudit.predictions import Predictions
+from reliaudit.data.predictions import Predictions
 
 _HASHES, _FEWEST_HASHES, _COLUMNS = 64, 8, 8
 # Even where scores are coarse, other cases hold a given row just once with a chance of at most 1/e.

@@ -9,8 +9,9 @@ from typing import Any
 import numpy as np
 
 from reliaudit.arrays import Array
+from reliaudit.data.merging import merged_classes
+from reliaudit.data.predictions import Predictions
 from reliaudit.errors import InputError, ThinDataWarning, unknown_name
-from reliaudit.merging import merged_classes
 from reliaudit.metrics.calibration import row_nll
 from reliaudit.plugins.registry import Registry
 from reliaudit.plugins.state import Named
@@ -21,7 +22,6 @@ from reliaudit.policy.policy import CLOSED, Policy
 from reliaudit.policy.risk import RiskModel
 from reliaudit.policy.shipped import AsShipped
 from reliaudit.policy.stages import calibrated, logits_under
-from reliaudit.predictions import Predictions
 from reliaudit.rules.interface import UNSURE
 from reliaudit.rules.operating_point import OperatingPoint
 from reliaudit.settings import Choice, PolicySettings

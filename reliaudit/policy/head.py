@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 
 from reliaudit.arrays import Array, as_floats, checked_number, row_blocks
+from reliaudit.data.predictions import Predictions
 from reliaudit.errors import InputError
-from reliaudit.predictions import Predictions
 
 
 @dataclass(frozen=True, eq=False)

@@ -6,8 +6,8 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from reliaudit.arrays import SUM_TOLERANCE, logsumexp
+from reliaudit.data.predictions import Predictions
 from reliaudit.errors import InputError
-from reliaudit.predictions import Predictions
 
 if TYPE_CHECKING:
     from reliaudit.policy.policy import Policy

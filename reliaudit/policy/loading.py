@@ -9,8 +9,9 @@ import numpy as np
 from pydantic import TypeAdapter
 
 from reliaudit import storage
+from reliaudit.data.labels import class_names
+from reliaudit.data.predictions import Kind, Predictions
 from reliaudit.errors import InputError, ReliauditError, listing
-from reliaudit.labels import class_names
 from reliaudit.plugins.registry import Registry
 from reliaudit.plugins.state import Named, get_state
 from reliaudit.policy.answering import ARGMAX, answers_of
@@ -20,7 +21,6 @@ from reliaudit.policy.multilabel import MultilabelPolicy
 from reliaudit.policy.policy import FORMAT, FORMAT_VERSION, PARTS, Policy
 from reliaudit.policy.risk import RiskModel
 from reliaudit.policy.shipped import AsShipped
-from reliaudit.predictions import Kind, Predictions
 from reliaudit.selective import ThresholdGate
 
 _POSITIVE = ("temperature_", "temperatures_", "scales_")

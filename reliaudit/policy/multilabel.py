@@ -10,12 +10,12 @@ import numpy as np
 import pandas as pd
 
 from reliaudit import storage
+from reliaudit.data.labelsets import ANSWERS
+from reliaudit.data.predictions import Predictions
 from reliaudit.errors import InputError, listing
-from reliaudit.labelsets import ANSWERS
 from reliaudit.policy.answering import parse_aim
 from reliaudit.policy.decisions import Decisions, spelled
 from reliaudit.policy.policy import FORMAT, FORMAT_VERSION, Policy
-from reliaudit.predictions import Predictions
 from reliaudit.rules.interface import class_index
 from reliaudit.selective import ACTIONS
 from reliaudit.settings import PolicySettings
@@ -34,7 +34,7 @@ class MultilabelPolicy:
     Examples
     --------
     >>> import reliaudit as ra
-    >>> from reliaudit.labelsets import by_label
+    >>> from reliaudit.data.labelsets import by_label
     >>> rng = np.random.default_rng(0)
     >>> truth, names = rng.integers(2, size=(400, 2)), ["mass", "edema"]
     >>> tasks = by_label(logits=rng.normal(size=(400, 2)) + 4 * truth - 2, labels=truth, classes=names)

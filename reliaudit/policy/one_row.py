@@ -15,11 +15,11 @@ from reliaudit.calibration.none import NoCalibration
 from reliaudit.calibration.temperature_bias import TemperatureBiasScaling
 from reliaudit.calibration.vector import VectorScaling
 from reliaudit.conformal.base import ThresholdSets
+from reliaudit.data.predictions import Predictions
 from reliaudit.policy.answering import answers_of
 from reliaudit.policy.decisions import Decisions
 from reliaudit.policy.risk import signal_values
 from reliaudit.policy.stages import calibrated, logits_under, sets_of
-from reliaudit.predictions import Predictions
 from reliaudit.rules.interface import UNSURE
 from reliaudit.selective.base import ACCEPT, DEFER, REVIEW, ThresholdGate
 from reliaudit.uncertainty import Evidence

@@ -12,6 +12,7 @@ import pandas as pd
 
 from reliaudit import storage
 from reliaudit.arrays import Array, extremes
+from reliaudit.data.predictions import Kind, Predictions
 from reliaudit.errors import InputError
 from reliaudit.plugins.registry import Registry
 from reliaudit.plugins.state import Named
@@ -24,7 +25,6 @@ from reliaudit.policy.one_row import decide_one
 from reliaudit.policy.risk import RiskModel
 from reliaudit.policy.shipped import AsShipped
 from reliaudit.policy.stages import evidence_for
-from reliaudit.predictions import Kind, Predictions
 from reliaudit.rules.interface import UNSURE
 from reliaudit.selective import ClosedGate
 from reliaudit.selective.base import ACCEPT, DEFER, REVIEW

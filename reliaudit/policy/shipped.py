@@ -4,13 +4,13 @@ from collections.abc import Sequence
 from typing import Any
 
 from reliaudit.arrays import Array, as_floats
+from reliaudit.data.labels import class_names
+from reliaudit.data.merging import merged_classes
+from reliaudit.data.predictions import Predictions
 from reliaudit.errors import InputError
-from reliaudit.labels import class_names
-from reliaudit.merging import merged_classes
 from reliaudit.plugins.registry import Registry
 from reliaudit.plugins.state import Named
 from reliaudit.policy import answering
-from reliaudit.predictions import Predictions
 from reliaudit.settings import PolicySettings, validated
 
 

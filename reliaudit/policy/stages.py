@@ -3,11 +3,11 @@
 import numpy as np
 
 from reliaudit.arrays import Array, as_probabilities, pick
+from reliaudit.data.predictions import Predictions
 from reliaudit.errors import InputError
 from reliaudit.plugins.state import Named
 from reliaudit.policy.answering import ARGMAX, answers_of
 from reliaudit.policy.head import Head
-from reliaudit.predictions import Predictions
 from reliaudit.uncertainty import Evidence
 
 

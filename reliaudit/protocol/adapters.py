@@ -7,10 +7,10 @@ from typing import Any
 import numpy as np
 
 from reliaudit.arrays import SUM_TOLERANCE, as_array, as_floats, safe_log
-from reliaudit.cases import Cases, Classifier, Context
+from reliaudit.data.cases import Cases, Classifier, Context
+from reliaudit.data.labels import match_labels
+from reliaudit.data.predictions import Predictions
 from reliaudit.errors import InputError, listing
-from reliaudit.labels import match_labels
-from reliaudit.predictions import Predictions
 
 _CAME_FITTED = "The estimator came fitted. The figures hold only if it never saw the audited rows."
 _NO_SCORES = (

@@ -12,8 +12,8 @@ import numpy as np
 from filelock import FileLock, Timeout
 
 from reliaudit.arrays import Array
-from reliaudit.cases import Progress
-from reliaudit.predictions import Predictions
+from reliaudit.data.cases import Progress
+from reliaudit.data.predictions import Predictions
 from reliaudit.protocol.hashing import digest
 from reliaudit.storage import atomic_path, write_json
 

@@ -5,13 +5,13 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path
 
 from reliaudit.analyses.explanations import check_explanations
+from reliaudit.data.merging import merged_classes
+from reliaudit.data.predictions import Predictions
 from reliaudit.decision import check_requirements
 from reliaudit.errors import InputError, unknown_name
 from reliaudit.evaluation.catalogue import Catalogue
-from reliaudit.merging import merged_classes
 from reliaudit.plugins import Registry
 from reliaudit.policy.fitting import check_policy_settings
-from reliaudit.predictions import Predictions
 from reliaudit.protocol.components import check_settings
 from reliaudit.protocol.local_code import LocalCode
 from reliaudit.protocol.schema import SOURCE, Protocol

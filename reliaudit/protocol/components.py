@@ -10,7 +10,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from reliaudit.cases import Classifier
+from reliaudit.data.cases import Classifier
 from reliaudit.errors import InputError, ReliauditError, listing, unknown_name
 from reliaudit.plugins import Registry
 from reliaudit.protocol.adapters import as_classifier

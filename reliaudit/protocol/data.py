@@ -10,10 +10,10 @@ import numpy as np
 
 from reliaudit import limits
 from reliaudit.arrays import Array
-from reliaudit.cases import Cases
+from reliaudit.data.cases import Cases
+from reliaudit.data.labels import UNLABELLED, as_names
+from reliaudit.data.predictions import Predictions
 from reliaudit.errors import InputError, listing
-from reliaudit.labels import UNLABELLED, as_names
-from reliaudit.predictions import Predictions
 from reliaudit.protocol.checks import located
 from reliaudit.protocol.hashing import digest
 from reliaudit.protocol.pooling import inputs_hash, pooled_cases

@@ -11,11 +11,11 @@ from typing import Any
 
 from reliaudit import limits
 from reliaudit.arrays import checked_number
-from reliaudit.cases import Cases
+from reliaudit.data.cases import Cases
+from reliaudit.data.predictions import Predictions
 from reliaudit.errors import InputError, ReliauditError
 from reliaudit.plugins import Registry
 from reliaudit.policy import Policy
-from reliaudit.predictions import Predictions
 from reliaudit.protocol import workers
 from reliaudit.protocol.checks import check_against_data, located
 from reliaudit.protocol.data import Data

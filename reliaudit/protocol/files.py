@@ -4,10 +4,10 @@ from pathlib import Path
 from typing import Any
 
 from reliaudit import io
-from reliaudit.cases import Cases
+from reliaudit.data.cases import Cases
+from reliaudit.data.predictions import Predictions
 from reliaudit.errors import InputError, listing
 from reliaudit.io.options import Names, ReadOptions
-from reliaudit.predictions import Predictions
 from reliaudit.settings import Settings
 
 _ROLES = {"label": "labels", "id": "ids", "group": "groups", "domain": "domains", "partition": "partitions"}

@@ -12,11 +12,11 @@ import numpy as np
 
 from reliaudit.analyses.explanations import ExplanationSettings, audit_explanations
 from reliaudit.arrays import Array
-from reliaudit.cases import Cases, Context, Progress
+from reliaudit.data.cases import Cases, Context, Progress
+from reliaudit.data.predictions import Predictions
 from reliaudit.errors import InputError, ReliauditError
 from reliaudit.plugins import Registry
 from reliaudit.plugins.state import decode, encode
-from reliaudit.predictions import Predictions
 from reliaudit.protocol.cache import Entry, JobCache
 from reliaudit.protocol.components import build_classifier, described
 from reliaudit.protocol.data import Data, Rows

@@ -10,7 +10,7 @@ from rich import progress as bars
 from rich.console import Console
 from rich.text import Text
 
-from reliaudit.cases import Progress
+from reliaudit.data.cases import Progress
 
 _SECONDS_BETWEEN_LOG_LINES = 30
 _CONTROL_CODES = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")

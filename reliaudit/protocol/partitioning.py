@@ -5,8 +5,8 @@ from collections.abc import Mapping
 import numpy as np
 
 from reliaudit.arrays import Array
+from reliaudit.data.predictions import Predictions
 from reliaudit.errors import InputError, listing, unknown_name
-from reliaudit.predictions import Predictions
 from reliaudit.protocol.schema import Partitions, Protocol
 from reliaudit.splitting import FITTING, PARTITIONS, source_partitions, split_groups
 

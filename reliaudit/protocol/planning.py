@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from reliaudit.arrays import Array
-from reliaudit.cases import Context
+from reliaudit.data.cases import Context
 from reliaudit.errors import InputError
 from reliaudit.plugins import Registry
 from reliaudit.protocol.adapters import EstimatorClassifier, FunctionClassifier

@@ -9,10 +9,10 @@ import numpy as np
 import pandas as pd
 
 from reliaudit.arrays import Array
-from reliaudit.cases import Cases
+from reliaudit.data.cases import Cases
+from reliaudit.data.labels import as_names
+from reliaudit.data.predictions import Predictions
 from reliaudit.errors import InputError, listing
-from reliaudit.labels import as_names
-from reliaudit.predictions import Predictions
 from reliaudit.protocol.hashing import digest
 from reliaudit.workflows.multilabel import tasks_by_label
 

@@ -8,13 +8,13 @@ from typing import Any
 
 import pandas as pd
 
-from reliaudit.cases import Progress
+from reliaudit.data.cases import Progress
+from reliaudit.data.labelsets import by_label
 from reliaudit.decision import parse_requirements
 from reliaudit.decision.conclusions import Check
 from reliaudit.errors import InputError, ReliauditError, listing
 from reliaudit.evaluation.catalogue import Catalogue
 from reliaudit.explanations import GalleryCase
-from reliaudit.labelsets import by_label
 from reliaudit.plugins import Registry
 from reliaudit.protocol.jobs import Outcome
 from reliaudit.protocol.local_code import strings_in

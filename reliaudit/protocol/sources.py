@@ -5,11 +5,11 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Generic, TypeVar, cast
 
-from reliaudit.cases import Cases
+from reliaudit.data.cases import Cases
+from reliaudit.data.predictions import Predictions
 from reliaudit.errors import InputError
 from reliaudit.io import Reading, check_attributes
 from reliaudit.plugins import Registry
-from reliaudit.predictions import Predictions
 from reliaudit.protocol.checks import dataset_key
 from reliaudit.protocol.components import blamed_on, build_dataset
 from reliaudit.protocol.files import PredictionsFile

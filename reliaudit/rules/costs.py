@@ -8,8 +8,8 @@ from pathlib import Path
 import numpy as np
 
 from reliaudit.arrays import Array
+from reliaudit.data.labels import as_text
 from reliaudit.errors import InputError, listing
-from reliaudit.labels import as_text
 from reliaudit.rules.interface import class_index
 
 Table = Mapping[str, Mapping[str, float]]

@@ -11,10 +11,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from reliaudit.cases import Cases, Context
+from reliaudit.data.cases import Cases, Context
+from reliaudit.data.labels import as_names
+from reliaudit.data.predictions import Predictions
 from reliaudit.errors import InputError
-from reliaudit.labels import as_names
-from reliaudit.predictions import Predictions
 from reliaudit.testing.contract import Contract
 
 

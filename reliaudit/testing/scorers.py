@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from reliaudit.arrays import Array, softmax
-from reliaudit.predictions import Predictions
+from reliaudit.data.predictions import Predictions
 from reliaudit.testing.contract import Contract
 from reliaudit.uncertainty import Evidence
 

@@ -8,8 +8,8 @@ import numpy as np
 
 from reliaudit import report
 from reliaudit.arrays import softmax
+from reliaudit.data.predictions import Predictions
 from reliaudit.plugins import Registry
-from reliaudit.predictions import Predictions
 from reliaudit.result import Result
 from reliaudit.testing.contract import Contract, overconfident
 from reliaudit.workflows.auditing import audit

@@ -7,7 +7,7 @@ from reliaudit.uncertainty.interface import Evidence
 from reliaudit.uncertainty.signals import check_raw_logits, energy, given_logits
 
 if TYPE_CHECKING:
-    from reliaudit.predictions import Predictions
+    from reliaudit.data.predictions import Predictions
 
 
 class Energy:

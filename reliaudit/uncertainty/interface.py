@@ -9,7 +9,7 @@ from reliaudit.arrays import Array, pick
 from reliaudit.errors import NotAvailable
 
 if TYPE_CHECKING:
-    from reliaudit.predictions import Predictions
+    from reliaudit.data.predictions import Predictions
 
 TOP1_ONLY = "needs every class's score, and only the top class's was given"
 

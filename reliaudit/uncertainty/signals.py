@@ -8,7 +8,7 @@ from reliaudit.arrays import SUM_TOLERANCE, Array, logsumexp, row_blocks
 from reliaudit.errors import NotAvailable
 
 if TYPE_CHECKING:
-    from reliaudit.predictions import Predictions
+    from reliaudit.data.predictions import Predictions
 
 TINY = float(np.finfo(np.float64).tiny)
 

@@ -4,15 +4,15 @@ from collections.abc import Iterable, Mapping
 from typing import Any
 
 from reliaudit import decision
-from reliaudit.cases import Progress, silent
+from reliaudit.data.cases import Progress, silent
+from reliaudit.data.merging import refuse_absent
+from reliaudit.data.predictions import Predictions
 from reliaudit.errors import InputError
 from reliaudit.evaluation.catalogue import Catalogue
 from reliaudit.evaluation.study import Study
-from reliaudit.merging import refuse_absent
 from reliaudit.plugins.registry import Registry
 from reliaudit.policy import fit_policy, prepared, settings_by_label
 from reliaudit.policy.fitting import labelled
-from reliaudit.predictions import Predictions
 from reliaudit.result import Result
 from reliaudit.settings import PolicySettings, validated
 from reliaudit.splitting import FITTING, source_partitions

@@ -10,6 +10,8 @@ from typing import Any
 import pandas as pd
 
 from reliaudit import storage
+from reliaudit.data.labelsets import ANSWERS
+from reliaudit.data.predictions import Predictions
 from reliaudit.decision import parse_figure
 from reliaudit.decision.comparison import (
     Contrast,
@@ -24,10 +26,8 @@ from reliaudit.evaluation.catalogue import Catalogue
 from reliaudit.evaluation.frame import Frame
 from reliaudit.evaluation.slices import Slicer
 from reliaudit.io import write_csv
-from reliaudit.labelsets import ANSWERS
 from reliaudit.plugins.registry import Registry
 from reliaudit.policy import AsShipped, MultilabelPolicy, Policy
-from reliaudit.predictions import Predictions
 from reliaudit.workflows.multilabel import Dataset, tasks_by_label
 from reliaudit.workflows.studies import checked_datasets, checked_settings
 from reliaudit.workflows.validating import as_shipped, policies_by_label

@@ -26,11 +26,11 @@ from reliaudit.analyses import (
     weak_slices,
 )
 from reliaudit.analyses.paired import probed
-from reliaudit.cases import Progress, silent
+from reliaudit.data.cases import Progress, silent
+from reliaudit.data.predictions import Predictions
 from reliaudit.decision.requirements import Requirement
 from reliaudit.evaluation.study import Study
 from reliaudit.policy import Policy
-from reliaudit.predictions import Predictions
 from reliaudit.result import Result
 from reliaudit.runs import Run
 from reliaudit.table import Row, to_frame

@@ -7,13 +7,13 @@ from typing import Any
 import numpy as np
 
 from reliaudit import decision
-from reliaudit.cases import Progress
+from reliaudit.data.cases import Progress
+from reliaudit.data.labelsets import ANSWERS
+from reliaudit.data.predictions import Predictions
 from reliaudit.decision.requirements import Requirement
 from reliaudit.errors import InputError, listing, unknown_name
 from reliaudit.evaluation.study import Study
-from reliaudit.labelsets import ANSWERS
 from reliaudit.policy import MultilabelPolicy
-from reliaudit.predictions import Predictions
 from reliaudit.result import Result
 from reliaudit.runs import Run
 from reliaudit.settings import AnalysisSettings

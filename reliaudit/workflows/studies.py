@@ -4,16 +4,16 @@ from collections.abc import Mapping
 from typing import Any
 
 from reliaudit.arrays import checked_number
+from reliaudit.data.labels import UNLABELLED
+from reliaudit.data.predictions import Predictions
 from reliaudit.decision import parse_figure
 from reliaudit.errors import InputError, listing, unknown_name
 from reliaudit.evaluation.catalogue import Catalogue
 from reliaudit.evaluation.frame import Frame
 from reliaudit.evaluation.slices import Slicer
 from reliaudit.evaluation.study import Study
-from reliaudit.labels import UNLABELLED
 from reliaudit.plugins.registry import Registry
 from reliaudit.policy import AsShipped, Policy
-from reliaudit.predictions import Predictions
 from reliaudit.settings import AnalysisSettings, PolicySettings, validated
 from reliaudit.table import Key
 

@@ -7,15 +7,15 @@ from typing import Any
 import numpy as np
 
 from reliaudit import decision
-from reliaudit.cases import Progress, silent
+from reliaudit.data.cases import Progress, silent
+from reliaudit.data.merging import refuse_absent
+from reliaudit.data.predictions import Predictions
 from reliaudit.decision.conclusions import Finding
 from reliaudit.errors import InputError, listing
 from reliaudit.evaluation.catalogue import Catalogue
 from reliaudit.evaluation.study import Study
-from reliaudit.merging import refuse_absent
 from reliaudit.plugins.registry import Registry
 from reliaudit.policy import AsShipped, MultilabelPolicy, Policy, prepared, settings_by_label
-from reliaudit.predictions import Predictions
 from reliaudit.result import Result
 from reliaudit.settings import PolicySettings, validated
 from reliaudit.splitting import SEEN_IN_TRAINING

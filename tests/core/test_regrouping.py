@@ -6,8 +6,8 @@ import pytest
 from scipy.special import softmax
 
 import reliaudit as ra
-from reliaudit.labelsets import by_label
-from reliaudit.merging import refuse_absent
+from reliaudit.data.labelsets import by_label
+from reliaudit.data.merging import refuse_absent
 
 CLASSES = ["BCC", "BKL", "MEL", "NEV"]
 MALIGNANT = {"benign": ["NEV", "bkl"], "malignant": ["BCC", "MEL", "SCC", "absent"]}

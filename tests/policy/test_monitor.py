@@ -8,7 +8,7 @@ import pytest
 from filelock import FileLock
 
 import reliaudit as ra
-from reliaudit.labelsets import by_label
+from reliaudit.data.labelsets import by_label
 from reliaudit.monitoring import monitor
 from reliaudit.monitoring.stream import Stream
 from reliaudit.monitoring.times import as_times

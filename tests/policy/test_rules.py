@@ -11,8 +11,8 @@ from scipy.stats import binom
 
 import reliaudit as ra
 from reliaudit.cli.policy_flags import PolicyFlags
+from reliaudit.data.labelsets import by_label
 from reliaudit.evaluation.frame import Frame
-from reliaudit.labelsets import by_label
 from reliaudit.policy import AsShipped, Head, MultilabelPolicy, fit_policy, settings_by_label
 from reliaudit.rules import Argmax, LeastCost, OperatingPoint, Threshold
 from reliaudit.rules.costs import read_costs

@@ -6,7 +6,7 @@ import pandas as pd
 import pytest
 
 import reliaudit as ra
-from reliaudit.labelsets import by_label
+from reliaudit.data.labelsets import by_label
 from reliaudit.policy import MultilabelPolicy
 
 

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import reliaudit as ra
-from reliaudit.cases import silent
+from reliaudit.data.cases import silent
 from reliaudit.decision import parse_requirements
 from reliaudit.decision.label_free import Reference
 from reliaudit.decision.repair import RepairSettings, repair_targets

@@ -9,9 +9,9 @@ import numpy as np
 
 from reliaudit.analyses.explanations.intervals import mean_interval
 from reliaudit.arrays import Array
+from reliaudit.data.predictions import Predictions
 from reliaudit.explanations import Stability, StabilityMetric
 from reliaudit.explanations.stability import mean_where_defined
-from reliaudit.predictions import Predictions
 from reliaudit.table import RAW, Key, Row
 
 _FEW_GROUPS = 10

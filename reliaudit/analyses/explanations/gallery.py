@@ -6,9 +6,9 @@ import numpy as np
 from scipy import special
 
 from reliaudit.arrays import Array
+from reliaudit.data.predictions import Predictions
 from reliaudit.explanations import GalleryCase, Stability
 from reliaudit.explanations.gallery import encoded, encoded_map
-from reliaudit.predictions import Predictions
 
 
 def first_right_and_wrong(predictions: Predictions, order: Array) -> list[int]:

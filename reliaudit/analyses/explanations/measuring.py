@@ -10,11 +10,11 @@ from reliaudit.analyses.explanations.figures import Figures
 from reliaudit.analyses.explanations.gallery import first_right_and_wrong, gallery_case
 from reliaudit.analyses.explanations.settings import ExplanationSettings, components_of
 from reliaudit.arrays import Array
-from reliaudit.cases import Cases, Progress, silent
+from reliaudit.data.cases import Cases, Progress, silent
+from reliaudit.data.predictions import Predictions
 from reliaudit.errors import InputError
 from reliaudit.explanations import Explainable, GalleryCase, Stability, measure_stability
 from reliaudit.plugins import Registry
-from reliaudit.predictions import Predictions
 from reliaudit.table import RAW, Key, Row
 
 

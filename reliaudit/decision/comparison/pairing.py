@@ -7,9 +7,9 @@ import pandas as pd
 
 from reliaudit import wording
 from reliaudit.arrays import Array
+from reliaudit.data.labels import UNLABELLED
+from reliaudit.data.predictions import Predictions
 from reliaudit.errors import InputError, listing
-from reliaudit.labels import UNLABELLED
-from reliaudit.predictions import Predictions
 from reliaudit.splitting import SEEN_IN_TRAINING
 
 Names = tuple[str, str]

@@ -3,6 +3,7 @@
 import numpy as np
 
 from reliaudit import wording
+from reliaudit.data.labels import UNLABELLED
 from reliaudit.decision import doubts
 from reliaudit.decision.findings.context import (
     MATERIAL,
@@ -15,7 +16,6 @@ from reliaudit.decision.findings.context import (
     has_policy,
     labelled,
 )
-from reliaudit.labels import UNLABELLED
 from reliaudit.wording import percent
 
 _MOST_NAMED = 3

@@ -3,8 +3,8 @@
 from typing import Any
 
 from reliaudit import wording
+from reliaudit.data.labels import UNLABELLED
 from reliaudit.decision.findings.context import Answers, FindingContext, asked_if, deployed
-from reliaudit.labels import UNLABELLED
 from reliaudit.selective import CertifiedGate
 from reliaudit.table import Key
 

@@ -5,10 +5,10 @@ from collections.abc import Iterator
 import numpy as np
 
 from reliaudit import wording
+from reliaudit.data.labels import UNLABELLED
 from reliaudit.decision import doubts
 from reliaudit.decision.conclusions import Finding
 from reliaudit.decision.findings.context import FindingContext, compared, has_costs, has_source
-from reliaudit.labels import UNLABELLED
 from reliaudit.stats import Estimate
 from reliaudit.wording import percent
 

@@ -4,8 +4,8 @@ import numpy as np
 
 from reliaudit import wording
 from reliaudit.analyses.label_free import MATERIAL_DISTANCE, LabelFree, figures_without_labels
+from reliaudit.data.labels import UNLABELLED
 from reliaudit.decision.findings.context import Answers, FindingContext, asked_if, has_source
-from reliaudit.labels import UNLABELLED
 from reliaudit.wording import percent
 
 _MOST_CLASSES_NAMED = 10

@@ -7,11 +7,11 @@ from typing import NamedTuple
 import numpy as np
 
 from reliaudit import wording
+from reliaudit.data.labels import UNLABELLED
 from reliaudit.decision.conclusions import Check, Status
 from reliaudit.decision.repair.curves import Curves
 from reliaudit.decision.repair.steps import NONE, Step
 from reliaudit.decision.repair.task import RepairTask
-from reliaudit.labels import UNLABELLED
 from reliaudit.stats import Estimate
 from reliaudit.table import Key
 

@@ -9,7 +9,7 @@ import numpy as np
 from scipy.special import ndtri, stdtrit
 
 from reliaudit.arrays import Array
-from reliaudit.cases import Progress
+from reliaudit.data.cases import Progress
 from reliaudit.decision.claims import Claim
 from reliaudit.decision.repair.ladder import Draw, Ladder
 from reliaudit.decision.repair.steps import NONE, Step

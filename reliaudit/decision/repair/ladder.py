@@ -8,6 +8,7 @@ from itertools import accumulate, pairwise
 import numpy as np
 
 from reliaudit.arrays import Array
+from reliaudit.data.labels import UNLABELLED
 from reliaudit.decision.conclusions import Check
 from reliaudit.decision.repair.fixes.interface import RepairParts, noted
 from reliaudit.decision.repair.harm import Harm, harms
@@ -16,7 +17,6 @@ from reliaudit.decision.repair.task import PARTS, RepairTask
 from reliaudit.decision.verdict import checks_of
 from reliaudit.errors import InputError, NotAvailable
 from reliaudit.evaluation.frame import Frame
-from reliaudit.labels import UNLABELLED
 from reliaudit.policy import Policy
 from reliaudit.policy.fitting import labelled, noted_warnings
 

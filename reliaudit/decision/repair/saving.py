@@ -5,12 +5,12 @@ import dataclasses
 import numpy as np
 
 from reliaudit.arrays import Array
+from reliaudit.data.predictions import Predictions
 from reliaudit.decision.conclusions import Status
 from reliaudit.decision.repair.ladder import Ladder
 from reliaudit.decision.repair.steps import Step
 from reliaudit.policy import Policy
 from reliaudit.policy.policy import PARTS
-from reliaudit.predictions import Predictions
 
 
 def marked(ladder: Ladder, step: Step, status: Status | None, closing: tuple[str, ...]) -> Policy:

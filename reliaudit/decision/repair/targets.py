@@ -4,7 +4,7 @@ import dataclasses
 from collections.abc import Iterator, Sequence
 
 from reliaudit import wording
-from reliaudit.cases import Progress
+from reliaudit.data.cases import Progress
 from reliaudit.decision.claims import Claim, claims_of
 from reliaudit.decision.conclusions import Status, overall
 from reliaudit.decision.doubts import not_at_random, outside_by_mistake

@@ -12,8 +12,8 @@ from reliaudit.evaluation.metric import Argument, Metric
 from reliaudit.stats import Estimate, Resampler
 
 if TYPE_CHECKING:
+    from reliaudit.data.predictions import Predictions
     from reliaudit.evaluation.frame import Frame
-    from reliaudit.predictions import Predictions
 
 NO_OOD_ROWS = "needs rows whose label is outside the classes"
 

@@ -6,11 +6,11 @@ import numpy as np
 
 from reliaudit.analyses.label_free import prior_corrected
 from reliaudit.arrays import Array
+from reliaudit.data.predictions import Predictions
 from reliaudit.decision.repair.fixes.interface import RepairParts
 from reliaudit.decision.repair.task import RepairTask
 from reliaudit.errors import NotAvailable
 from reliaudit.policy import Policy
-from reliaudit.predictions import Predictions
 from reliaudit.settings import Choice
 
 _USUAL = Choice(name="temperature_bias")

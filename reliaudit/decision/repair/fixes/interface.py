@@ -7,13 +7,13 @@ from dataclasses import dataclass
 from typing import Any, Protocol, runtime_checkable
 
 from reliaudit.arrays import Array
+from reliaudit.data.predictions import Predictions
 from reliaudit.decision.repair.task import RepairTask
 from reliaudit.evaluation.frame import Frame
 from reliaudit.plugins.state import Named
 from reliaudit.policy import Policy
 from reliaudit.policy.answering import bound_rule
 from reliaudit.policy.fitting import fit_calibrator, fit_rule
-from reliaudit.predictions import Predictions
 from reliaudit.settings import Choice
 
 

@@ -10,13 +10,14 @@ from typing import Any, Literal, Self
 import numpy as np
 import pandas as pd
 
-from reliaudit import arrays, frames
-from reliaudit.aggregating import aggregated_fields
+from reliaudit import arrays
 from reliaudit.arrays import Array
+from reliaudit.data import frames
+from reliaudit.data.aggregating import aggregated_fields
+from reliaudit.data.labels import FEW_ROWS, OUTSIDE, UNLABELLED, as_names, class_names, match_labels
+from reliaudit.data.merging import merged_fields
+from reliaudit.data.weights import as_weights, unevenness
 from reliaudit.errors import InputError, NotAvailable, RowError, listing
-from reliaudit.labels import FEW_ROWS, OUTSIDE, UNLABELLED, as_names, class_names, match_labels
-from reliaudit.merging import merged_fields
-from reliaudit.weights import as_weights, unevenness
 
 Kind = Literal["logits", "probabilities", "top1"]
 

@@ -7,11 +7,11 @@ import numpy as np
 import pandas as pd
 
 from reliaudit.arrays import Array, logsumexp
+from reliaudit.data.labels import OUTSIDE, UNLABELLED, as_text
 from reliaudit.errors import InputError, listing, unknown_name
-from reliaudit.labels import OUTSIDE, UNLABELLED, as_text
 
 if TYPE_CHECKING:
-    from reliaudit.predictions import Predictions
+    from reliaudit.data.predictions import Predictions
 
 Merges = Mapping[str, Sequence[str]]
 

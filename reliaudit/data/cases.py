@@ -9,8 +9,8 @@ from typing import Any, Protocol, runtime_checkable
 import numpy as np
 
 from reliaudit.arrays import Array, as_column
+from reliaudit.data.predictions import Predictions
 from reliaudit.errors import InputError
-from reliaudit.predictions import Predictions
 
 Progress = Callable[[str, int, int], None]
 """Told what is being done, how many steps are done, and how many there are."""

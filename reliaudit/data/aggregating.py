@@ -9,7 +9,7 @@ from reliaudit.arrays import Array, logsumexp
 from reliaudit.errors import InputError, NotAvailable, listing, unknown_name
 
 if TYPE_CHECKING:
-    from reliaudit.predictions import Predictions
+    from reliaudit.data.predictions import Predictions
 
 
 def aggregated_fields(cases: "Predictions", how: str) -> dict[str, Any]:

@@ -8,11 +8,12 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from reliaudit import arrays, frames
+from reliaudit import arrays
 from reliaudit.arrays import Array
+from reliaudit.data import frames
+from reliaudit.data.labels import as_names, as_text, class_names
+from reliaudit.data.predictions import Predictions, pandas_index
 from reliaudit.errors import InputError, RowError, listing
-from reliaudit.labels import as_names, as_text, class_names
-from reliaudit.predictions import Predictions, pandas_index
 
 ANSWERS = ("no", "yes")
 _FLAGS = {"": np.nan, "0": 0, "1": 1, "false": 0, "true": 1, "no": 0, "yes": 1}

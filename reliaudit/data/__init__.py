@@ -1,0 +1,1 @@
+"""What every audit starts from: cases, a model's predictions on them, labels and weights."""
