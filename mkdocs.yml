@@ -37,8 +37,10 @@ plugins:
 
 nav:
   - Quick start: index.md
-  - Audit:
+  - Judge:
+      - validate.md
       - audit-a-file.md
+      - multilabel.md
       - your-classifier.md
       - torch.md
       - explanations.md
@@ -46,9 +48,12 @@ nav:
       - read-the-report.md
   - Decide:
       - verdict.md
+      - decision-rules.md
       - repair.md
       - compare.md
+  - Deploy:
       - deploy.md
+      - monitoring.md
   - Methods:
       - calibration-and-conformal.md
       - choosing-methods.md

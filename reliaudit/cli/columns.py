@@ -7,7 +7,6 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from reliaudit.cli.policy_flags import with_flags
 from reliaudit.errors import InputError
 
 if TYPE_CHECKING:
@@ -15,7 +14,6 @@ if TYPE_CHECKING:
     from reliaudit.io.options import Like
 
 _NO_FILE = "-"
-with_columns = with_flags
 
 
 def _flag(text: str, metavar: str = "COLUMN") -> Any:
