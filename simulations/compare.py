@@ -1,41 +1,50 @@
 """How often the paired intervals hold the true difference, and how often a model is wrongly called better."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 
 import numpy as np
 import pandas as pd
 
 from reliaudit.data.predictions import Predictions
-from reliaudit.workflows.comparing import compare
+from reliaudit.workflows.comparing import Comparison, compare
+from simulations import Measured
+from simulations.population import BUILT_INS
 from simulations.worlds import SCENARIOS, World
 
-REPEATS = 500
-_POPULATION = 100_000
+REPEATS = 200
+RESAMPLES = 400
 _NOISE = 0.6
 _SKILL_GAINED = 0.3
 
 
-def table(repeats: int = REPEATS, seed: int = 0, scenarios: Sequence[str] = tuple(SCENARIOS)) -> pd.DataFrame:
-    """Give each scenario's coverage by metric (of the worst class), its false claims and its power."""
-    return pd.DataFrame({name: dict(_figures(name, repeats, seed)) for name in scenarios}).reset_index(
-        names="figure"
-    )
+def results(scale: float = 1.0) -> Iterator[Measured]:
+    repeats = max(round(REPEATS * scale), 1)
+    for name, (_, patients) in SCENARIOS.items():
+        for (subject, measure), value in simulate(name, repeats).items():
+            yield Measured(f"synthetic {name}, {patients} groups", subject, measure, value, repeats)
 
 
-def _figures(name: str, repeats: int, seed: int) -> Iterator[tuple[str, float]]:
+def simulate(name: str, repeats: int, population: int = 100_000) -> dict[tuple[str, str], float]:
+    """Give each metric's coverage (as a mean over classes), the power, and the false claims."""
     world, patients = SCENARIOS[name]
-    rng = np.random.default_rng([seed, list(SCENARIOS).index(name)])
-    truth = compare(*_models(world, _POPULATION, _SKILL_GAINED, rng), analysis={"resamples": 100}).table
-    unequal = [compare(*_models(world, patients, _SKILL_GAINED, rng), seed=n) for n in range(repeats)]
-    lows, highs = (
-        pd.DataFrame([each.table[side].to_numpy() for each in unequal]) for side in ("low", "high")
-    )
-    covered = ((lows <= truth["difference"]) & (truth["difference"] <= highs)).sum() / lows.count()
-    yield from covered.groupby(truth["metric"], sort=False).min().add_prefix("coverage of ").items()
-    yield "better model found", float(np.mean([each.better == "B" for each in unequal]))
-    equal = [compare(*_models(world, patients, 0.0, rng, attributes=True), seed=n) for n in range(repeats)]
-    yield "equal models: one called better", float(np.mean([each.better is not None for each in equal]))
-    yield "equal models: any other claim", float(np.mean([any(each.table["better"][1:]) for each in equal]))
+    rng = np.random.default_rng(list(SCENARIOS).index(name))
+
+    def compared(groups: int, gain: float, resamples: int = RESAMPLES, **drawn: bool) -> Comparison:
+        models, seed = _models(world, groups, gain, rng, **drawn), int(rng.integers(2**31))
+        return compare(*models, analysis={"resamples": resamples}, seed=seed, registry=BUILT_INS)
+
+    truth = compared(population, _SKILL_GAINED, 100).table["difference"]
+    unequal = [compared(patients, _SKILL_GAINED) for _ in range(repeats)]
+    rows = pd.concat([each.table.assign(truth=truth) for each in unequal]).dropna(subset="difference")
+    covered = rows["truth"].between(rows["low"], rows["high"]).groupby(rows["metric"], sort=False).mean()
+    equal = [compared(patients, 0.0, attributes=True) for _ in range(repeats)]
+    outcomes = {
+        ("unequal models", "better one found"): [each.better == "B" for each in unequal],
+        ("equal models", "one called better"): [each.better is not None for each in equal],
+        ("equal models", "any other claim"): [any(each.table["better"][1:]) for each in equal],
+    }
+    shares = {key: float(np.mean(found)) for key, found in outcomes.items()}
+    return {(metric, "covered"): share for metric, share in covered.items()} | shares
 
 
 def _models(

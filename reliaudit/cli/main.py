@@ -19,9 +19,11 @@ from reliaudit.cli.columns import printable
 from reliaudit.cli.compare import compare
 from reliaudit.cli.init import init
 from reliaudit.cli.inspect import inspect
+from reliaudit.cli.plan import plan
 from reliaudit.cli.plugins import plugins
 from reliaudit.cli.repair import repair
 from reliaudit.cli.run import run
+from reliaudit.cli.select import select
 from reliaudit.errors import InputError, ReliauditError
 from reliaudit.version import __version__
 
@@ -88,7 +90,7 @@ def _reliaudit(
     """
 
 
-for _command in (validate, audit, inspect, apply, repair, compare, run, init, plugins):
+for _command in (validate, audit, inspect, apply, repair, compare, plan, select, run, init, plugins):
     app.command()(_command)
 
 
