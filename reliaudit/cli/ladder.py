@@ -6,7 +6,7 @@ from rich.console import Console, RenderableType
 from rich.text import Text
 
 from reliaudit.decision.conclusions import Check
-from reliaudit.decision.repair.summary import RepairSummary, Rung
+from reliaudit.decision.conclusions import RepairSummary, Rung
 from reliaudit.report.cell import Cell
 from reliaudit.report.console import STYLES, grid, listed, text
 from reliaudit.report.overview import SYNTHETIC

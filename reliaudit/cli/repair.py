@@ -39,12 +39,13 @@ def repair(
 ) -> None:
     """Find the cheapest fix for a target, and save the repaired policy.
 
-    In rising cost: prior correction, temperature plus bias, new conformal thresholds, a new gate. Each is
-    scored on target groups that it was not fitted on. Exits with 1 unless the requirements pass after repair.
+    It tries prior correction, recalibration, a new threshold, a refitted head, new conformal thresholds and a
+    new gate. Each is scored on target groups that it was not fitted on. Exits with 1 unless the requirements
+    pass after repair, and where a promise such as --certify cannot be made on the target.
     """
     from rich.console import Console
 
-    from reliaudit.cli.ladder import print_repairs
+    from reliaudit.cli.ladder import print_repairs, unrepaired_checks
     from reliaudit.storage import OutputFolder
 
     if not targets:
@@ -78,8 +79,7 @@ def repair(
     typer.echo(
         f"All figures are in {out / 'repair.csv'}. For the curves, open {out / 'audit' / 'report.html'}"
     )
-    on_source = [check.status for check in result.checks if check.dataset == result.source]
-    if {*on_source, *(summary.status for summary in result.repairs)} - {None, "pass"}:
+    if {each.status for each in (*unrepaired_checks(result), *result.repairs)} - {None, "pass"}:
         raise typer.Exit(1)
 
 

@@ -7,15 +7,6 @@ from typing import Literal
 Status = Literal["pass", "fail", "inconclusive"]
 Severity = Literal["serious", "warning", "info"]
 
-FIXES = {
-    "none": "no repair",
-    "prior": "prior correction",
-    "calibration": "temperature plus bias",
-    "conformal": "temperature plus bias, with new conformal thresholds",
-    "gate": "a new gate, on top of the cheaper fixes",
-}
-"""The ladder of fixes in rising cost, with what to call each."""
-
 
 @dataclass(frozen=True, kw_only=True)
 class Check:
@@ -187,12 +178,60 @@ class RepairPoint:
 
 
 @dataclass(frozen=True, kw_only=True)
+class Rung:
+    """How to show one fix's points.
+
+    ``after`` has the titles of the fixes that it stands on, and ``splits``, for each number of labels, the
+    groups that each fix took. ``figures`` are the metrics and classes that say most about it.
+    """
+
+    fix: str
+    title: str
+    after: tuple[str, ...] = ()
+    figures: tuple[tuple[str, str], ...] = ()
+    splits: tuple[tuple[int, ...], ...] = ()
+
+
+@dataclass(frozen=True, kw_only=True)
+class Change:
+    """One figure on the saved policy's held-out groups: before, and under that policy with its interval."""
+
+    metric: str
+    class_: str = ""
+    before: float | None = None
+    value: float | None = None
+    low: float | None = None
+    high: float | None = None
+    n: int = 0
+
+
+@dataclass(frozen=True, kw_only=True)
 class RepairSummary:
     """The ladder of fixes on one target, and what to do.
 
-    ``fix`` and ``labels`` are the recommended rung, if any, and ``status`` is the requirements' after repair.
-    ``checks`` judge that rung's saved policy on the groups it was not fitted on. ``groups`` counts the
-    labelled groups there are, and ``more_groups`` about how many more would settle an open answer.
+    Attributes
+    ----------
+    recommendation : str
+        The advice as one text. ``lines`` has it in its parts.
+    fix, labels : str or None, int or None
+        The recommended rung, if any, and the labelled groups that it was fitted on.
+    status : {"pass", "fail", "inconclusive"} or None
+        The requirements' after repair. It is never "pass" or None where the gate is ``closed``.
+    checks, changes
+        The saved policy's requirements and figures, on the groups that it was not fitted on.
+    closed : bool
+        Whether a promise that was asked for could not be made on the target, so that the gate accepts nothing.
+    fitting_groups : dict of fix to tuple of str
+        The groups (or else ids, or row numbers from 1) that the saved policy was fitted on.
+    groups, more_groups : int, int or None
+        The labelled groups that there are, and about how many more would settle an open answer.
+    gain, harm : pair of metric and class, or None
+        The figure that the repair aims at, and the sensitivity that its fixes put most at risk.
+
+    Examples
+    --------
+    >>> RepairSummary(dataset="phone", recommendation="Keep the source policy.", fix="none").closed
+    False
     """
 
     dataset: str
@@ -206,6 +245,13 @@ class RepairSummary:
     more_groups: int | None = None
     groups: int = 0
     draws: int = 0
+    lines: tuple[str, ...] = ()
+    rungs: tuple[Rung, ...] = ()
+    changes: tuple[Change, ...] = ()
+    closed: bool = False
+    fitting_groups: dict[str, tuple[str, ...]] | None = None
+    gain: tuple[str, str] | None = None
+    harm: tuple[str, str] | None = None
 
 
 def overall(checks: tuple[Check, ...]) -> Status | None:

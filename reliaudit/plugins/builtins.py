@@ -73,3 +73,8 @@ def register_rules(register: Register) -> None:
 @hookimpl
 def register_findings(register: Register) -> None:
     _offer(register, "decision.findings.questions:BUILTINS")
+
+
+@hookimpl
+def register_fixes(register: Register) -> None:
+    _offer(register, "decision.repair.fixes:BUILTINS")

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from scipy.special import ndtri
 
-from reliaudit.decision.conclusions import Check, RepairPoint
+from reliaudit.decision.conclusions import Change, Check, RepairPoint
 from reliaudit.wording import Unit, number
 
 _SUFFIXES = {"share": "%", "points": " pts"}
@@ -117,7 +117,7 @@ class Tally(Cell):
         return f"{self.text} of {self.n:,} ({Cell(*self).text})"
 
 
-def cell_of(figure: Check | RepairPoint, unit: Unit) -> Cell:
+def cell_of(figure: Change | Check | RepairPoint, unit: Unit) -> Cell:
     """Turn a conclusion's figure, in which None stands for a missing number, into a cell."""
     value, low, high = (
         math.nan if each is None else each for each in (figure.value, figure.low, figure.high)

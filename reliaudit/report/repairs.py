@@ -1,6 +1,6 @@
 """A repair's points, arranged for curves and tables."""
 
-from reliaudit.decision.repair.summary import RepairSummary, Rung
+from reliaudit.decision.conclusions import RepairSummary, Rung
 from reliaudit.record import Record
 from reliaudit.report.cell import Cell, cell_of
 from reliaudit.report.view import View

@@ -8,7 +8,7 @@ from reliaudit.decision.conclusions import finite
 from reliaudit.decision.repair.advice import Moved
 from reliaudit.decision.repair.curves import COST, MOST_CLASSES, Curves
 from reliaudit.decision.repair.steps import NONE, Stack, Step
-from reliaudit.decision.repair.summary import Change, RepairPoint, Rung
+from reliaudit.decision.conclusions import Change, RepairPoint, Rung
 from reliaudit.table import Key
 
 _USUAL = {

@@ -17,7 +17,7 @@ from reliaudit.decision.repair.saving import fitting_groups, marked
 from reliaudit.decision.repair.settings import RepairSettings
 from reliaudit.decision.repair.showing import Display
 from reliaudit.decision.repair.steps import NONE, check_repair_settings
-from reliaudit.decision.repair.summary import RepairSummary
+from reliaudit.decision.conclusions import RepairSummary
 from reliaudit.decision.repair.task import RepairTask, promised_parts
 from reliaudit.decision.requirements import Requirement
 from reliaudit.decision.verdict import checks_of

@@ -2,7 +2,7 @@
 
 import math
 
-from reliaudit.decision.repair.summary import RepairSummary
+from reliaudit.decision.conclusions import RepairSummary
 from reliaudit.report import plots
 from reliaudit.report.cell import Cell, cell_of
 from reliaudit.report.overview import requirements_table
