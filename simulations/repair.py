@@ -74,7 +74,9 @@ class Case(NamedTuple):
 
 CASES = {
     "new device, at the limit": Case(NEW_DEVICE, 600, "accuracy>={best}", 400),
-    "new device with features, at the limit": Case(NEW_DEVICE._replace(features=12), 600, "accuracy>={best}", 400),
+    "new device with features, at the limit": Case(
+        NEW_DEVICE._replace(features=12), 600, "accuracy>={best}", 400
+    ),
     "new device, 80 patients, at the limit": Case(NEW_DEVICE, 80, "accuracy>={best}", 400),
     "no shift, at the limit": Case(Site(SOURCE), 600, "accuracy>={best}", 400),
     "new device, a threshold": Case(NEW_DEVICE, 600, "sensitivity[class=B]>=0.8", 100),
@@ -88,7 +90,9 @@ CASES = {
 def results(scale: float = 1.0) -> Iterator[Measured]:
     """Run every case, the ladder of unrelated fixes, the rule against harm, and a certificate's promise."""
     tables = {
-        (name, case.requirement.format(best=f"best{case.offset:+g}")): outcomes(name, round(scale * case.repeats))
+        (name, case.requirement.format(best=f"best{case.offset:+g}")): outcomes(
+            name, round(scale * case.repeats)
+        )
         for name, case in CASES.items()
     }
     tables["twelve unrelated fixes, at the limit", "accuracy"] = unrelated_fixes(round(scale * 1000))
@@ -109,8 +113,13 @@ def outcomes(name: str, repeats: int, seed: int = 0) -> pd.DataFrame:
         study = _study(SOURCE.draw(600, rng), case.target.draw(case.patients, rng), repeat)
         ladder = ladder_of(study, [case.requirement.format(best=f"{best:.4f}")])
         advice, (claim,) = required.advise(Curves(ladder, silent)), ladder.task.claims
-        false = advice.step is not None and advice.status == "pass" and (
-            _under(ladder.policy(advice.step), population).estimate(claim.key).value < claim.requirement.limit
+        false = (
+            advice.step is not None
+            and advice.status == "pass"
+            and (
+                _under(ladder.policy(advice.step), population).estimate(claim.key).value
+                < claim.requirement.limit
+            )
         )
         said = {"pass": "pass", "retrain": "fail", "too few": "inconclusive"}
         rows.append({"false pass": false} | {word: advice.status == status for word, status in said.items()})
@@ -155,10 +164,14 @@ def unrelated_fixes(repeats: int, seed: int = 0) -> pd.DataFrame:
     settings = RepairSettings(budgets=(10,), fixes=tuple(names))
     for _ in range(repeats):
         target = dataclasses.replace(first.targets[0], predictions=drawn(400)).under(first.policy)
-        ladder = ladder_of(dataclasses.replace(first, targets=(target,)), [f"accuracy>={ndtr(1) + 1e-4:.5f}"], settings)
+        ladder = ladder_of(
+            dataclasses.replace(first, targets=(target,)), [f"accuracy>={ndtr(1) + 1e-4:.5f}"], settings
+        )
         checks = required.tested(ladder)
         plain = (ladder.held_out(step).estimate("accuracy").bounds(0.05)[0] for step in checks)
-        rows.append({"false pass": bool(required.passing(ladder, checks)), "uncorrected": max(plain) > ndtr(1)})
+        rows.append(
+            {"false pass": bool(required.passing(ladder, checks)), "uncorrected": max(plain) > ndtr(1)}
+        )
     return pd.DataFrame(rows)
 
 
@@ -178,7 +191,12 @@ def harm_done(repeats: int, seed: int = 0) -> pd.DataFrame:
             )
         )
         most = 2 * _SETTINGS.max_harm
-        rows.append({"harmed": (before - after).max() > most, "by temperature plus bias": (before - unguarded).max() > most})
+        rows.append(
+            {
+                "harmed": (before - after).max() > most,
+                "by temperature plus bias": (before - unguarded).max() > most,
+            }
+        )
     return pd.DataFrame(rows)
 
 
@@ -189,8 +207,13 @@ def certificates(repeats: int, seed: int = 0) -> pd.DataFrame:
     population = population.subset(np.unique(population.units, return_index=True)[1])
     for repeat in range(repeats):
         policy = {"gate": {"name": "certified", "max_error": 0.2}}
-        ladder = ladder_of(_study(SOURCE.draw(600, rng), NEW_DEVICE.draw(2400, rng), repeat, policy=policy), [])
-        risks = [_under(ladder.policy(step), population).estimate("selective_risk").value for step in ladder.candidates]
+        ladder = ladder_of(
+            _study(SOURCE.draw(600, rng), NEW_DEVICE.draw(2400, rng), repeat, policy=policy), []
+        )
+        risks = [
+            _under(ladder.policy(step), population).estimate("selective_risk").value
+            for step in ladder.candidates
+        ]
         rows.append({"broken": any(risk > 0.2 for risk in risks), "certified": bool(risks)})
     return pd.DataFrame(rows)
 
@@ -202,7 +225,11 @@ def ladder_of(study: Study, requirements: Sequence[str], settings: RepairSetting
 
 
 def _study(
-    source: Predictions, target: Predictions, seed: int, registry: Registry | None = None, policy: object = None
+    source: Predictions,
+    target: Predictions,
+    seed: int,
+    registry: Registry | None = None,
+    policy: object = None,
 ) -> Study:
     study, _ = prepare(
         source,

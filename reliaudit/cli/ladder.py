@@ -5,8 +5,7 @@ from collections.abc import Iterator, Sequence
 from rich.console import Console, RenderableType
 from rich.text import Text
 
-from reliaudit.decision.conclusions import Check
-from reliaudit.decision.conclusions import RepairSummary, Rung
+from reliaudit.decision.conclusions import Check, RepairSummary, Rung
 from reliaudit.report.cell import Cell
 from reliaudit.report.console import STYLES, grid, listed, text
 from reliaudit.report.overview import SYNTHETIC

@@ -120,7 +120,9 @@ def _labels(curves: Curves, step: Step) -> str:
     besides = f", besides {others:,} outside the classes" if others else ""
     if not step.labels:
         return f"Labels: none to fit it, and all {task.counted(task.groups, '')} to check it{besides}."
-    split = f" ({' + '.join(f'{size:,}' for size in step.sizes if size)})" if len(plan.parts(step)) > 1 else ""
+    split = (
+        f" ({' + '.join(f'{size:,}' for size in step.sizes if size)})" if len(plan.parts(step)) > 1 else ""
+    )
     return (
         f"Labels: {task.counted(task.groups, '')} in all{besides}: {step.labels:,} to fit it{split}, and "
         f"{task.groups - step.labels:,} held out. Its figures below are from those."

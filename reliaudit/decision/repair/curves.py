@@ -88,7 +88,9 @@ class Curves:
 
     def falls(self, step: Step) -> Array:
         """Give how far a step lowers each class's sensitivity, on average."""
-        before, after = ([self[each].figures[key].value for key in self.sensitivities] for each in (NONE, step))
+        before, after = (
+            [self[each].figures[key].value for key in self.sensitivities] for each in (NONE, step)
+        )
         moves_answers = {"calibrator", "rule"} & self.ladder.plan.parts(step).keys()
         return np.asarray(np.nan_to_num(np.subtract(before, after)) * bool(moves_answers))
 
@@ -116,7 +118,10 @@ class Curves:
         for step, by_draw in found.items():
             by_key = dict(zip(self.keys, zip(*by_draw, strict=True), strict=True))
             self._scores[step] = Score(
-                {key: _over_draws(each, task.study.catalogue[key.metric].limits) for key, each in by_key.items()},
+                {
+                    key: _over_draws(each, task.study.catalogue[key.metric].limits)
+                    for key, each in by_key.items()
+                },
                 {key: np.array([figure.value for figure in each]) for key, each in by_key.items()},
             )
 

@@ -91,7 +91,10 @@ def _least_gain(curves: Curves, key: Key) -> float:
 
 def _under_covered(curves: Curves, step: Step) -> list[Key]:
     """List each coverage that lies clearly under its promise, before repair or after this step."""
-    keys, promise = [key for key in curves.keys if key.metric == "coverage"], 1 - aimed_alpha(curves.ladder.task)
+    keys, promise = (
+        [key for key in curves.keys if key.metric == "coverage"],
+        1 - aimed_alpha(curves.ladder.task),
+    )
     return [
         key
         for key in keys

@@ -35,4 +35,6 @@ def harms(before: Frame, after: Frame, allowed: float) -> list[Harm]:
         fall = before.measured.resampler.paired_difference(old[c], new[c])
         if fall.missing or fall.value > allowed or fall.bounds(LEVEL)[1] > _DOUBT * allowed:
             found.append(Harm(before.classes[c], old[c], new[c], fall.value > allowed))
-    return sorted(found, key=lambda harm: harm.after.value - harm.before.value if harm.seen else harm.before.n)
+    return sorted(
+        found, key=lambda harm: harm.after.value - harm.before.value if harm.seen else harm.before.n
+    )

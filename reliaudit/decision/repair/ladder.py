@@ -58,7 +58,11 @@ class Draw:
     def between(self, start: int, end: int, *, labelled: bool = False) -> Frame:
         if (start, end, labelled) not in self._frames:
             target = self._ladder.task.target
-            kept = (self.places >= start) & (self.places < end) & ((target.labels != UNLABELLED) | (not labelled))
+            kept = (
+                (self.places >= start)
+                & (self.places < end)
+                & ((target.labels != UNLABELLED) | (not labelled))
+            )
             self._frames[start, end, labelled] = target.where(kept)
         return self._frames[start, end, labelled]
 

@@ -67,7 +67,11 @@ def passing(ladder: Ladder, checks: Tested) -> list[Step]:
     def passes_on_all(step: Step) -> bool:
         return overall(ladder.judged(step, ladder.task.target.under(ladder.policy(step)))) == "pass"
 
-    return [step for step in checks if overall(checks[step]) == "pass" and (not step.labels or passes_on_all(step))]
+    return [
+        step
+        for step in checks
+        if overall(checks[step]) == "pass" and (not step.labels or passes_on_all(step))
+    ]
 
 
 def _preferred(curves: Curves, steps: list[Step]) -> list[Step]:
@@ -92,7 +96,9 @@ def _preferred(curves: Curves, steps: list[Step]) -> list[Step]:
         if cheap := dict(gains.improvable(curves, steps)).get(COST):
             return cheap
         least = min(curves[step].figures[COST].value for step in steps)
-        return narrowed(lambda step: step == NONE or curves[step].figures[COST].value <= least + 0.05 * abs(least))
+        return narrowed(
+            lambda step: step == NONE or curves[step].figures[COST].value <= least + 0.05 * abs(least)
+        )
     least = min(curves.falls(step).max() for step in steps)
     return narrowed(lambda step: curves.falls(step).max() <= max(least, 0) + task.settings.max_harm)
 
@@ -144,7 +150,9 @@ def _retrain(curves: Curves, outcomes: Sequence[Sequence[Check]]) -> Advice:
         left = (*left, "Not tried: the fixes that repair.fixes leaves out.")
     if left:
         text = f"No fix that could be tried meets the requirements. {evidence}"
-        return Advice(text, status="fail", more=(*left, "If nothing more can be tried, the model needs retraining."))
+        return Advice(
+            text, status="fail", more=(*left, "If nothing more can be tried, the model needs retraining.")
+        )
     return Advice(f"No fix meets the requirements: the model needs retraining. {evidence}", status="fail")
 
 
@@ -164,7 +172,9 @@ def _excused(ladder: Ladder, policy: Policy, checks: Sequence[Check]) -> tuple[C
 
 def _all_inside(ladder: Ladder, checks: Sequence[Check]) -> bool:
     return all(
-        check.status != "fail" and check.value is not None and (check.value >= check.limit) == claim.requirement.at_least
+        check.status != "fail"
+        and check.value is not None
+        and (check.value >= check.limit) == claim.requirement.at_least
         for claim, check in zip(ladder.task.claims, checks, strict=True)
     )
 

@@ -27,7 +27,9 @@ def marked(ladder: Ladder, step: Step, status: Status | None, closing: tuple[str
         f"The requirements' status after repair: {status or 'none declared'}.",
         *(note for note in policy.notes if note not in stale),
     )
-    policy = policy.refitted(task.place, [frame.predictions for frame in ladder.saved.fitting(step) if len(frame)])
+    policy = policy.refitted(
+        task.place, [frame.predictions for frame in ladder.saved.fitting(step) if len(frame)]
+    )
     places = {part: at for part, at in policy.parts_fitted_on.items() if getattr(policy, part)}
     return dataclasses.replace(
         policy,
@@ -48,4 +50,6 @@ def fitting_groups(ladder: Ladder, step: Step) -> dict[str, tuple[str, ...]]:
     """Name the groups that each of a step's fixes was fitted on."""
     names, ends = group_names(ladder.task.target.predictions), np.cumsum([0, *step.sizes])
     which = ends.searchsorted(ladder.saved.places, "right") - 1
-    return {name: tuple(sorted(set(names[which == at]))) for at, name in enumerate(step.stack) if step.sizes[at]}
+    return {
+        name: tuple(sorted(set(names[which == at]))) for at, name in enumerate(step.stack) if step.sizes[at]
+    }

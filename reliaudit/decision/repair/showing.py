@@ -4,11 +4,10 @@ from collections.abc import Mapping, Sequence
 
 import numpy as np
 
-from reliaudit.decision.conclusions import finite
+from reliaudit.decision.conclusions import Change, RepairPoint, Rung, finite
 from reliaudit.decision.repair.advice import Moved
 from reliaudit.decision.repair.curves import COST, MOST_CLASSES, Curves
 from reliaudit.decision.repair.steps import NONE, Stack, Step
-from reliaudit.decision.conclusions import Change, RepairPoint, Rung
 from reliaudit.table import Key
 
 _USUAL = {
@@ -34,8 +33,12 @@ class Display:
         steps = ladder.usable(ladder.plan.steps([stack for stack in stacks.values() if stack]))
         self.scores = curves.of([NONE, *sorted(steps, key=lambda step: (order.index(step.fix), step.labels))])
         # Prior correction can ruin a class, but it is seldom what a reader is choosing.
-        falls = [curves.falls(step) for step in self.scores if step.labels or step == chosen] or [curves.falls(NONE)]
-        worst = curves.falls(chosen) if chosen and curves.falls(chosen).max() > 0.05 else np.max(falls, axis=0)
+        falls = [curves.falls(step) for step in self.scores if step.labels or step == chosen] or [
+            curves.falls(NONE)
+        ]
+        worst = (
+            curves.falls(chosen) if chosen and curves.falls(chosen).max() > 0.05 else np.max(falls, axis=0)
+        )
         self._harmed = [curves.sensitivities[c] for c in np.argsort(-worst, kind="stable")]
         self._required = [key for claim in curves.claims for key in claim.keys]
         self._keys = [key for key in curves.keys if self._is_shown(key)]
@@ -116,7 +119,9 @@ class Display:
         """Of many figures, as from class=*, the lowest stands for the rest."""
         metrics = [key.metric for key in keys]
         before = self.scores[NONE].figures
-        return sorted(keys, key=lambda key: (metrics.index(key.metric), np.nan_to_num(before[key].value, nan=1)))
+        return sorted(
+            keys, key=lambda key: (metrics.index(key.metric), np.nan_to_num(before[key].value, nan=1))
+        )
 
     def _figures(self, part: str) -> tuple[tuple[str, str], ...]:
         """Choose what is required of a part, then the harm or the least covered class, then its usual figures."""

@@ -159,7 +159,9 @@ def _offered(task: RepairTask) -> Iterator[tuple[str, Fix]]:
         if chosen is None or name in chosen or fix.part in needed:
             yield name, fix
     own = {name: Choice(name=name) for name in chosen or ()}
-    own |= {each.name: each for each in task.study.policy_settings.calibrator if not chosen or each.name in own}
+    own |= {
+        each.name: each for each in task.study.policy_settings.calibrator if not chosen or each.name in own
+    }
     for name, choice in own.items():
         if name not in ("none", *registry.names("fix")) and (chosen or choice != Recalibration().choice):
             yield name, Recalibration(choice)

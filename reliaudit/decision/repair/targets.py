@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from reliaudit import wording
 from reliaudit.data.cases import Progress
 from reliaudit.decision.claims import Claim, claims_of
-from reliaudit.decision.conclusions import Status, overall
+from reliaudit.decision.conclusions import RepairSummary, Status, overall
 from reliaudit.decision.doubts import not_at_random, outside_by_mistake
 from reliaudit.decision.repair import gains, required, unlabelled
 from reliaudit.decision.repair.advice import Advice, lines_of, moved_by
@@ -17,7 +17,6 @@ from reliaudit.decision.repair.saving import fitting_groups, marked
 from reliaudit.decision.repair.settings import RepairSettings
 from reliaudit.decision.repair.showing import Display
 from reliaudit.decision.repair.steps import NONE, check_repair_settings
-from reliaudit.decision.conclusions import RepairSummary
 from reliaudit.decision.repair.task import RepairTask, promised_parts
 from reliaudit.decision.requirements import Requirement
 from reliaudit.decision.verdict import checks_of
@@ -70,7 +69,9 @@ def _repaired(asked: RepairTask, progress: Progress) -> tuple[RepairSummary, Pol
         advice = _with_closed_gate(ladder, asked, advice)
     step, display = advice.step, Display(curves, advice.step)
     moved = {} if step is None else moved_by(curves, step)
-    policy = marked(ladder, step, advice.status, closing) if step is not None and (step.stack or closing) else None
+    policy = (
+        marked(ladder, step, advice.status, closing) if step is not None and (step.stack or closing) else None
+    )
     lines = (*closing, *lines_of(curves, advice, moved))
     summary = RepairSummary(
         dataset=task.target.name,
@@ -106,7 +107,9 @@ def _advised(curves: Curves) -> Advice:
 def _why_closed(task: RepairTask, part: str, evidence: str) -> str:
     if not evidence:
         usable = task.groups and not task.doubt
-        evidence = f"Its {task.counted(task.groups)} are too few." if usable else "That takes random labels from it."
+        evidence = (
+            f"Its {task.counted(task.groups)} are too few." if usable else "That takes random labels from it."
+        )
     return (
         f"The gate accepts nothing, as no {_PROMISES[part]} could be had on {task.target.name} and the source's "
         f"does not hold there. {evidence}"

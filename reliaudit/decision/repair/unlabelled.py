@@ -18,7 +18,9 @@ def advise(curves: Curves) -> Advice:
     status: Status | None = "inconclusive" if task.claims else None
     ask = f"Label about {task.counted(groups_needed(100), 'random')} to score a repair: nothing passes without labels."
     if _PRIOR not in ladder.usable(ladder.plan.steps([_PRIOR.stack] if "prior" in ladder.plan.fixes else [])):
-        return Advice(f"No row is labelled, and no fix does without. {ask}", None, status, more=untried(curves))
+        return Advice(
+            f"No row is labelled, and no fix does without. {ask}", None, status, more=untried(curves)
+        )
     if objection := _objection(curves):
         text = f"Keep the source policy. No row is labelled, and prior correction may do harm: {objection}."
         return Advice(text, NONE, status, more=(ask,))

@@ -51,7 +51,9 @@ def repair(result: Record | View, dataset: str, metric: str = "accuracy", class_
     axes = panel(view, title, 1.8, legend=legend | ({} if chosen.missing else {"recommended": _RECOMMENDED}))
     mark(axes, "x", f"Labels to fit on, by {view.unit}", {at: f"{n:,}" for at, n in enumerate(budgets)})
     axes.set_xlim(-0.2, len(budgets) - 0.8)
-    scale(axes, "y", "Held out", view.unit_of(metric), [cell for each in series for cell in each.cells], *limits)
+    scale(
+        axes, "y", "Held out", view.unit_of(metric), [cell for each in series for cell in each.cells], *limits
+    )
     for limit in limits:
         axes.axhline(limit, color=MUTED, linewidth=0.8, linestyle="--")
     curves(axes, series)

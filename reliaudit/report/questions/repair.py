@@ -33,7 +33,9 @@ def repair(view: View) -> Section:
         for column in columns[: 2 if repairs[_MOST_TARGETS_IN_FULL:] else _MOST_PLOTS]:
             figures["-".join(filter(None, (name, *column)))] = plots.repair(view, name, *column)
         for page, start in enumerate(range(0, len(columns), _MOST_COLUMNS), start=1):
-            tables[f"{name}-{page}"] = _fixes(view, summary, steps, columns[start : start + _MOST_COLUMNS], page)
+            tables[f"{name}-{page}"] = _fixes(
+                view, summary, steps, columns[start : start + _MOST_COLUMNS], page
+            )
         tables[f"{name}-saved"] = _saved(view, summary)
         tables[f"{name}-checks"] = requirements_table(
             f"The saved policy's requirements, held out on {name}", summary.checks, view
@@ -76,7 +78,8 @@ def _fixes(view: View, summary: RepairSummary, steps: Ladder, columns: list[Colu
         f"Each fix on {summary.dataset}" + f", part {page}" * (page > 1),
         ["Fix", "Labels", *(heading(view, column) for column in columns)],
         rows,
-        f"Means of {counted(summary.draws, 'draw')}, from {summary.groups:,} labelled in all." * bool(summary.draws),
+        f"Means of {counted(summary.draws, 'draw')}, from {summary.groups:,} labelled in all."
+        * bool(summary.draws),
     )
 
 

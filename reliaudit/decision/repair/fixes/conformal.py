@@ -37,7 +37,12 @@ class NewConformalThresholds(ReadsScores):
                 "room above the required coverage."
             )
         conformal = fit_conformal(
-            Choice.model_validate(settings), alpha, policy.calibrator, parts.rows, task.study.registry, policy.head
+            Choice.model_validate(settings),
+            alpha,
+            policy.calibrator,
+            parts.rows,
+            task.study.registry,
+            policy.head,
         )
         return noted(dataclasses.replace(policy, conformal=conformal), notes)
 
@@ -49,7 +54,9 @@ def source_alpha(task: RepairTask) -> float:
 
 def aimed_alpha(task: RepairTask) -> float:
     """Lower alpha as far as the requirements on coverage need."""
-    limits = [c.requirement.limit for c in task.claims if c.key.metric == "coverage" and c.requirement.at_least]
+    limits = [
+        c.requirement.limit for c in task.claims if c.key.metric == "coverage" and c.requirement.at_least
+    ]
     aims = (max(round((1 - limit) * _ALLOWED_MISSES, 4), _LEAST_ALPHA) for limit in limits)
     return min([source_alpha(task), *aims])
 

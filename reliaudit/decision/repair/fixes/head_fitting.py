@@ -95,7 +95,9 @@ class _Problem:
         """Run L-BFGS, in units that give every parameter about the same curvature."""
         ridge = np.r_[_BIAS_SD**-2, np.full(self.inputs.shape[1] - 1, penalty)]
         precision = np.r_[_SCALE_SD**-2, np.tile(ridge, self.classes)]
-        spread = np.r_[np.square(self.logits).sum(), np.tile(np.square(self.inputs).sum(axis=0), self.classes)]
+        spread = np.r_[
+            np.square(self.logits).sum(), np.tile(np.square(self.inputs).sum(axis=0), self.classes)
+        ]
         unit = (precision + spread / (2 * self.classes)) ** -0.5
 
         def objective(flat: Array) -> tuple[float, Array]:

@@ -67,7 +67,9 @@ def _candidates(own: Frame, name: str) -> list[float]:
     ]
     at = ordered.searchsorted(np.concatenate(edges))
     # Just under one of the class's own cases, and just over one of the others.
-    above = np.r_[np.zeros(len(_QUANTILES) * is_it.any(), int), np.ones(len(_QUANTILES) * (~is_it).any(), int)]
+    above = np.r_[
+        np.zeros(len(_QUANTILES) * is_it.any(), int), np.ones(len(_QUANTILES) * (~is_it).any(), int)
+    ]
     gaps = np.unique((at + above).clip(1, len(ordered) - 1))
     cuts = (ordered[gaps - 1] + ordered[gaps]) / 2
     changed = np.abs((scores[:, None] >= cuts).sum(axis=0) - np.sum(own.predicted == column))
