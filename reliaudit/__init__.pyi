@@ -38,6 +38,8 @@ from .evaluation.metric import Rate as Rate
 from .planning import Plan as Plan
 from .planning import plan as plan
 from .planning import select as select
+from .monitoring import Monitoring as Monitoring
+from .monitoring import monitor as monitor
 from .plugins import Registry as Registry
 from .plugins import hookimpl as hookimpl
 from .policy import Decisions as Decisions

@@ -19,6 +19,7 @@ from reliaudit.cli.columns import printable
 from reliaudit.cli.compare import compare
 from reliaudit.cli.init import init
 from reliaudit.cli.inspect import inspect
+from reliaudit.cli.monitor import monitor
 from reliaudit.cli.plan import plan
 from reliaudit.cli.plugins import plugins
 from reliaudit.cli.repair import repair
@@ -90,7 +91,7 @@ def _reliaudit(
     """
 
 
-for _command in (validate, audit, inspect, apply, repair, compare, plan, select, run, init, plugins):
+for _command in (validate, audit, inspect, apply, repair, compare, plan, select, monitor, run, init, plugins):
     app.command()(_command)
 
 

@@ -109,8 +109,9 @@ def test_random_or_lagging_labels_are_not_called_biased():
     assert not outcome.needs_attention and "waits for more labels" in outcome.summary()
 
 
-def test_without_labels_a_change_is_a_signal_and_no_alarm(fit, drawn):
-    policy, time = fit(drawn(4000)), np.datetime64("2024-01-01") + np.arange(6000) // 50
+def test_without_labels_a_change_is_a_signal_and_no_alarm(drawn):
+    policy = ra.audit(drawn(4000), analysis={"resamples": 100}).policy
+    time = np.datetime64("2024-01-01") + np.arange(6000) // 50
     steady = drawn(6000, seed=1, labels=None)
     faded = steady.replace(logits=steady.scores * np.where(np.arange(6000) < 3000, 1, 0.4)[:, None])
     for reference in (None, drawn(seed=2)):
