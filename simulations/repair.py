@@ -63,7 +63,7 @@ NEW_DEVICE = Site(dataclasses.replace(NEW_MIX.world, skill_lost=0.6), bias=(-3, 
 
 
 class Case(NamedTuple):
-    """A target and a requirement. In that, {best} is the accuracy that unlimited labels reach, plus ``offset``."""
+    """A target and a requirement, where {best} is what unlimited labels reach, plus ``offset``."""
 
     target: Site
     patients: int

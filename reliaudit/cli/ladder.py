@@ -41,7 +41,9 @@ def _summary(view: View, summary: RepairSummary) -> Iterator[RenderableType]:
     if summary.draws:
         yield text(
             f"Each fix is fitted on some of the {summary.groups:,} labels and scored on the rest: means of "
-            f"{summary.draws} draws, with the 95% range to expect of one fit. {_MARK} marks the recommended row."
+            f"{summary.draws} draws, with the 95% range to expect of one fit."
+            + f" {_MARK} marks the recommended row."
+            * bool(summary.fix)
         )
     steps = ladder(view, summary)
     label_free = [rung for rung in summary.rungs if not any(map(sum, rung.splits))]

@@ -17,7 +17,7 @@ from reliaudit.table import Key
 
 # A share that moves by less than this, or another figure by less than this part of itself, is not named.
 _MATERIAL, _MATERIAL_PART = 0.05, 0.2
-_MOST_NAMED = 3
+_MOST_NAMED, _MOST_LISTED = 3, 4
 
 
 @dataclass(frozen=True)
@@ -55,12 +55,15 @@ def lines_of(curves: Curves, advice: Advice, moved: dict[Key, Moved]) -> tuple[s
     step, task = advice.step, curves.ladder.task
     if step is None or step == NONE or not task.groups:
         return (advice.text, *advice.more)
-    by_size = sorted(moved, key=lambda key: -abs(_gain(task, key, moved[key])))
-    aims = [key for key in advice.aims if _gain(task, key, moved[key]) > 0]
-    gains = list(dict.fromkeys([*aims[:_MOST_NAMED], *(k for k in moved if _gain(task, k, moved[k]) >= 1)]))
-    gains = gains[: max(len(aims[:_MOST_NAMED]), 2)]
-    losses = [key for key in by_size if _gain(task, key, moved[key]) <= -1]
-    losses.sort(key=lambda key: key not in curves.sensitivities)
+    by = {key: _gain(task, key, moved[key]) for key in moved}
+    aims = [key for key in advice.aims if by[key] > 0]
+    clear = [key for key in moved if by[key] >= 1 and _is_clear(moved[key])]
+    gains = list(dict.fromkeys([*aims, *clear]))[:_MOST_NAMED]
+    # A class's loss is named however few its cases are.
+    losses = [
+        key for key in moved if by[key] <= -1 and (key in curves.sensitivities or _is_clear(moved[key]))
+    ]
+    losses.sort(key=lambda key: (key not in curves.sensitivities, by[key]))
     return (
         advice.text,
         _labels(curves, step),
@@ -71,11 +74,13 @@ def lines_of(curves: Curves, advice: Advice, moved: dict[Key, Moved]) -> tuple[s
 
 
 def changes(task: RepairTask, keys: Sequence[Key], moved: dict[Key, Moved]) -> str:
-    """Say how some figures move."""
-    return wording.joined(
-        f"{named(task, key)} from {figure(task, key, moved[key].before)} to {figure(task, key, moved[key].after)}"
-        for key in keys
-    )
+    """Say how some figures move, and count those that there is no room for."""
+    said = [
+        f"{named(task, key)} from " + " to ".join(figure(task, key, each) for each in moved[key])
+        for key in keys[:_MOST_LISTED]
+    ]
+    rest = len(keys) - len(said)
+    return wording.joined([*said, *[wording.counted(rest, "other figure")] * bool(rest)])
 
 
 def named(task: RepairTask, key: Key) -> str:
@@ -113,6 +118,11 @@ def _gain(task: RepairTask, key: Key, moved: Moved) -> float:
     return float(np.nan_to_num(sign * (moved.after.value - moved.before.value) / (unit or 1)))
 
 
+def _is_clear(moved: Moved) -> bool:
+    """Tell whether each figure lies outside the other's interval, as one on a handful of cases does not."""
+    return not any(one.low <= other.value <= one.high for one, other in (moved, moved[::-1]))
+
+
 def _labels(curves: Curves, step: Step) -> str:
     task, plan = curves.ladder.task, curves.ladder.plan
     rows = task.target.predictions
@@ -125,7 +135,7 @@ def _labels(curves: Curves, step: Step) -> str:
     )
     return (
         f"Labels: {task.counted(task.groups, '')} in all{besides}: {step.labels:,} to fit it{split}, and "
-        f"{task.groups - step.labels:,} held out. Its figures below are from those."
+        f"{task.groups - step.labels:,} held out. The figures below are from those held out."
     )
 
 
@@ -135,4 +145,4 @@ def _price(curves: Curves, step: Step, losses: Sequence[Key], moved: dict[Key, M
     if unsure := [f"{task.spoken(harm.class_)} ({harm.before.n:,})" for harm in harms if not harm.seen]:
         yield f"The cases are too few to rule out a fall in the sensitivity of {wording.joined(unsure)}."
     elif not harms and not set(losses) & set(curves.sensitivities):
-        yield "Every class keeps its sensitivity."
+        yield f"No class's sensitivity falls by more than {100 * task.settings.max_harm:g} points."

@@ -14,6 +14,7 @@ from reliaudit.decision.claims import Claim
 from reliaudit.decision.repair.ladder import Draw, Ladder
 from reliaudit.decision.repair.steps import NONE, Step
 from reliaudit.decision.repair.task import PARTS, RepairTask
+from reliaudit.decision.repair.values import bare
 from reliaudit.errors import NotAvailable
 from reliaudit.evaluation.frame import Frame
 from reliaudit.stats import Estimate
@@ -26,9 +27,9 @@ _OVERALL = (
     *("coverage", "set_size", "accept_rate", "accepted_accuracy"),
 )
 MOST_CLASSES = 20
-_DRAWS, _FEWEST_DRAWS = 30, 5
+_DRAWS, _FEWEST_DRAWS = 15, 5
 # Sampling margins hardly differ from draw to draw, so a few draws give them, with few resamples each.
-_DRAWS_WITH_MARGINS, _RESAMPLES = 3, 100
+_DRAWS_WITH_MARGINS, _RESAMPLES = 2, 100
 _MOST_ROWS, _MOST_CELLS, _FEWEST_GROUPS = 20_000, 2_000_000, 500
 _CELLS_IN_ALL_DRAWS = 8_000_000
 
@@ -94,9 +95,15 @@ class Curves:
         moves_answers = {"calibrator", "rule"} & self.ladder.plan.parts(step).keys()
         return np.asarray(np.nan_to_num(np.subtract(before, after)) * bool(moves_answers))
 
+    def losers(self, step: Step) -> list[Key]:
+        """List the sensitivities that fall too far on average, first the one that loses most of itself."""
+        falls = dict(zip(self.sensitivities, self.falls(step), strict=True))
+        lost = [key for key in falls if falls[key] > self.ladder.task.settings.max_harm]
+        return sorted(lost, key=lambda key: -falls[key] / self[NONE].figures[key].value)
+
     def is_safe(self, step: Step) -> bool:
         """Tell whether a step spares every class, both on average and in the fit that would be saved."""
-        return self.falls(step).max() <= self.ladder.task.settings.max_harm and not self.ladder.harms(step)
+        return not self.losers(step) and not self.ladder.harms(step)
 
     def _score(self, steps: list[Step]) -> None:
         ladder, task = self.ladder, self.ladder.task
@@ -127,7 +134,7 @@ class Curves:
 
     def _figures(self, frame: Frame, *, margins: bool) -> list[Estimate]:
         if not margins:
-            return [Estimate(value, n=n) for value, n in (_bare(frame, key) for key in self.keys)]
+            return [Estimate(each.value, n=each.n) for each in (bare(frame, key) for key in self.keys)]
         estimates = (frame.estimate(key) for key in self.keys)
         return [Estimate(each.value, each.low, each.high, each.n) for each in estimates]
 
@@ -141,12 +148,6 @@ def _usual_keys(task: RepairTask) -> list[Key]:
         keys += [Key(metric).given(rows="all") for metric in ("accuracy", "accepted_accuracy")]
     by_class = ("coverage", "sensitivity") if target.k <= MOST_CLASSES else ("sensitivity",)
     return [*keys, *(Key(metric, name) for metric in by_class for name in target.classes)]
-
-
-def _bare(frame: Frame, key: Key) -> tuple[float, int]:
-    """Give a figure's value and rows, as cheaply as its metric allows."""
-    estimate = frame.estimate(key)
-    return estimate.value, estimate.n
 
 
 def _default_draws(task: RepairTask) -> int:

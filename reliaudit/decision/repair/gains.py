@@ -41,8 +41,9 @@ def advise(curves: Curves) -> Advice:
         return Advice(f"Use {ladder.plan.title(step.stack)}. {_UNJUDGED}", step, aims=aims, more=more)
     if (lacking := groups_needed(_LABELS_TO_JUDGE) - task.groups) > 0:
         text = (
-            f"The labelled data are too few to tell whether a repair helps. There are {task.counted(task.groups)}; "
-            f"about {lacking:,} more would give {_LABELS_TO_JUDGE} to fit on and enough to score."
+            "The labelled data are too few to tell whether a repair helps. There are "
+            f"{task.counted(task.groups)}; about {lacking:,} more would give {_LABELS_TO_JUDGE} to fit on and "
+            "enough to score."
         )
         return Advice(text, more_groups=lacking, more=more)
     what = "lowers the cost" if COST in curves.keys else "helps and is shown to do no harm"
@@ -135,9 +136,8 @@ def _passed_over(curves: Curves, chosen: Step, harmful: Sequence[Step]) -> Itera
         return
     step = goals[key][0]
     means = {each: Moved(curves[NONE].figures[each], curves[step].figures[each]) for each in curves.keys}
-    falls = curves.falls(step)
-    if falls.max() > task.settings.max_harm:
-        harm = f"but {changes(task, [curves.sensitivities[int(falls.argmax())]], means)}"
+    if losers := curves.losers(step):
+        harm = f"but {changes(task, losers, means)}"
     else:
         classes = wording.joined(task.spoken(each.class_) for each in curves.ladder.harms(step))
         harm = f"but it is not shown to keep the sensitivity of {classes}"

@@ -43,11 +43,11 @@ def advise(curves: Curves) -> Advice:
     inside = {step: more for step in checks if (more := _more_to_pass(ladder, checks[step]))}
     if hopeful := [step for step, score in curves.of(inside).items() if score.meets(curves.claims)]:
         step = min(_preferred(curves, hopeful), key=inside.__getitem__)
+        title = ladder.plan.title(step.stack) if step.stack else "the source policy"
         text = (
-            "The labelled data are too few to tell. The most promising is "
-            f"{ladder.plan.title(step.stack) if step.stack else 'the source policy'}: its figures lie inside the "
-            f"limits, but not beyond doubt. If they stay there, about {task.counted(inside[step], 'more labelled')} "
-            "should give a PASS."
+            f"The labelled data are too few to tell. The most promising is {title}: its figures lie inside "
+            "the limits, but not beyond doubt. If they stay there, about "
+            f"{task.counted(inside[step], 'more labelled')} should give a PASS."
         )
         return Advice(text, step, "inconclusive", checks[step], inside[step], aims, untried(curves))
     return _without_a_step(curves, promising=any(_all_inside(ladder, each) for each in checks.values()))
@@ -75,7 +75,7 @@ def passing(ladder: Ladder, checks: Tested) -> list[Step]:
 
 
 def _preferred(curves: Curves, steps: list[Step]) -> list[Step]:
-    """Narrow steps down to the harmless and dependable ones that cost or harm least, as far as there are any."""
+    """Narrow steps down, as far as any are left: harmless, dependable, and of least cost or harm."""
     ladder, task = curves.ladder, curves.ladder.task
     if len(steps) == 1:
         return steps
@@ -106,9 +106,7 @@ def _preferred(curves: Curves, steps: list[Step]) -> list[Step]:
 def _asked(curves: Curves, step: Step) -> tuple[str, ...]:
     if curves.ladder.task.trades_freely or curves.is_safe(step):
         return ()
-    return (
-        "No fix that is shown to spare every class passes. If a class must not lose, require its sensitivity.",
-    )
+    return ("No fix that is shown to spare every class passes. To protect a class, require its sensitivity.",)
 
 
 def _without_a_step(curves: Curves, *, promising: bool) -> Advice:

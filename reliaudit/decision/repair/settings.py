@@ -17,7 +17,7 @@ class RepairSettings(Settings):
     )
     """The numbers of labelled target groups to try. Those that leave under a third held out are skipped."""
     draws: int | None = Field(default=None, ge=5, le=1000)
-    """How often the groups to label are drawn anew. By default 30, or as few as 5 on very large data."""
+    """How often the groups to label are drawn anew. By default 15, or as few as 5 on very large data."""
     fixes: tuple[str, ...] | None = Field(default=None, min_length=1)
     """The fixes, or calibrators, to try. By default every registered fix. New conformal thresholds, a new
     gate and a new operating point are still fitted where a requirement or a promise needs them."""

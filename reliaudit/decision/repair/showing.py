@@ -8,6 +8,7 @@ from reliaudit.decision.conclusions import Change, RepairPoint, Rung, finite
 from reliaudit.decision.repair.advice import Moved
 from reliaudit.decision.repair.curves import COST, MOST_CLASSES, Curves
 from reliaudit.decision.repair.steps import NONE, Stack, Step
+from reliaudit.metrics.confusion import ratio
 from reliaudit.table import Key
 
 _USUAL = {
@@ -22,7 +23,7 @@ _MOST_HARMED = 3
 
 
 class Display:
-    """What is shown of a ladder. A fix is shown as the recommended step stacks it, or else in the usual way."""
+    """What is shown of a ladder. A fix is stacked as in the recommended step, or else in the usual way."""
 
     def __init__(self, curves: Curves, chosen: Step | None) -> None:
         self._curves, ladder = curves, curves.ladder
@@ -32,14 +33,7 @@ class Display:
         order = list(stacks)
         steps = ladder.usable(ladder.plan.steps([stack for stack in stacks.values() if stack]))
         self.scores = curves.of([NONE, *sorted(steps, key=lambda step: (order.index(step.fix), step.labels))])
-        # Prior correction can ruin a class, but it is seldom what a reader is choosing.
-        falls = [curves.falls(step) for step in self.scores if step.labels or step == chosen] or [
-            curves.falls(NONE)
-        ]
-        worst = (
-            curves.falls(chosen) if chosen and curves.falls(chosen).max() > 0.05 else np.max(falls, axis=0)
-        )
-        self._harmed = [curves.sensitivities[c] for c in np.argsort(-worst, kind="stable")]
+        self._harmed = self._most_harmed(chosen)
         self._required = [key for claim in curves.claims for key in claim.keys]
         self._keys = [key for key in curves.keys if self._is_shown(key)]
 
@@ -100,6 +94,17 @@ class Display:
             if not (before.missing and after.missing)
         )
 
+    def _most_harmed(self, chosen: Step | None) -> list[Key]:
+        """Order the sensitivities: those that the chosen step lowers, then by the part that any fix takes."""
+        curves = self._curves
+        # Prior correction can ruin a class, but it is seldom what a reader is choosing.
+        falls = np.max([curves.falls(step) for step in self.scores if step.labels or step == NONE], axis=0)
+        before = [self.scores[NONE].figures[key].value for key in curves.sensitivities]
+        order = np.argsort(-ratio(falls, np.nan_to_num(before)), kind="stable")
+        return list(
+            dict.fromkeys([*curves.losers(chosen or NONE), *(curves.sensitivities[c] for c in order)])
+        )
+
     def _usual_stack(self, name: str) -> Stack:
         plan = self._curves.ladder.plan
         if (part := plan.fixes[name].part) in ("calibrator", "rule"):
@@ -124,7 +129,7 @@ class Display:
         )
 
     def _figures(self, part: str) -> tuple[tuple[str, str], ...]:
-        """Choose what is required of a part, then the harm or the least covered class, then its usual figures."""
+        """Choose what is required of a part, then the class that fares worst, then its usual figures."""
         task, on_answers = self._curves.ladder.task, part in ("calibrator", "rule")
         claims = task.claims_on(*(("calibrator", "rule") if on_answers else (part,)))
         required = self._lowest_first([claim.key for claim in claims])[:2]

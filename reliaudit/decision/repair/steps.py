@@ -81,7 +81,7 @@ class Plan:
         return self.steps(self.stacks(), only_largest=bool(self._sure))
 
     def stacks(self) -> list[Stack]:
-        """List the stacks to try. Each takes a share of the chance of a false PASS, so each needs a reason."""
+        """List the stacks to try. Each needs a reason, as it takes a share of the chance of a false PASS."""
         task, claims = self.task, self.task.claims
         on_answers = not claims or bool(task.claims_on("calibrator", "rule"))
         bases = [(), *((name,) for name in self.named("calibrator"))]

@@ -111,13 +111,13 @@ def _why_closed(task: RepairTask, part: str, evidence: str) -> str:
             f"Its {task.counted(task.groups)} are too few." if usable else "That takes random labels from it."
         )
     return (
-        f"The gate accepts nothing, as no {_PROMISES[part]} could be had on {task.target.name} and the source's "
-        f"does not hold there. {evidence}"
+        f"The gate accepts nothing, as no {_PROMISES[part]} could be had on {task.target.name} and the "
+        f"source's does not hold there. {evidence}"
     )
 
 
 def _with_closed_gate(ladder: Ladder, asked: RepairTask, advice: Advice) -> Advice:
-    """Save a policy unless the model needs retraining, and judge the claims on its gate too. It cannot pass."""
+    """Save a policy unless the model needs retraining, and judge the claims on its gate too."""
     step = NONE if advice.step is None and advice.status != "fail" else advice.step
     checks = advice.checks
     if step is not None and (on_gate := asked.claims_on("gate")):
@@ -138,7 +138,7 @@ def _notes(curves: Curves, display: Display, advice: Advice, policy: Policy | No
             yield f"The policy needs each case's {len(policy.head.weights):,} features."
         if step.labels and curves.claims:
             share = curves[step].share_meeting(curves.claims)
-            yield f"This repair's held-out figures lay inside the limits in {share:.0%} of {curves.draws} draws."
+            yield f"Its held-out figures lay inside the limits in {share:.0%} of {curves.draws} draws."
     elif step == NONE and task.policy.conformal:
         yield f"The sets were fitted on the source, and promise no coverage on {task.target.name}."
     sizes = [groups for each in display.scores if (groups := plan.parts(each).get("conformal"))]

@@ -16,7 +16,8 @@ def advise(curves: Curves) -> Advice:
     """Recommend prior correction, unless its assumption fails or it lowers a class's sensitivity unasked."""
     ladder, task = curves.ladder, curves.ladder.task
     status: Status | None = "inconclusive" if task.claims else None
-    ask = f"Label about {task.counted(groups_needed(100), 'random')} to score a repair: nothing passes without labels."
+    wanted = task.counted(groups_needed(100), "random")
+    ask = f"Label about {wanted} to score a repair: nothing passes without labels."
     if _PRIOR not in ladder.usable(ladder.plan.steps([_PRIOR.stack] if "prior" in ladder.plan.fixes else [])):
         return Advice(
             f"No row is labelled, and no fix does without. {ask}", None, status, more=untried(curves)
@@ -25,8 +26,8 @@ def advise(curves: Curves) -> Advice:
         text = f"Keep the source policy. No row is labelled, and prior correction may do harm: {objection}."
         return Advice(text, NONE, status, more=(ask,))
     text = (
-        "Use prior correction, as no row is labelled. It assumes that only the class mix changed, which cannot "
-        "be confirmed."
+        "Use prior correction, as no row is labelled. It assumes that only the class mix changed, which "
+        "cannot be confirmed."
     )
     return Advice(text, _PRIOR, status, more=(ask,))
 

@@ -45,9 +45,9 @@ def repair(view: View) -> Section:
         title + view.of_first_run,
         sentences(*(f"{each.dataset}: " * several + advice(view.record, each) for each in repairs)),
         sentences(
-            "Each fix is fitted on some of the target's labels and scored on the others. The curves are means "
-            "over many such draws, and a band is the range to expect of one. The advice gives the saved policy's "
-            "own figures. A repaired policy enters no other figure of this report.",
+            "Each fix is fitted on some of the target's labels and scored on the others. The curves are "
+            "means over such draws, and a band is the range to expect of one. The advice gives the saved "
+            "policy's own figures. A repaired policy enters no other figure of this report.",
             *dict.fromkeys(f"{each.dataset}: " * several + note for each in repairs for note in each.notes),
         ),
         figures,
