@@ -33,6 +33,10 @@ def repair(
             help="The numbers of labelled groups to try. By default 25 to 1600, as data allow.",
         ),
     ] = None,
+    fixes: Annotated[
+        str | None,
+        typer.Option(metavar="NAMES", help="The fixes or calibrators to try, such as head. By default all."),
+    ] = None,
     no_report: NoReport = False,
     seed: Seed = 0,
     overrides: Overrides = None,
@@ -52,6 +56,7 @@ def repair(
         raise InputError(
             "A repair needs --target FILE: the predictions from the new device, site or population."
         )
+    lists = {"budgets": budgets, "fixes": fixes}
     experiment = file_experiment(
         source,
         targets,
@@ -60,7 +65,7 @@ def repair(
         policy=policy.section(),
         analysis=analysis.section(),
         require=require,
-        repair={} if budgets is None else {"budgets": budgets.split(",")},
+        repair={key: text.split(",") for key, text in lists.items() if text is not None},
         report=not no_report,
         seeds=[seed],
     )
@@ -76,9 +81,9 @@ def repair(
             typer.echo(printable(f"{kind} policy for {summary.dataset}: {out / policies[summary.dataset]}"))
         else:
             typer.echo(printable(f"No policy is recommended for {summary.dataset}."))
-    typer.echo(
-        f"All figures are in {out / 'repair.csv'}. For the curves, open {out / 'audit' / 'report.html'}"
-    )
+    report = out / "audit" / "report.html"
+    curves = f" For the curves, open {report}" if result.provenance["protocol"]["report"] else ""
+    typer.echo(printable(f"All figures are in {out / 'repair.csv'}.{curves}"))
     if {each.status for each in (*unrepaired_checks(result), *result.repairs)} - {None, "pass"}:
         raise typer.Exit(1)
 

@@ -17,7 +17,7 @@ from reliaudit.table import Key
 
 # A share that moves by less than this, or another figure by less than this part of itself, is not named.
 _MATERIAL, _MATERIAL_PART = 0.05, 0.2
-_MOST_NAMED, _MOST_LISTED = 3, 4
+_MOST_NAMED = 3
 
 
 @dataclass(frozen=True)
@@ -74,13 +74,11 @@ def lines_of(curves: Curves, advice: Advice, moved: dict[Key, Moved]) -> tuple[s
 
 
 def changes(task: RepairTask, keys: Sequence[Key], moved: dict[Key, Moved]) -> str:
-    """Say how some figures move, and count those that there is no room for."""
-    said = [
+    """Say how some figures move."""
+    return wording.joined(
         f"{named(task, key)} from " + " to ".join(figure(task, key, each) for each in moved[key])
-        for key in keys[:_MOST_LISTED]
-    ]
-    rest = len(keys) - len(said)
-    return wording.joined([*said, *[wording.counted(rest, "other figure")] * bool(rest)])
+        for key in keys
+    )
 
 
 def named(task: RepairTask, key: Key) -> str:

@@ -42,8 +42,8 @@ def advise(curves: Curves) -> Advice:
     if (lacking := groups_needed(_LABELS_TO_JUDGE) - task.groups) > 0:
         text = (
             "The labelled data are too few to tell whether a repair helps. There are "
-            f"{task.counted(task.groups)}; about {lacking:,} more would give {_LABELS_TO_JUDGE} to fit on and "
-            "enough to score."
+            f"{task.counted(task.groups)}; about {lacking:,} more would give {_LABELS_TO_JUDGE} to fit on "
+            "and enough to score."
         )
         return Advice(text, more_groups=lacking, more=more)
     what = "lowers the cost" if COST in curves.keys else "helps and is shown to do no harm"

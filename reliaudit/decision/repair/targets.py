@@ -144,8 +144,8 @@ def _notes(curves: Curves, display: Display, advice: Advice, policy: Policy | No
     sizes = [groups for each in display.scores if (groups := plan.parts(each).get("conformal"))]
     if pooled := [groups for groups in sizes if not by_class(task, groups)]:
         yield (
-            f"Conformal thresholds from up to {task.counted(max(pooled), '')} pool the classes: they promise "
-            "coverage overall, not for each class."
+            f"In the tables, conformal thresholds from up to {task.counted(max(pooled), '')} pool the "
+            "classes: they promise coverage overall, not for each class."
         )
     if task.policy.kind == "top1":
         yield "Only the top class's confidence was given, so the gate alone can be repaired."

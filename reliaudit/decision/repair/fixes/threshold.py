@@ -26,12 +26,12 @@ class MovedThreshold(ReadsScores):
     title, part, share = "a new decision threshold", "rule", 2
 
     def helps(self, task: RepairTask) -> bool:
-        return "rule" in task.promised or bool(task.claims_on("rule"))
+        return "rule" in task.promised or bool(task.claims_on("rule") and _classes(task))
 
     def check(self, task: RepairTask) -> None:
         super().check(task)
-        if "rule" not in task.promised and not 0 < len(_classes(task)) <= _MOST_CLASSES:
-            raise NotAvailable(f"needs a requirement on a class, and on no more than {_MOST_CLASSES}")
+        if "rule" not in task.promised and len(_classes(task)) > _MOST_CLASSES:
+            raise NotAvailable(f"needs requirements on no more than {_MOST_CLASSES} classes")
 
     def fit(self, policy: Policy, parts: RepairParts) -> Policy:
         task = parts.task
