@@ -76,6 +76,10 @@ class Frame:
     # Where only some rows have labels: how many rows each of those stands for, as the unlabelled ones show.
     strata: Strata | None = None
 
+    def __post_init__(self) -> None:
+        if self.policy is not None and self.policy.classes != self.classes:
+            raise ValueError("A policy answers by index, so the rows must have its classes in its order.")
+
     def __len__(self) -> int:
         return len(self.predictions)
 

@@ -68,7 +68,9 @@ def bootstrap(
     rows = Predictions(probabilities=probs, groups=groups)
     # Set directly, so that labels which happen to lack class 0 are not taken to count from 1.
     rows.labels = labels
-    rows.weights = None if weights is None else rows.replace(labels=np.zeros_like(labels), weights=weights).weights
+    rows.weights = (
+        None if weights is None else rows.replace(labels=np.zeros_like(labels), weights=weights).weights
+    )
     frame = Frame(rows, catalogue=Catalogue(registry or Registry()), resamples=resamples, seed=seed)
     estimates = {}
     for metric in [metrics] if isinstance(metrics, str) or callable(metrics) else metrics:
@@ -78,7 +80,9 @@ def bootstrap(
             continue
         keys = parse_figure(metric, frame.catalogue, frame.classes)
         for key in keys:
-            name = metric if len(keys) == 1 else key._replace(options=(("class", key.class_), *key.options)).name
+            name = (
+                metric if len(keys) == 1 else key._replace(options=(("class", key.class_), *key.options)).name
+            )
             estimates[name] = frame.estimate(key)
     return estimates
 

@@ -21,7 +21,7 @@ from reliaudit.decision.comparison import (
     on_same_cases,
     table_of,
 )
-from reliaudit.errors import InputError
+from reliaudit.errors import InputError, listing
 from reliaudit.evaluation.catalogue import Catalogue
 from reliaudit.evaluation.frame import Frame
 from reliaudit.evaluation.slices import Slicer
@@ -30,7 +30,7 @@ from reliaudit.plugins.registry import Registry
 from reliaudit.policy import AsShipped, MultilabelPolicy, Policy
 from reliaudit.workflows.multilabel import Dataset, tasks_by_label
 from reliaudit.workflows.studies import checked_datasets, checked_settings
-from reliaudit.workflows.validating import as_shipped, policies_by_label
+from reliaudit.workflows.validating import as_shipped, policies_by_label, stated_settings
 
 FORMAT, FORMAT_VERSION = "reliaudit-comparison", 1
 
@@ -128,7 +128,12 @@ def compare(
     policies = list(policy) if isinstance(policy, list | tuple) else [policy, policy]
     if len(policies) != 2 or len({isinstance(each, Policy | MultilabelPolicy) for each in policies}) > 1:
         raise InputError("Give one policy for both models, or one of the same kind for each.")
-    how: dict[str, Any] = {"catalogue": catalogue, "settings": settings, "resamples": settings.resamples, "seed": seed}
+    how: dict[str, Any] = {
+        "catalogue": catalogue,
+        "settings": settings,
+        "resamples": settings.resamples,
+        "seed": seed,
+    }
     notes: list[str] = []
     if isinstance(first, Mapping):
         metric, pairs = metric or "auroc", {}
@@ -158,28 +163,44 @@ def _frames(
     models: Mapping[str, Predictions], policies: Sequence[Any], notes: list[str], **how: Any
 ) -> tuple[Frame, Frame]:
     """Line both models up on the same cases and resamples, each under its policy or stated rule."""
-    outputs, registry = list(models.values()), how["catalogue"].registry
-    readers: list[Policy | AsShipped] = [
-        policy if isinstance(policy, Policy) else as_shipped(policy, [rows, *outputs], registry)
-        for policy, rows in zip(policies, outputs, strict=True)
+    merges = [
+        each.shipped.merge if isinstance(each, Policy) else stated_settings(each).merge for each in policies
     ]
-    merged = (rows.merged(getattr(each, "shipped", each).merge) for each, rows in zip(readers, outputs, strict=True))
-    one, other, left_out = on_same_cases(next(merged), next(merged), (*models,))  # type: ignore[arg-type]
+    first, second = models.values()
+    names = tuple(models)
+    one, other, left_out = on_same_cases(
+        first.merged(merges[0]), second.merged(merges[1]), (names[0], names[1])
+    )
+    # Both stated rules read the first model's class order, so that a bare threshold means one class.
+    readers: list[Policy | AsShipped] = [
+        each
+        if isinstance(each, Policy)
+        else as_shipped(each, [one, first, second], how["catalogue"].registry)
+        for each in policies
+    ]
+    if readers[0].classes != readers[1].classes:
+        raise InputError(
+            f"The policies must have the same classes in the same order, but one has "
+            f"{listing(readers[0].classes)} and the other {listing(readers[1].classes)}. Fit both with one --classes."
+        )
     one = readers[0].accepted(one)
     other = one.rescored(readers[1].accepted(other))
     slicer, frames = Slicer.fit([one], how["settings"]), []
-    for name, rows, reader in zip(models, (one, other), readers, strict=True):
+    for name, rows, reader in zip(names, (one, other), readers, strict=True):
         frame = Frame(rows, name=name, policy=reader, slicer=slicer, **how)
-        if isinstance(reader, Policy):
-            frame = frame.under(reader)
-            notes += [f"{name}'s policy was fitted on these very cases, which flatters it."] * reader.was_fitted_on(rows)
-        rule = reader.describe_rule() if isinstance(reader, Policy) else reader.describe_rule(rows)
-        plain = not isinstance(reader, Policy) and reader.rule_for(rows).name == "argmax"
-        if not plain:
-            notes.append(f"{name}{', under its policy,' * isinstance(reader, Policy)} answers {rule}.")
-        frames.append(frame)
+        frames.append(frame.under(reader) if isinstance(reader, Policy) else frame)
+        notes += _how_it_answers(name, rows, reader)
     notes += left_out
     return frames[0], frames[1]
+
+
+def _how_it_answers(name: str, rows: Predictions, reader: Policy | AsShipped) -> Iterator[str]:
+    if isinstance(reader, Policy):
+        if reader.was_fitted_on(rows):
+            yield f"{name}'s policy was fitted on these very cases, which flatters it."
+        yield f"{name}, under its policy, answers {reader.describe_rule()}."
+    elif reader.rule_for(rows).name != "argmax":
+        yield f"{name} answers {reader.describe_rule(rows)}."
 
 
 def _by_label(pairs: Mapping[str, tuple[Frame, Frame]], metric: str) -> Iterator[Contrast]:
@@ -188,7 +209,9 @@ def _by_label(pairs: Mapping[str, tuple[Frame, Frame]], metric: str) -> Iterator
     keys = parse_figure(metric, catalogue, list(pairs), multilabel=True)
     for label, frames in pairs.items():
         own = (key for key in keys if key.class_ in ("", label))
-        deciding = [key._replace(class_="" if catalogue[key.metric].has_overall else ANSWERS[1]) for key in own]
+        deciding = [
+            key._replace(class_="" if catalogue[key.metric].has_overall else ANSWERS[1]) for key in own
+        ]
         for contrast in contrasts_of(*frames, deciding):
             if contrast.key.class_ != ANSWERS[0] and (contrast.deciding or not contrast.metric.over_classes):
                 yield dataclasses.replace(contrast, key=contrast.key._replace(class_=label))

@@ -72,7 +72,11 @@ def evaluate(
 ) -> Result:
     """Judge the requirements, draw the conclusions, and measure every figure."""
     assessment = decision.assess(study, requirements, repair, progress)
-    rows = [*measure(study, progress), *further.required(study, assessment.keys), *probed(study, probes or {})]
+    rows = [
+        *measure(study, progress),
+        *further.required(study, assessment.keys),
+        *probed(study, probes or {}),
+    ]
     return Result(
         **facts_of(study),
         table=to_frame(distinct(rows), seed=study.seed),

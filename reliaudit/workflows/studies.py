@@ -58,7 +58,9 @@ def study_of(
         policy_settings=policy_settings,
         settings=settings,
         seed=seed,
-        further=tuple(key for name in settings.metrics for key in parse_figure(name, catalogue, model.classes)),
+        further=tuple(
+            key for name in settings.metrics for key in parse_figure(name, catalogue, model.classes)
+        ),
     )
 
 

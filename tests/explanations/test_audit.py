@@ -77,9 +77,9 @@ def audit(images, registry):
         rows, gallery = audit_explanations(
             model, cases, predictions.subset(order), "site", chosen, registry, 0
         )
-        assert len({row.metric for row in rows}) == len(rows)
+        assert len({row.key.name for row in rows}) == len(rows)
         assert all(row.note for row in rows if np.isnan(row.value))
-        return {row.metric: row for row in rows}, gallery
+        return {row.key.name: row for row in rows}, gallery
 
     return run
 

@@ -42,7 +42,9 @@ def test_plugins_and_the_example_use_only_public_names():
     assert not is_public("reliaudit.storage.write_json")
 
 
-@pytest.mark.parametrize("name", ["Check", "Finding", "RepairSummary", "RepairPoint", "Estimate", "Decisions"])
+@pytest.mark.parametrize(
+    "name", ["Check", "Finding", "RepairSummary", "RepairPoint", "Estimate", "Decisions"]
+)
 def test_what_public_calls_return_is_exported(name):
     assert name in ra.__all__ and getattr(ra, name).__name__ == name
 

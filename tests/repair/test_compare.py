@@ -82,6 +82,16 @@ def test_rows_join_by_id_and_classes_by_name(models):
     assert ra.compare(other, first).better == "A"  # labels and groups may come from either
 
 
+def test_a_stated_rule_reads_both_models_by_class_name(models):
+    first, second = models
+    turned = second.in_class_order(list("DCBA"))
+    for rule in ({"cost": {"B": 5}}, {"merge": {"ill": ["A", "B"], "well": ["C", "D"]}, "threshold": 0.2}):
+        expected = ra.compare(first, second, policy=rule).table
+        pd.testing.assert_frame_equal(ra.compare(first, turned, policy=rule).table, expected)
+    ill = second.probabilities[:, 2:].sum(axis=1) < 0.2
+    assert expected["second"][0] == pytest.approx(np.mean(ill == (second.labels < 2)))
+
+
 def test_rows_that_cannot_be_scored_fairly_are_left_out_and_counted(models):
     first, second = models
     labels = first.label_names.copy()

@@ -110,9 +110,13 @@ def test_bootstrap_resamples_whole_groups_for_a_users_function(drawn):
         return (probs.argmax(axis=1) == labels).mean()
 
     rows = drawn(rows=400)
-    probs, labels, groups = (each.repeat(5, axis=0) for each in (rows.probabilities, rows.labels, np.arange(400)))
+    probs, labels, groups = (
+        each.repeat(5, axis=0) for each in (rows.probabilities, rows.labels, np.arange(400))
+    )
     own = ra.bootstrap(hit_rate, probs, labels, groups)["hit_rate"]
-    assert own.high - own.low == pytest.approx(2 * 1.96 * np.sqrt(own.value * (1 - own.value) / 400), rel=0.12)
+    assert own.high - own.low == pytest.approx(
+        2 * 1.96 * np.sqrt(own.value * (1 - own.value) / 400), rel=0.12
+    )
     constant = ra.bootstrap(lambda probs, labels: 1.0, probs, labels, resamples=20)["<lambda>"]
     assert np.isnan(constant.low) and "no interval" in constant.note
 
@@ -124,7 +128,9 @@ def test_compare_decides_on_any_metric_and_under_a_rule(drawn):
     )
     ruled = ra.compare(old, new, metric="sensitivity[class=1]", policy={"threshold": 0.3})
     assert ruled.better == "B"
-    assert ruled.table.iloc[0]["second"] == pytest.approx((new.probabilities[new.labels == 1, 1] >= 0.3).mean())
+    assert ruled.table.iloc[0]["second"] == pytest.approx(
+        (new.probabilities[new.labels == 1, 1] >= 0.3).mean()
+    )
 
 
 def test_compare_takes_saved_policies(drawn):

@@ -83,7 +83,9 @@ def score(inputs):
 
 def protocol(folder, text):
     (folder / "frozen.py").write_text(MODEL)
-    common = "targets: {clinic: {name: 'frozen:cases', seed: 1}}\nvalidation: true\nanalysis: {resamples: 100}\n"
+    common = (
+        "targets: {clinic: {name: 'frozen:cases', seed: 1}}\nvalidation: true\nanalysis: {resamples: 100}\n"
+    )
     (folder / "protocol.yaml").write_text(common + text)
     return run_protocol(folder / "protocol.yaml")
 
