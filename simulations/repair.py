@@ -18,6 +18,7 @@ from reliaudit.decision.claims import claims_of
 from reliaudit.decision.repair import RepairSettings, gains, required
 from reliaudit.decision.repair.curves import Curves
 from reliaudit.decision.repair.ladder import Ladder
+from reliaudit.decision.repair.steps import NONE
 from reliaudit.decision.repair.task import RepairTask, promised_parts
 from reliaudit.evaluation.frame import Frame
 from reliaudit.evaluation.study import Study
@@ -29,7 +30,7 @@ from simulations import Measured
 from simulations.worlds import World
 
 _POPULATION = 20_000
-_SETTINGS = RepairSettings(draws=5)
+_SETTINGS = RepairSettings(draws=5)  # the draws only choose among the steps that pass
 SOURCE = World(prevalence=(0.05, 0.15, 0.3, 0.5), rows=2)
 
 
@@ -72,58 +73,61 @@ class Case(NamedTuple):
     offset: float = 0.0
 
 
-CASES = {
-    "new device, at the limit": Case(NEW_DEVICE, 600, "accuracy>={best}", 400),
-    "new device with features, at the limit": Case(
-        NEW_DEVICE._replace(features=12), 600, "accuracy>={best}", 400
-    ),
+WITH_FEATURES = NEW_DEVICE._replace(features=12)
+AT_RISK = {
+    "new device with features, at the limit": Case(WITH_FEATURES, 600, "accuracy>={best}", 200),
     "new device, 80 patients, at the limit": Case(NEW_DEVICE, 80, "accuracy>={best}", 400),
-    "no shift, at the limit": Case(Site(SOURCE), 600, "accuracy>={best}", 400),
-    "new device, a threshold": Case(NEW_DEVICE, 600, "sensitivity[class=B]>=0.8", 100),
-    "new device, sets": Case(NEW_DEVICE, 600, "coverage[class=A]>=0.85", 100),
-    "new device, gate": Case(NEW_DEVICE, 600, "accepted_accuracy>=0.8", 100),
-    "new device, 8 points within reach": Case(NEW_DEVICE, 600, "accuracy>={best}", 60, -0.08),
-    "new device, 8 points out of reach": Case(NEW_DEVICE, 600, "accuracy>={best}", 60, 0.08),
+    "no shift, at the limit": Case(Site(SOURCE), 300, "accuracy>={best}", 400),
+    "new device, a threshold": Case(NEW_DEVICE, 300, "sensitivity[class=B]>=0.8", 60),
+    "new device, sets": Case(NEW_DEVICE, 300, "coverage[class=A]>=0.85", 60),
+    "new device, gate": Case(NEW_DEVICE, 600, "accepted_accuracy>=0.8", 40),
+}
+CLEAR = {
+    "new device, 8 points within reach": Case(NEW_DEVICE, 600, "accuracy>={best}", 20, -0.08),
+    "new device, 8 points out of reach": Case(NEW_DEVICE, 600, "accuracy>={best}", 20, 0.08),
 }
 
 
 def results(scale: float = 1.0) -> Iterator[Measured]:
     """Run every case, the ladder of unrelated fixes, the rule against harm, and a certificate's promise."""
-    tables = {
-        (name, case.requirement.format(best=f"best{case.offset:+g}")): outcomes(
-            name, round(scale * case.repeats)
-        )
-        for name, case in CASES.items()
-    }
-    tables["twelve unrelated fixes, at the limit", "accuracy"] = unrelated_fixes(round(scale * 1000))
-    tables["new device with features", "no requirement"] = harm_done(round(scale * 100))
-    tables["new device", "certified gate, 20% errors"] = certificates(round(scale * 400))
+    tables = {("twelve unrelated fixes, at the limit", "accuracy"): unrelated_fixes(round(scale * 1000))}
+    for simulate, cases in ((false_passes, AT_RISK), (advice_given, CLEAR)):
+        for name, case in cases.items():
+            subject = case.requirement.format(best=f"best{case.offset:+g}")
+            tables[name, subject] = simulate(case, round(scale * case.repeats))
+    tables["new device with features", "no requirement"] = harm_done(round(scale * 30))
+    tables["new device", "certified gate, 20% errors"] = certificates(round(scale * 100))
     for (scenario, subject), table in tables.items():
         for measure, value in table.mean().items():
             yield Measured(scenario, subject, str(measure), float(value), len(table))
 
 
-def outcomes(name: str, repeats: int, seed: int = 0) -> pd.DataFrame:
-    """Give each repeat's advice, and whether it is a false PASS."""
-    case, rng, rows = CASES[name], np.random.default_rng([seed, list(CASES).index(name)]), []
+def false_passes(case: Case, repeats: int, seed: int = 0) -> pd.DataFrame:
+    """Whether any step passes, and whether any does falsely. The advice is one of those that pass."""
+    rows = []
+    for ladder, population in _ladders(case, repeats, seed):
+        (claim,), passed = ladder.task.claims, list(filter(ladder.passes, [NONE, *ladder.candidates]))
+        truths = (_under(ladder.policy(step), population).estimate(claim.key).value for step in passed)
+        false = any(truth < claim.requirement.limit for truth in truths)
+        rows.append({"false pass": false, "pass": bool(passed)})
+    return pd.DataFrame(rows)
+
+
+def advice_given(case: Case, repeats: int, seed: int = 0) -> pd.DataFrame:
+    """What each repeat is told."""
+    said = {"pass": "pass", "retrain": "fail", "too few": "inconclusive"}
+    advice = (required.advise(Curves(ladder, silent)) for ladder, _ in _ladders(case, repeats, seed))
+    return pd.DataFrame({word: each.status == status for word, status in said.items()} for each in advice)
+
+
+def _ladders(case: Case, repeats: int, seed: int) -> Iterator[tuple[Ladder, Predictions]]:
+    rng = np.random.default_rng(seed)
     population = case.target.draw(_POPULATION, rng)
     # A hair above the best, so that every PASS at the limit is false.
     best = case.target.best_accuracy(population) + case.offset + 0.001
     for repeat in range(repeats):
         study = _study(SOURCE.draw(600, rng), case.target.draw(case.patients, rng), repeat)
-        ladder = ladder_of(study, [case.requirement.format(best=f"{best:.4f}")])
-        advice, (claim,) = required.advise(Curves(ladder, silent)), ladder.task.claims
-        false = (
-            advice.step is not None
-            and advice.status == "pass"
-            and (
-                _under(ladder.policy(advice.step), population).estimate(claim.key).value
-                < claim.requirement.limit
-            )
-        )
-        said = {"pass": "pass", "retrain": "fail", "too few": "inconclusive"}
-        rows.append({"false pass": false} | {word: advice.status == status for word, status in said.items()})
-    return pd.DataFrame(rows)
+        yield ladder_of(study, [case.requirement.format(best=f"{best:.4f}")]), population
 
 
 @dataclasses.dataclass(frozen=True)
@@ -167,17 +171,16 @@ def unrelated_fixes(repeats: int, seed: int = 0) -> pd.DataFrame:
         ladder = ladder_of(
             dataclasses.replace(first, targets=(target,)), [f"accuracy>={ndtr(1) + 1e-4:.5f}"], settings
         )
-        checks = required.tested(ladder)
-        plain = (ladder.held_out(step).estimate("accuracy").bounds(0.05)[0] for step in checks)
+        plain = (ladder.held_out(step).estimate("accuracy").bounds(0.05)[0] for step in ladder.candidates)
         rows.append(
-            {"false pass": bool(required.passing(ladder, checks)), "uncorrected": max(plain) > ndtr(1)}
+            {"false pass": any(map(ladder.passes, ladder.candidates)), "uncorrected": max(plain) > ndtr(1)}
         )
     return pd.DataFrame(rows)
 
 
 def harm_done(repeats: int, seed: int = 0) -> pd.DataFrame:
     """Without requirements: how often the advice truly costs a class over twice the allowed sensitivity."""
-    site, rng, rows = NEW_DEVICE._replace(features=12), np.random.default_rng(seed), []
+    site, rng, rows = WITH_FEATURES, np.random.default_rng(seed), []
     population = site.draw(_POPULATION, rng)
     for repeat in range(repeats):
         ladder = ladder_of(_study(SOURCE.draw(600, rng), site.draw(600, rng), repeat), [])

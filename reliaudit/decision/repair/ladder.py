@@ -9,7 +9,9 @@ import numpy as np
 
 from reliaudit.arrays import Array
 from reliaudit.data.labels import UNLABELLED
+from reliaudit.decision.claims import Claim
 from reliaudit.decision.conclusions import Check
+from reliaudit.decision.figures import LEVEL, figures_of
 from reliaudit.decision.repair.fixes.interface import RepairParts, noted
 from reliaudit.decision.repair.harm import Harm, harms
 from reliaudit.decision.repair.steps import Plan, Step
@@ -130,17 +132,37 @@ class Ladder:
         """Apply a step's saved fit to the groups that it has not seen."""
         return self.saved.held_out(step).under(self.policy(step))
 
+    def passes(self, step: Step) -> bool:
+        """Tell whether a step's saved fit passes held out, and still does once its own rows are added.
+
+        Those rows flatter a policy. If they undo its PASS, the held-out ones were only easy.
+        """
+        moved = self._moved_by(step)
+
+        def passes_on(frame: Frame, tries: int) -> bool:
+            claims = (dataclasses.replace(claim, dataset=frame) for claim in moved)
+            return all(figure.passes() for claim in claims for figure in figures_of(claim, LEVEL / tries))
+
+        unmoved = zip(self.task.claims, self.unrepaired, strict=True)
+        return (
+            all(check.status == "pass" for claim, check in unmoved if claim not in moved)
+            and passes_on(self.held_out(step), self.tries)
+            and (not step.labels or passes_on(self.task.target.under(self.policy(step)), 1))
+        )
+
+    def checks(self, step: Step) -> tuple[Check, ...]:
+        """Judge a step's saved fit on the groups that it has not seen."""
+        return self.judged(step, self.held_out(step), self.tries)
+
     def judged(self, step: Step, frame: Frame, tries: int = 1) -> tuple[Check, ...]:
         """Judge the claims on some rows under a step's policy, as one of ``tries`` chances to pass.
 
         A claim that the step cannot move keeps its check on all rows.
         """
-        task, first = self.task, min(map(PARTS.index, self.plan.parts(step)), default=len(PARTS))
-        moved = task.claims_on(*PARTS[first:])
+        moved = self._moved_by(step)
         claims = [dataclasses.replace(claim, dataset=frame) for claim in moved]
-        checks = dict(zip(moved, checks_of(claims, tries, other_stage=False), strict=True))
-        if len(moved) < len(task.claims):
-            checks = dict(zip(task.claims, self.unrepaired, strict=True)) | checks
+        checks = dict(zip(self.task.claims, self.unrepaired, strict=True))
+        checks |= zip(moved, checks_of(claims, tries, other_stage=False), strict=True)
         return tuple(checks.values())
 
     def harms(self, step: Step) -> list[Harm]:
@@ -159,6 +181,10 @@ class Ladder:
         part = self._unkept(steps[-1])[-1]
         component = getattr(self.policy(steps[-1]), part)
         return part, getattr(component, "evidence_", "") or getattr(component, "note_", "")
+
+    def _moved_by(self, step: Step) -> list[Claim]:
+        first = min(map(PARTS.index, self.plan.parts(step)), default=len(PARTS))
+        return self.task.claims_on(*PARTS[first:])
 
     def _unkept(self, step: Step) -> list[str]:
         pairs = {part: (getattr(self.policy(step), part), getattr(self.task.policy, part)) for part in PARTS}

@@ -5,7 +5,7 @@ of a false PASS (Bonferroni), so any that passes may be picked by looking at all
 """
 
 import dataclasses
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 
 import numpy as np
 
@@ -23,23 +23,22 @@ from reliaudit.policy import Policy
 # A step that meets the limits in fewer of its draws ranks last.
 _DEPENDABLE = 0.8
 
-Tested = Mapping[Step, tuple[Check, ...]]
-
 
 def advise(curves: Curves) -> Advice:
     """Recommend the cheapest step that passes; else say that none can, or that the labels are too few."""
     ladder, task = curves.ladder, curves.ladder.task
-    unrepaired = {} if task.promised else {NONE: ladder.unrepaired}
-    needless = bool(unrepaired) and overall(ladder.unrepaired) == "pass"
-    checks = unrepaired | ({} if needless and COST not in curves.keys else tested(ladder))
+    steps = [] if task.promised else [NONE]
+    if task.promised or COST in curves.keys or overall(ladder.unrepaired) != "pass":
+        steps += ladder.candidates
     aims = (*([COST] if COST in curves.keys else []), *(claim.key for claim in curves.claims))
-    if passed := passing(ladder, checks):
+    if passed := list(filter(ladder.passes, steps)):
         step = _preferred(curves, passed)[0]
         if step == NONE:
             text = "No repair is needed: the source policy meets the requirements."
-            return Advice(text, NONE, "pass", checks[step])
+            return Advice(text, NONE, "pass", ladder.unrepaired)
         text = f"Use {ladder.plan.title(step.stack)}: it meets the requirements."
-        return Advice(text, step, "pass", checks[step], aims=aims, more=_asked(curves, step))
+        return Advice(text, step, "pass", ladder.checks(step), aims=aims, more=_asked(curves, step))
+    checks = {step: ladder.checks(step) for step in steps}
     inside = {step: more for step in checks if (more := _more_to_pass(ladder, checks[step]))}
     if hopeful := [step for step, score in curves.of(inside).items() if score.meets(curves.claims)]:
         step = min(_preferred(curves, hopeful), key=inside.__getitem__)
@@ -51,27 +50,6 @@ def advise(curves: Curves) -> Advice:
         )
         return Advice(text, step, "inconclusive", checks[step], inside[step], aims, untried(curves))
     return _without_a_step(curves, promising=any(_all_inside(ladder, each) for each in checks.values()))
-
-
-def tested(ladder: Ladder) -> dict[Step, tuple[Check, ...]]:
-    """Judge each candidate's saved fit on the groups that it has not seen."""
-    return {step: ladder.judged(step, ladder.held_out(step), ladder.tries) for step in ladder.candidates}
-
-
-def passing(ladder: Ladder, checks: Tested) -> list[Step]:
-    """Keep the steps that pass, and still do once the rows that they were fitted on are added.
-
-    Those rows flatter a policy. If they undo its PASS, the held-out ones were only easy.
-    """
-
-    def passes_on_all(step: Step) -> bool:
-        return overall(ladder.judged(step, ladder.task.target.under(ladder.policy(step)))) == "pass"
-
-    return [
-        step
-        for step in checks
-        if overall(checks[step]) == "pass" and (not step.labels or passes_on_all(step))
-    ]
 
 
 def _preferred(curves: Curves, steps: list[Step]) -> list[Step]:
