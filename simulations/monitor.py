@@ -22,7 +22,8 @@ class Days:
 
     ``clumping`` is the correlation between two rows of one day, and ``memory`` that between one day's luck
     and the next's, which the promise assumes to be 0. Labels come after ``delay`` days on average: row by
-    row or, with ``in_batches``, a day's all at once.
+    row or, with ``in_batches``, a day's all at once. A mistake's label comes ``haste`` times as fast,
+    which the promise assumes to be 1.
     """
 
     limit: float = 0.85
@@ -31,6 +32,7 @@ class Days:
     memory: float = 0.0
     delay: float = 0.0
     in_batches: bool = False
+    haste: float = 1.0
 
     def draw(self, accuracy: Array, repeats: int, rng: np.random.Generator) -> tuple[Array, Array]:
         """Give the right answers and the rows of each repeat and day."""
@@ -53,6 +55,7 @@ _AT_THE_LIMIT = {
     "clumped days, labels 14 days late, run daily": Days(delay=14),
     "all-or-nothing days, labelled in late batches, run daily": Days(clumping=1, delay=30, in_batches=True),
     "assumption broken: luck lasts about a week": Days(memory=0.85),
+    "assumption broken: mistakes are labelled twice as fast": Days(delay=14, haste=2),
 }
 
 
@@ -61,14 +64,14 @@ def false_alarms(days: Days, repeats: int, seed: int = 0, *, year: int = 1) -> f
     rng = np.random.default_rng(seed)
     right, rows = days.draw(np.full(year * _YEAR, days.limit), repeats, rng)
     if not days.delay:
-        return float(_over(days, right, rows)[:, -_YEAR:].any(axis=1).mean())
+        return float(past_the_bar(days, right, rows)[:, -_YEAR:].any(axis=1).mean())
     waiting, alarmed = np.stack([right, rows - right]), np.zeros(repeats, dtype=bool)
-    come = np.zeros_like(waiting)
+    come, chance = np.zeros_like(waiting), np.reshape([1, days.haste], (2, 1, 1)) / days.delay
     for today in range(1, rows.shape[1] + 1):
         left = waiting[..., :today] - come[..., :today]
         whole = rng.random(left.shape[1:]) < 1 / days.delay
-        come[..., :today] += left * whole if days.in_batches else rng.binomial(left, 1 / days.delay)
-        alarmed |= _over(days, come[0, :, :today], come[..., :today].sum(axis=0)).any(axis=1)
+        come[..., :today] += left * whole if days.in_batches else rng.binomial(left, chance)
+        alarmed |= past_the_bar(days, come[0, :, :today], come[..., :today].sum(axis=0)).any(axis=1)
     return float(alarmed.mean())
 
 
@@ -77,7 +80,7 @@ def delays(days: Days, drop: float, repeats: int, seed: int = 0) -> dict[str, Ar
     rng = np.random.default_rng(seed)
     accuracy = np.r_[np.full(_BEFORE_DROP, days.limit), np.full(52 * _WEEK, days.limit - drop)]
     right, rows = days.draw(accuracy, repeats, rng)
-    found = {"monitor": _first(_over(days, right, rows)[:, _BEFORE_DROP:])}
+    found = {"monitor": _first(past_the_bar(days, right, rows)[:, _BEFORE_DROP:])}
     weeks = _weekly(right, rows)[:, _BEFORE_DROP // _WEEK :]
     for count in (10, 52):
         reference = _weekly(*days.draw(np.full(count * _WEEK, days.limit), repeats, rng))
@@ -105,7 +108,7 @@ def results(scale: float = 1.0) -> Iterator[Measured]:
             yield Measured(scenario, method, "found in a year", float(np.isfinite(found).mean()), repeats)
 
 
-def _over(days: Days, right: Array, rows: Array) -> Array:
+def past_the_bar(days: Days, right: Array, rows: Array) -> Array:
     """Mark the days on which the evidence is past the bar."""
     detector = Detector(days.limit, _YEAR + 1, _LEVEL)
     factors = detector.factors(right / np.maximum(rows, 1), rows)

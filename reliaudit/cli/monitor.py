@@ -1,8 +1,9 @@
 """``reliaudit monitor``: alarms after launch."""
 
+import contextlib
 import dataclasses
 import tempfile
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from types import SimpleNamespace
 from typing import TYPE_CHECKING, Annotated, Any
@@ -17,6 +18,7 @@ from reliaudit.errors import InputError, RowError
 if TYPE_CHECKING:
     from reliaudit.io import Reading, ReadOptions
     from reliaudit.monitoring.stream import Stream, Tasks
+    from reliaudit.plugins import Registry
     from reliaudit.settings import MonitorSettings
 
 
@@ -53,7 +55,8 @@ def monitor(
     reference: Annotated[Path | None, _flag("FILE", "Outputs from where the model is known to work.")] = None,
     metric: Annotated[list[str] | None, _flag("NAME", "Another figure to draw. Repeatable.")] = None,
     protocol: Annotated[
-        Path | None, _flag("FILE", "Take require, monitor and analysis from a protocol. Flags come first.")
+        Path | None,
+        _flag("FILE", "Take require, monitor, policy and analysis from a protocol. Flags come first."),
     ] = None,
     out: Annotated[Path, typer.Option(metavar="FOLDER", help="Keeps the rows for the next run.")] = Path(
         "monitor"
@@ -67,63 +70,117 @@ def monitor(
     from reliaudit import io
     from reliaudit.monitoring import folder
     from reliaudit.monitoring.following import follow
+    from reliaudit.monitoring.requirements import sound_requirements
     from reliaudit.plugins import Registry
     from reliaudit.policy import MultilabelPolicy
     from reliaudit.settings import MonitorSettings, validated
 
-    stated, sections = answering.section(), _sections(protocol)
+    registry, stated = Registry(), answering.section()
+    sections = _sections(protocol, registry)
+    policy = policy or sections.get("saved")
     if policy is not None and stated:
         raise InputError(
             f"A saved policy has its own rule, so --{next(iter(stated))} cannot go with --policy."
         )
+    stated = sections.get("policy", {}) | stated
     given = {name: value for name, value in dataclasses.asdict(timing).items() if value is not None}
-    settings = validated(MonitorSettings, {**(sections.get("monitor") or {}), **given}, "monitor")
-    analysis = {**(sections.get("analysis") or {}), **({"metrics": metric} if metric else {})}
+    settings = validated(MonitorSettings, sections.get("monitor", {}) | given, "monitor")
+    if files and settings.time is None:
+        raise InputError("Name the column that says when each prediction was made, with --time.")
     fitted = None if policy is None else load_policy(policy)
-    several = columns.multilabel or isinstance(fitted, MultilabelPolicy)
-    plain = dataclasses.replace(columns, labels_file=None, multilabel=several)
+    several = columns.multilabel or sections.get("multilabel", False) or isinstance(fitted, MultilabelPolicy)
     with folder.opened(out) as stream:
+        plain = dataclasses.replace(columns, labels_file=None, multilabel=several or stream.multilabel)
+        requirements = sound_requirements(
+            require or sections.get("require", ()), registry, multilabel=plain.multilabel
+        )
         how: dict[str, Any] = {"merge": stated.get("merge")} if fitted is None else expected_by(fitted)
         how |= {"multilabel_ok": True} | ({"like": _like(stream)} if len(stream) else {})
-        if files and settings.time is None:
-            raise InputError("Name the column that says when each prediction was made, with --time.")
-        # Where the labels come apart, --label names a column that the predictions may lack.
-        late = [] if not columns.labels_file else columns.labels_file
-        readings = []
-        for position, path in enumerate(files or ()):
-            options = plain.options(position)
-            if late and "like" not in how:
-                how["like"] = io.read(path, options.model_copy(update={"label": ()}), scores_only=True, **how)
-                how["like"] = tuple(how["like"].by_label) or how["like"].predictions
-            readings.append(reading := io.read(path, options, keep=[str(settings.time)], **how))
-            how.setdefault("like", tuple(reading.by_label) or reading.predictions)
-            if not position or any(line.startswith("Note:") for line in reading.lines):
-                show_reading(path, reading)
-        _add(stream, files or (), readings, settings)
-        for name in late if len(stream) else ():
-            _add_labels(stream, Path(name), plain.options())
+        needed = [name for each in requirements for name, _ in each.slice if name.casefold() != "domain"]
+        late = [Path(name) for name in columns.labels_file or ()]
+        readings = _read(files or (), plain, how, str(settings.time), needed, stream, late=bool(late))
+        _add(stream, list(readings), settings)
+        for path in late if len(stream) else ():
+            with _unless_empty():
+                _add_labels(stream, path, plain.options())
         baseline = None
-        if reference is not None:
-            baseline = _tasks(io.read(reference, plain.options(), **how))
+        if reference is not None and len(stream):
+            baseline = _tasks(io.read(reference, plain.options(), **how | {"like": _like(stream)}))
         outcome = follow(
             stream,
             settings,
-            require or sections.get("require") or (),
+            requirements,
             baseline,
             out,
             policy=fitted or stated or None,
-            analysis=analysis,
-            registry=Registry(),
+            analysis=sections.get("analysis", {}) | ({"metrics": metric} if metric else {}),
+            registry=registry,
         )
     typer.echo(outcome.summary())
     typer.echo(printable(f"Report: {out / 'report.html'}"))
     raise typer.Exit(int(outcome.needs_attention))
 
 
-def _sections(protocol: Path | None) -> dict[str, Any]:
-    from reliaudit.protocol import document
+def _sections(path: Path | None, registry: "Registry") -> dict[str, Any]:
+    """Give what a protocol states, with the path of any policy that it validates under "saved"."""
+    if path is None:
+        return {}
+    from reliaudit.protocol import load_protocol
 
-    return {} if protocol is None else dict(document.read(protocol))
+    protocol = load_protocol(path, registry=registry)
+    saved = protocol.validation and protocol.validation.policy
+    sections = {
+        name: {key: value for key, value in section if key in section.model_fields_set}
+        for name in ("monitor", "policy", "analysis")
+        if (section := getattr(protocol, name)) is not None
+    }
+    plain = {"require": protocol.require, "multilabel": protocol.multilabel}
+    return sections | plain | {"saved": path.parent / saved if saved else None}
+
+
+@contextlib.contextmanager
+def _unless_empty() -> Iterator[None]:
+    """A scheduled export may have no rows, as on a holiday."""
+    from reliaudit.io.sheet import NoRows
+
+    try:
+        yield
+    except NoRows as error:
+        typer.echo(printable(str(error)), err=True)
+
+
+def _read(
+    paths: Sequence[Path],
+    columns: Columns,
+    how: dict[str, Any],
+    time: str,
+    needed: Sequence[str],
+    stream: "Stream",
+    *,
+    late: bool,
+) -> Iterator[tuple[Path, "Reading"]]:
+    """Read each file like the ones before it, and say how wherever that changes."""
+    from reliaudit import io
+
+    # Asked for by name, as a column with one value, such as the site of one site's file, is else left out.
+    attributes, told = [*stream.attributes, *needed], None
+    for position, path in enumerate(paths):
+        options = columns.options(position)
+        by = {name.casefold(): name for name in reversed([*attributes, *options.by])}
+        options = options.model_copy(update={"by": tuple(by.values())[::-1]})
+        with _unless_empty():
+            if late and "like" not in how:  # then --label names a column that the predictions may lack
+                first = io.read(path, options.model_copy(update={"label": ()}), scores_only=True, **how)
+                how = how | {"like": tuple(first.by_label) or first.predictions}
+            reading = io.read(path, options, keep=[time], **how)
+            how = {"like": tuple(reading.by_label) or reading.predictions} | how
+            found = [name.casefold() for name in reading.predictions.attributes]
+            for name in (name for name in needed if name.casefold() not in found):
+                raise InputError(f"{path} has no column {name!r}, which a requirement is about.")
+            if reading.lines[1:] != told:
+                show_reading(path, reading)
+            attributes, told = [*attributes, *reading.predictions.attributes], reading.lines[1:]
+            yield path, reading
 
 
 def _tasks(reading: "Reading") -> "Tasks":
@@ -132,21 +189,19 @@ def _tasks(reading: "Reading") -> "Tasks":
 
 def _like(stream: "Stream") -> Any:
     facts = stream.facts
-    classes = facts.classes if facts.tasks == [""] else facts.tasks
+    classes = facts.tasks if stream.multilabel else facts.classes
     return SimpleNamespace(classes=tuple(classes), kind=facts.kind, ranks_only=facts.ranks_only)
 
 
-def _add(
-    stream: "Stream", paths: Sequence[Path], readings: Sequence["Reading"], settings: "MonitorSettings"
-) -> None:
+def _add(stream: "Stream", readings: Sequence[tuple[Path, "Reading"]], settings: "MonitorSettings") -> None:
     from reliaudit.monitoring.times import as_times, date_order
 
-    texts = [reading.kept[str(settings.time)] for reading in readings]
+    texts = [reading.kept[str(settings.time)] for _, reading in readings]
     if not settings.time_format:  # one file's dates may settle another's
         stream.facts.date_order = date_order(
             (text for column in texts for text in column), stream.facts.date_order
         )
-    for path, reading, column in zip(paths, readings, texts, strict=True):
+    for (path, reading), column in zip(readings, texts, strict=True):
         try:
             repeated = stream.add(
                 _tasks(reading), as_times(column, settings.time_format, stream.facts.date_order)

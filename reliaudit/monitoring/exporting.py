@@ -1,7 +1,9 @@
 """Writing rows as a predictions file, and the command that repairs the model on them."""
 
+import inspect
+import json
 import shlex
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -14,9 +16,10 @@ from reliaudit.data.predictions import Predictions
 from reliaudit.decision.claims import Claim
 from reliaudit.decision.requirements import spelled
 from reliaudit.io import write_csv
+from reliaudit.plugins.state import Named
 from reliaudit.policy import AsShipped, Policy
-from reliaudit.rules import OperatingPoint, Threshold
-from reliaudit.selective import CertifiedGate
+from reliaudit.rules import BUILTINS, OperatingPoint, Threshold
+from reliaudit.settings import PolicySettings
 from reliaudit.storage import atomic_path
 
 
@@ -34,16 +37,29 @@ def score_columns(rows: Predictions, label: str = "") -> tuple[dict[str, Any], d
     return columns | {f"{prefix}_{name}": rows.scores[:, at] for at, name in enumerate(rows.classes)}, options
 
 
-def repair_command(
-    folder: Path, before: Predictions, since: Predictions, model: Policy | AsShipped, claims: Sequence[Claim]
+def repair_advice(
+    folder: Path | None,
+    before: Predictions,
+    since: Predictions,
+    model: Policy | AsShipped,
+    claims: Sequence[Claim],
 ) -> str:
     """Write the rows from before a breach and since, and give the command that repairs it from them."""
+    if not since.known.any():
+        return "To repair it, first label a random sample of the cases since then."
+    if not before.known.any():
+        return (
+            "To repair it, give labelled cases from where the model worked, with --reference, and run again."
+        )
+    if folder is None:
+        return "To repair it: run audit(before, {'since': since}, require=..., repair={})."
     _write(before, folder / "before.parquet")
     options = _write(since, folder / "since.parquet")
     words = ["reliaudit", "repair", str(folder / "before.parquet"), "--target", str(folder / "since.parquet")]
     flags = [*options.items(), *_model_flags(model, folder)]
     flags += (("require", text) for text in dict.fromkeys(map(_requirement, claims)))
-    return shlex.join([*words, *(word for name, value in flags for word in (f"--{name}", value))])
+    words += (word for name, value in flags for word in (f"--{name}", value))
+    return f"To repair it:\n  {shlex.join(words)}"
 
 
 def _write(rows: Predictions, path: Path) -> dict[str, str]:
@@ -67,13 +83,31 @@ def _model_flags(model: Policy | AsShipped, folder: Path) -> list[tuple[str, str
         flags += [("threshold", f"{name}={value!r}") for name, value in rule.thresholds_.items()]
     elif isinstance(rule, OperatingPoint):
         flags += [("operate", f"{name}[class={rule.class_}]>={aim!r}") for name, aim in rule.aims.items()]
+    elif model.rule and model.rule.name not in BUILTINS:
+        flags.append(("set", f"policy.rule={_choice(model.rule)}"))
     if shipped.costs is not None:
         table = pd.DataFrame(np.asarray(shipped.costs), list(shipped.classes), list(shipped.classes))
         write_csv(table.reset_index(names="true class"), folder / "costs.csv")
         flags.append(("costs", str(folder / "costs.csv")))
-    if isinstance(model, Policy) and isinstance(gate := model.gate.component, CertifiedGate):
-        flags.append(("certify", repr(gate.max_error)))
-    return flags
+    return [*flags, *_policy_flags(model)] if isinstance(model, Policy) else flags
+
+
+def _policy_flags(policy: Policy) -> Iterator[tuple[str, str]]:
+    """Keep what the policy promises: its sets' coverage, its gate and its triage."""
+    alpha = PolicySettings().alpha
+    if policy.conformal and policy.conformal.settings.get("alpha", alpha) != alpha:
+        yield "alpha", repr(policy.conformal.settings["alpha"])
+    if (gate := _choice(policy.gate)) not in ('{"name": "quantile"}', '{"name": "closed"}'):
+        yield "gate", gate
+    if policy.triage:
+        yield "set", f"policy.triage={json.dumps(dict(policy.triage))}"
+
+
+def _choice(part: Named) -> str:
+    """Spell a component as a flag takes it, with the settings that are not its defaults."""
+    defaults = {name: own.default for name, own in inspect.signature(type(part.component)).parameters.items()}
+    changed = {name: value for name, value in part.settings.items() if value != defaults.get(name)}
+    return json.dumps({"name": part.name, **changed})
 
 
 def _requirement(claim: Claim) -> str:

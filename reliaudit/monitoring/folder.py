@@ -60,7 +60,7 @@ def publish(outcome: Monitoring, folder: Path) -> Monitoring:
 
 
 def _needs_attention(outcome: Monitoring, earlier: dict[str, Any]) -> bool:
-    if any(timeline.status in ("alarm", "biased labels") for timeline in outcome.requirements):
+    if any(timeline.status in ("alarm", "cannot tell") for timeline in outcome.requirements):
         return True
     told = [alarm for alarm in earlier["alarms"] if alarm["recovered"]]
     news = [

@@ -1,8 +1,8 @@
 """The whole monitor, from time-stamped predictions to alarms."""
 
-import dataclasses
 import os
-from collections.abc import Iterable, Mapping, Sequence
+import warnings
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -14,17 +14,16 @@ from reliaudit.arrays import Array
 from reliaudit.data.labels import as_names
 from reliaudit.data.labelsets import by_label
 from reliaudit.data.predictions import Predictions
-from reliaudit.decision.claims import Claim, about_label, claims_of
-from reliaudit.decision.requirements import parse_requirements
-from reliaudit.errors import InputError, unknown_name
-from reliaudit.evaluation.catalogue import Catalogue
+from reliaudit.decision.claims import about_label, claims_of
+from reliaudit.decision.requirements import Requirement
+from reliaudit.errors import InputError, listing, unknown_name
 from reliaudit.evaluation.frame import Frame
 from reliaudit.monitoring import folder, signals
-from reliaudit.monitoring.exporting import repair_command
+from reliaudit.monitoring.exporting import repair_advice
 from reliaudit.monitoring.figures import shown
 from reliaudit.monitoring.outcome import Monitoring
 from reliaudit.monitoring.periods import Clock
-from reliaudit.monitoring.requirements import refuse_unsound, timelines
+from reliaudit.monitoring.requirements import sound_requirements, timelines
 from reliaudit.monitoring.stream import Stream, Tasks
 from reliaudit.monitoring.studies import models_of, refuse_another_model, studies_of
 from reliaudit.monitoring.times import as_times, date_order, iso
@@ -33,6 +32,8 @@ from reliaudit.policy import AsShipped, Policy
 from reliaudit.settings import MonitorSettings, validated
 from reliaudit.storage import file_names
 from reliaudit.workflows.studies import checked_settings
+
+_LABELS_TO_TELL = 20
 
 
 def monitor(
@@ -93,23 +94,29 @@ def monitor(
         if predictions is not None:
             tasks = as_tasks(predictions, "predictions")
             stream.add(tasks, _times(next(iter(tasks.values())), time, settings, stream))
-        if labels is not None and len(stream) and len(labels):
-            stream.label(_late_labels(labels, stream))
-        how = {"policy": policy, "analysis": analysis, "registry": registry or Registry()}
+        late = labels is not None and len(stream) and len(labels)
+        if late and (spare := stream.label(_late_labels(labels, stream))):
+            message = f"Left out, for an id that no prediction has: {wording.counted(spare, 'label')}."
+            warnings.warn(message, stacklevel=2)
+        registry = registry or Registry()
+        requirements = sound_requirements(require, registry, multilabel=stream.multilabel)
+        baseline = None if reference is None else as_tasks(reference, "reference")
         return follow(
             stream,
             settings,
-            require,
-            None if reference is None else as_tasks(reference, "reference"),
+            requirements,
+            baseline,
             path,
-            **how,
+            policy=policy,
+            analysis=analysis,
+            registry=registry,
         )
 
 
 def follow(
     stream: Stream,
     settings: MonitorSettings,
-    require: str | Iterable[str],
+    requirements: Sequence[Requirement],
     reference: Tasks | None,
     out: Path | None,
     *,
@@ -120,10 +127,7 @@ def follow(
     """Judge all the stream's rows afresh, so that many runs give what one would. Then save everything."""
     if not len(stream):
         raise InputError("There are no predictions to follow yet.")
-    facts, catalogue = stream.facts, Catalogue(registry)
-    texts = [require] if isinstance(require, str) else list(require)
-    requirements = parse_requirements(texts, catalogue, multilabel=facts.tasks != [""])
-    refuse_unsound(requirements, catalogue)
+    facts = stream.facts
     times, tasks = stream.columns["time"], stream.tasks(np.arange(len(stream)))
     models = models_of(policy, tasks, registry)
     refuse_another_model(stream, models)
@@ -138,31 +142,30 @@ def follow(
         )
     ]
     frames = {label: study.targets[0] for label, study in studies.items()}
+    notes = [*_outside_notes(frames.values())]
+    notes += (note for model in models.values() for note in getattr(model, "caveats", ()))
     clock, first = Clock.of(times, settings), next(iter(frames.values()))
     followed, watched = list(timelines(claims, clock)), tuple(signals.timelines(frames, clock))
     if not (followed or watched):
         raise InputError("There is nothing to watch. Give a requirement, a reference or a policy.")
     if out is not None:
         stream.save(out / folder.STATE)
-    names = file_names(label or "model" for label in facts.tasks)
-    for label, name in zip(facts.tasks, names.values(), strict=True):
+    for label, name in zip(
+        facts.tasks, file_names(label or "model" for label in facts.tasks).values(), strict=True
+    ):
         own = [at for at, claim in enumerate(claims) if claim.label == label]
         if broken := [at for at in own if followed[at].status == "alarm"]:
             since = times >= min(np.datetime64(followed[at].alarms[-1].since) for at in broken)
-            before = (
-                reference[label]
-                if reference and reference[label].known.any()
-                else tasks[label].subset(~since)
-            )
-            place = out and (out / "repair" / name if label else out / "repair")
-            advice = _advice(
-                place, before, tasks[label].subset(since), models[label], [claims[at] for at in own]
+            usable = reference is not None and reference[label].known.any()
+            advice = repair_advice(
+                out and (out / "repair" / name if label else out / "repair"),
+                reference[label] if reference and usable else tasks[label].subset(~since),
+                tasks[label].subset(since),
+                models[label],
+                [claims[at] for at in own],
             )
             for at in broken:
-                *earlier, last = followed[at].alarms
-                followed[at] = dataclasses.replace(
-                    followed[at], alarms=(*earlier, dataclasses.replace(last, advice=advice))
-                )
+                followed[at] = followed[at].advising(advice)
     outcome = Monitoring(
         start=iso(times.min()),
         end=iso(times.max()),
@@ -173,11 +176,9 @@ def follow(
         requirements=tuple(followed),
         watched=watched,
         shown=tuple(shown(studies, clock)),
-        needs_attention=any(timeline.alarms or timeline.status == "biased labels" for timeline in followed),
+        needs_attention=any(timeline.alarms or timeline.status == "cannot tell" for timeline in followed),
         model=_described(models, first),
-        notes=tuple(
-            dict.fromkeys(note for model in models.values() for note in getattr(model, "caveats", ()))
-        ),
+        notes=tuple(dict.fromkeys(notes)),
         synthetic=facts.synthetic,
         settings=settings,
     )
@@ -215,7 +216,7 @@ def _times(rows: Predictions, time: Any, settings: MonitorSettings, stream: Stre
 
 def _late_labels(labels: Any, stream: Stream) -> Tasks:
     table = labels if isinstance(labels, pd.DataFrame) else pd.Series(labels, dtype=object)
-    several = stream.facts.tasks != [""]
+    several = stream.multilabel
     names = stream.facts.tasks if several else stream.facts.classes
     given = {
         "logits": np.zeros((len(table), len(names))),
@@ -226,28 +227,22 @@ def _late_labels(labels: Any, stream: Stream) -> Tasks:
     return by_label(**given) if several else {"": Predictions(**given)}
 
 
-def _advice(
-    place: Path | None,
-    before: Predictions,
-    since: Predictions,
-    model: Policy | AsShipped,
-    claims: Sequence[Claim],
-) -> str:
-    if not since.known.any():
-        return "To repair it, first label a random sample of the cases since then."
-    if not before.known.any():
-        return (
-            "To repair it, give labelled cases from where the model worked, with --reference, and run again."
-        )
-    if place is None:
-        return "To repair it: run audit(before, {'since': since}, require=..., repair={})."
-    return f"To repair it:\n  {repair_command(place, before, since, model, claims)}"
+def _outside_notes(frames: Iterable[Frame]) -> Iterator[str]:
+    """Name the labels that are none of the classes. If all are such, nothing could ever be judged."""
+    for rows in (frame.predictions for frame in frames if frame.predictions.outside.any()):
+        counts = listing(f"{label} ({count:,})" for label, count in rows.outside_labels.items())
+        if not rows.known.any() and rows.outside.sum() >= _LABELS_TO_TELL:
+            raise InputError(
+                f"None of the labels, {counts}, is one of the classes, {listing(rows.classes)}. Spell them "
+                "alike, or name the classes with --classes and start a new folder."
+            )
+        yield f"These labels are outside the classes: {counts}."
 
 
 def _described(models: Mapping[str, Policy | AsShipped], frame: Frame) -> str:
     model = next(iter(models.values()))
-    judged = "The saved policy" if isinstance(model, Policy) else "The model as it is"
+    judged = "The saved policy" if isinstance(model, Policy) else "The model, with nothing fitted,"
     if "" not in models:
-        return f"{judged} is followed, for {wording.counted(len(models), 'label')}."
+        return f"{judged} answers for {wording.counted(len(models), 'label')}."
     rule = model.describe_rule() if isinstance(model, Policy) else model.describe_rule(frame.predictions)
-    return f"{judged} is followed, which answers {rule}."
+    return f"{judged} answers {rule}."

@@ -12,11 +12,13 @@ from reliaudit.data.labels import UNLABELLED
 from reliaudit.decision.claims import Claim
 from reliaudit.decision.labelling import LabellingBias, labelling_bias
 from reliaudit.evaluation.frame import Frame
-from reliaudit.monitoring.periods import RECENT, Clock
+from reliaudit.monitoring.periods import Clock
+from reliaudit.monitoring.times import DAYS
 from reliaudit.selective.base import DEFER
 
 # The test is repeated at every run, so it is strict.
 _LEVEL = 0.0002
+_LONGEST_LAG = 28  # days
 
 
 class Doubt(NamedTuple):
@@ -53,7 +55,7 @@ def doubt(frame: Frame, clock: Clock) -> Doubt | None:
     with_labels = np.unique(periods[labelled])
 
     def bias_before(end: int) -> LabellingBias | None:
-        starts = dict.fromkeys(max(end - length, 0) for length in (end, RECENT, 7))
+        starts = dict.fromkeys(max(end - length, 0) for length in (end, clock.recent, 7))
         tests = (_bias(frame, periods, np.isin(periods, with_labels[start:end])) for start in starts)
         return next(filter(None, tests), None)
 
@@ -67,7 +69,11 @@ def doubt(frame: Frame, clock: Clock) -> Doubt | None:
         f"{wording.percent(bias.labelled.value)} of the labelled cases {bias.trait}, against "
         f"{wording.percent(bias.unlabelled.value)} of the unlabelled ones"
     )
-    return Doubt(with_labels[start], reason, lasting=start == 0 or length > RECENT)
+    return Doubt(
+        with_labels[start],
+        reason,
+        lasting=start == 0 or length > max(7, _LONGEST_LAG / DAYS[clock.settings.period]),
+    )
 
 
 def _bias(frame: Frame, periods: Array, within: Array) -> LabellingBias | None:

@@ -9,7 +9,7 @@ from reliaudit import wording
 from reliaudit.settings import MonitorSettings
 
 FORMAT, FORMAT_VERSION = "reliaudit-monitor", 1
-Status = Literal["alarm", "recovered", "quiet", "biased labels", "too early", "signal", "shown"]
+Status = Literal["alarm", "recovered", "quiet", "cannot tell", "too early", "signal", "shown"]
 
 
 class Point(NamedTuple):
@@ -71,6 +71,11 @@ class Timeline:
     points: tuple[Point, ...] = ()
     alarms: tuple[Alarm, ...] = ()
 
+    def advising(self, advice: str) -> "Timeline":
+        """Add what to do to its last alarm."""
+        *earlier, last = self.alarms
+        return dataclasses.replace(self, alarms=(*earlier, dataclasses.replace(last, advice=advice)))
+
 
 @dataclass(frozen=True, kw_only=True, repr=False)
 class Monitoring:
@@ -83,7 +88,8 @@ class Monitoring:
     signals : tuple of Alarm
         Changes that were seen without labels. They call for labels, and break no requirement.
     needs_attention : bool
-        Whether the command exits with 1: an alarm is in force or its recovery is news, or labels are biased.
+        Whether the command exits with 1: an alarm is in force or its recovery is news, or a requirement
+        cannot be judged, as when its labels are biased.
     requirements, watched, shown : tuple of Timeline
         Of the requirements, the shares behind the signals, and the figures that are only drawn.
 
@@ -120,7 +126,7 @@ class Monitoring:
         statuses = {timeline.status for timeline in self.requirements}
         ranked = {
             "alarm": "ALARM",
-            "biased labels": "CANNOT TELL",
+            "cannot tell": "CANNOT TELL",
             "recovered": "RECOVERED",
             "quiet": "NO ALARM",
         }
@@ -138,10 +144,10 @@ class Monitoring:
         """What an alarm is worth, and what that assumes."""
         settings = self.settings
         return (
-            f"While the requirements hold, the chance of any false alarm in {settings.horizon:g} days is at "
-            f"most {100 * settings.false_alarm:g}%. That assumes that one {settings.period}'s luck does not "
-            "carry into the next, and that mistakes are not labelled first. No alarm is not a PASS: a small "
-            "or recent drop may not show yet."
+            f"While the requirements hold, in busy and quiet {settings.period}s alike, the chance of any "
+            f"false alarm in {settings.horizon:g} days is at most {100 * settings.false_alarm:g}%. That "
+            f"assumes that one {settings.period}'s luck does not carry into the next, and that mistakes are "
+            "not labelled first. No alarm is not a PASS: a small or recent drop may not show yet."
         )
 
     def summary(self) -> str:

@@ -14,7 +14,7 @@ from reliaudit.version import __version__
 
 _MOST_PICTURES = 24
 _LINE, _ALARM, _RECOVERY = (style.colour for style in STYLES[:3])
-_TONES = {"alarm": "fail", "biased labels": "inconclusive", "signal": "inconclusive", "recovered": "pass"}
+_TONES = {"alarm": "fail", "cannot tell": "inconclusive", "signal": "inconclusive", "recovered": "pass"}
 
 
 def page(outcome: Monitoring) -> str:

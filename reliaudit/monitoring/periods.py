@@ -17,8 +17,7 @@ from reliaudit.settings import MonitorSettings
 
 TIME = "(time)"
 """The attribute that carries each row's time, in microseconds, through merging, slicing and aggregating."""
-RECENT = 28
-"""The periods that "now" covers."""
+_RECENT = {"hour": 72, "day": 28, "week": 6, "month": 3}
 
 
 def times_of(frame: Frame) -> Array:
@@ -38,6 +37,15 @@ class Clock:
         starts = np.unique(period_starts(times, settings.period))
         step = next((step for step in (1, 7, 14, 28) if len(starts) <= (21 if step == 1 else 60 * step)), 0)
         return cls(settings, starts[:: step or math.ceil(len(starts) / 60)])
+
+    @property
+    def recent(self) -> int:
+        """The number of periods that "now" covers."""
+        return _RECENT[self.settings.period]
+
+    def is_long_after(self, time: np.datetime64, times: Array) -> bool:
+        """Say whether ``times`` go on for more periods after ``time`` than "now" covers."""
+        return len(np.unique(period_starts(times[times > time], self.settings.period))) > self.recent
 
     def periods(self, frame: Frame) -> Array:
         """Give the start of each row's period."""
@@ -70,6 +78,8 @@ class Course:
     counts: Array
     returning: int
     """The rows left out because their group had counted in an earlier period."""
+    only_returning: bool
+    """Whether all the recent rows were, so that nothing is being followed."""
 
     @classmethod
     def of(
@@ -97,6 +107,7 @@ class Course:
             times[kept][starts + counts - 1],
             counts,
             len(times) - len(kept),
+            bool(len(kept)) and clock.is_long_after(times[kept][-1], times),
         )
 
     def __len__(self) -> int:
@@ -126,6 +137,9 @@ class Course:
         start, end = iso(self.firsts[periods][0]), iso(self.lasts[periods][-1])
         return Point(start, end, value, low, high, int(self.counts[periods].sum()))
 
+    def lately(self) -> Point:
+        return self.point(slice(-self.clock.recent, None))
+
     def points(self) -> tuple[Point, ...]:
         return tuple(map(self.point, self.clock.stretches(self.firsts)))
 
@@ -133,7 +147,7 @@ class Course:
         """Give an alarm, as yet without words, and its figure: lately, or while it lasted if it is over."""
         over = episode.recovery is not None
         figure = self.point(
-            slice(episode.onset if over else max(episode.onset, len(self) - RECENT), episode.back)
+            slice(episode.onset if over else max(episode.onset, len(self) - self.clock.recent), episode.back)
         )
         alarm = Alarm(
             requirement=name,

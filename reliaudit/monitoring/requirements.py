@@ -1,7 +1,7 @@
 """Following each requirement through time."""
 
 import dataclasses
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -10,19 +10,24 @@ from reliaudit import wording
 from reliaudit.arrays import Array
 from reliaudit.data.labels import UNLABELLED
 from reliaudit.decision.claims import Claim
-from reliaudit.decision.requirements import Requirement, faulty
+from reliaudit.decision.requirements import Requirement, faulty, parse_requirements
 from reliaudit.errors import InputError, NotAvailable
 from reliaudit.evaluation.catalogue import Catalogue
 from reliaudit.evaluation.frame import Frame
 from reliaudit.monitoring import labelling
 from reliaudit.monitoring.detector import Episode
 from reliaudit.monitoring.outcome import Alarm, Status, Timeline
-from reliaudit.monitoring.periods import RECENT, Clock, Course, times_of
+from reliaudit.monitoring.periods import Clock, Course, times_of
+from reliaudit.plugins.registry import Registry
 from reliaudit.table import Key
 
 
-def refuse_unsound(requirements: Sequence[Requirement], catalogue: Catalogue) -> None:
-    """Refuse a requirement on a figure that is no mean of bounded values, which is what the bets need."""
+def sound_requirements(
+    texts: str | Iterable[str], registry: Registry, *, multilabel: bool
+) -> Sequence[Requirement]:
+    """Read requirements, refusing any on a figure that is no mean of bounded values, as the bets need."""
+    catalogue = Catalogue(registry)
+    requirements = parse_requirements(texts, catalogue, multilabel=multilabel)
     for requirement in requirements:
         metric = catalogue[requirement.metric]
         if metric.rate is None and metric.row_values is None:
@@ -32,6 +37,7 @@ def refuse_unsound(requirements: Sequence[Requirement], catalogue: Catalogue) ->
                 "period without a requirement, and so is any other figure given with --metric."
             )
             raise faulty(requirement.text, InputError(error))
+    return requirements
 
 
 def timelines(claims: Sequence[Claim], clock: Clock) -> Iterator[Timeline]:
@@ -63,8 +69,8 @@ def _timeline(claim: Claim, clock: Clock, share: float, doubts: dict[Any, Any]) 
     status: Status = "recovered" if alarms else "quiet" if len(course) >= fewest else "too early"
     if alarms and alarms[-1].recovered is None:
         status = "alarm"
-    elif doubt and doubt.lasting:
-        status = "biased labels"
+    elif (doubt and doubt.lasting) or course.only_returning:
+        status = "cannot tell"
     words = [] if alarms else [_demand(claim)]
     words += _lately(claim, course) if len(course) and status != "alarm" else []
     if status == "too early":
@@ -121,7 +127,7 @@ def _demand(claim: Claim) -> str:
 
 
 def _lately(claim: Claim, course: Course) -> Iterator[str]:
-    now, requirement, day = course.point(slice(-RECENT, None)), claim.requirement, course.clock.day
+    now, requirement, day = course.lately(), claim.requirement, course.clock.day
     yield f"From {day(now.start)} to {day(now.end)} it is {now.words(claim.metric.unit)}."
     if now.high < requirement.limit if requirement.at_least else now.low > requirement.limit:
         yield "That is past the limit, though not yet for long enough to raise an alarm."
@@ -134,17 +140,20 @@ def _left_out(
     if doubt and doubt.lasting:
         yield (
             f"From {clock.day(doubt.start)} it cannot be judged, as the labels are no random sample: "
-            f"{doubt.reason}. Label the other cases too, or give each label its weight with --weight."
+            f"{doubt.reason}. Label the other cases too, or give each label its "
+            f"{'weight with --weight' if frame.predictions.weights is None else 'right weight'}."
         )
     elif doubt:
         yield f"From {clock.day(doubt.start)} it waits for more labels: so far {doubt.reason}."
-    elif len(course) and len(np.unique(clock.periods(frame)[times_of(frame) > course.lasts[-1]])) > RECENT:
+    elif len(course) and clock.is_long_after(course.lasts[-1], times_of(frame)):
         yield f"No case after {clock.day(course.lasts[-1])} counts toward it yet, so nothing is known since."
     if course.returning:
         yield (
             f"A group counts only in its first {clock.settings.period}, which leaves out "
             f"{course.returning:,} of {course.returning + course.counts.sum():,} rows."
         )
+    if course.only_returning:
+        yield "No new group has come since. If the groups are sites, or a fixed panel, do not give them."
     outside = int(frame.predictions.outside.sum())
     if outside and claim.metric.needs_labels and not (key.options or _of_true_class(claim)):
         yield f"It leaves out {wording.counted(outside, 'case')} outside the classes."

@@ -10,7 +10,7 @@ from reliaudit import wording
 from reliaudit.arrays import Array
 from reliaudit.evaluation.frame import Frame
 from reliaudit.monitoring.outcome import Timeline
-from reliaudit.monitoring.periods import RECENT, Clock, Course
+from reliaudit.monitoring.periods import Clock, Course
 from reliaudit.policy import Policy
 from reliaudit.selective import QuantileGate
 from reliaudit.selective.base import ACCEPT, DEFER
@@ -57,7 +57,7 @@ def timelines(frames: Mapping[str, Frame], clock: Clock) -> Iterator[Timeline]:
                 signals.append(
                     dataclasses.replace(signal, text=text, advice="" if signal.recovered else _ADVICE)
                 )
-        now = course.point(slice(-RECENT, None))
+        now = course.lately()
         yield Timeline(
             name=share.title,
             title=share.title,
@@ -84,9 +84,11 @@ def _gate_shares(frame: Frame, clock: Clock) -> Iterator[_Share]:
             yield _Share(title, frame, hits, usual, "where the gate was fitted")
         else:
             course = Course.of(clock, frame, hits.astype(np.float64), np.ones(len(frame), dtype=bool), (0, 1))
-            if len(course) > RECENT:
-                usual = course.series.pooled(slice(RECENT), 0.001)
-                yield _Share(title, frame, hits, usual, f"in the first {RECENT} {clock.settings.period}s")
+            if len(course) > clock.recent:
+                usual = course.series.pooled(slice(clock.recent), 0.001)
+                yield _Share(
+                    title, frame, hits, usual, f"in the first {clock.recent} {clock.settings.period}s"
+                )
 
 
 def _output_shares(frame: Frame) -> Iterator[_Share]:

@@ -26,6 +26,8 @@ _ATTRIBUTE = "attribute:"
 _NAMES = ("ids", "groups", "domains")
 # Fewer rows of two files could be alike by chance.
 _ROWS_TO_TELL_A_REPEAT = 10
+# A spreadsheet may have rounded a score to two decimals.
+_ROUNDING = 0.006
 
 
 @dataclass
@@ -52,6 +54,14 @@ class Stream:
     def __len__(self) -> int:
         return len(self.columns.get("time", ()))
 
+    @property
+    def multilabel(self) -> bool:
+        return any(self.facts.tasks)
+
+    @property
+    def attributes(self) -> list[str]:
+        return [name.removeprefix(_ATTRIBUTE) for name in self.columns if name.startswith(_ATTRIBUTE)]
+
     def add(self, tasks: Tasks, times: Array) -> int:
         """Take in a file's rows, and count those that were here already. Their newer labels are kept."""
         if not len(times):
@@ -63,6 +73,7 @@ class Stream:
             return 0
         count, joined = len(self), _joined(self.columns, new)
         earlier, again = _repeats(joined, count)
+        _refuse_other_scores(joined, earlier, again)
         for name, column in joined.items():
             if name.startswith("labels:") or name == "weights":
                 lacking = np.isnan(column[again]) if name == "weights" else column[again] == ""
@@ -96,7 +107,7 @@ class Stream:
         """Give some rows as predictions. Ids, which may recur at other times, come only if asked for."""
         own, facts = {name: column[rows] for name, column in self.columns.items()}, self.facts
         shared = {name: own.get(name) for name in (*_NAMES[not ids :], "features")}
-        shared["attributes"] = {n.removeprefix(_ATTRIBUTE): own[n] for n in own if n.startswith(_ATTRIBUTE)}
+        shared["attributes"] = {name: own[_ATTRIBUTE + name] for name in self.attributes}
         tasks = {}
         for task in facts.tasks:
             given: dict[str, Any] = {
@@ -213,6 +224,17 @@ def _repeats(columns: dict[str, Array], count: int) -> tuple[Array, Array]:
             pairs.append((earlier, again))
             new = np.setdiff1d(new, again)
     return np.concatenate([earlier for earlier, _ in pairs]), np.concatenate([again for _, again in pairs])
+
+
+def _refuse_other_scores(columns: dict[str, Array], earlier: Array, again: Array) -> None:
+    """Two sites that each number their rows from 1 would else overwrite each other's."""
+    for scores in (column for name, column in columns.items() if name.startswith("scores:")):
+        differ = np.nonzero(~np.isclose(scores[earlier], scores[again], rtol=_ROUNDING, atol=_ROUNDING))[0]
+        if len(differ) and "ids" in columns:
+            raise InputError(
+                f"The id {columns['ids'][again[differ[0]]]!r} came before with the same time, but with other "
+                "scores. Give each prediction an id of its own or, for new scores, a new folder."
+            )
 
 
 def _same_export(old: Array, new: Array, keys: Array, days: Array) -> tuple[Array, Array]:
