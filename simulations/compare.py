@@ -12,7 +12,7 @@ from simulations.population import BUILT_INS
 from simulations.worlds import SCENARIOS, World
 
 REPEATS = 200
-RESAMPLES = 400
+RESAMPLES = 200
 _NOISE = 0.6
 _SKILL_GAINED = 0.3
 
