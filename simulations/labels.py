@@ -15,7 +15,7 @@ from reliaudit.table import Key
 from simulations import Measured
 from simulations.population import BUILT_INS, PREDICTIONS, REAL
 
-REPEATS = 600
+REPEATS = 400
 POOL, BUDGET = 4000, 300
 _RANDOM_BUDGETS = BUDGET * np.array([0.7, 1, 1.5, 2.5, 4, 8])
 

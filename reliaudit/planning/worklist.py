@@ -17,7 +17,9 @@ from reliaudit.planning.studies import study_for
 from reliaudit.plugins.registry import Registry
 
 EVEN_SHARE = 1 / 3
-"""The share of the budget that is spread evenly. No group's chance falls below that share of a random draw's."""
+"""The share of the budget that is spread evenly, so that no group's chance is tiny."""
+
+_GOLDEN_STEP = (5**0.5 - 1) / 2
 
 
 def select(
@@ -35,6 +37,7 @@ def select(
     Each group's chance follows how much its label could move the required figures, and its weight is one over
     that chance. With those weights every figure is right for all the cases, however wrong the model's
     probabilities are. Those decide only how much is gained. Any labels in ``predictions`` play no part.
+    With all else the same, a larger budget keeps every group that a smaller one chose, under new weights.
 
     Parameters
     ----------
@@ -87,21 +90,20 @@ def _spreads(claims: Sequence[Claim]) -> Array:
 
 
 def _drawn(spreads: Array, budget: int, rng: np.random.Generator) -> tuple[Array, Array]:
-    """Draw exactly ``budget`` groups, or all. Gives them, and every group's chance of being drawn."""
+    """Draw exactly ``budget`` groups, or all. Gives them, and every group's chance of being drawn.
+
+    Each group gets a uniform number, and those whose number is least for their share are taken (priority
+    sampling). So a larger budget keeps all that a smaller one chose.
+    """
     count = len(spreads)
     if budget >= count:
         return np.arange(count), np.ones(count)
     shares = EVEN_SHARE + (1 - EVEN_SHARE) * (spreads / spreads.mean() if spreads.any() else np.ones(count))
-    certain = np.zeros(count, dtype=bool)
-    while True:
-        chances = np.where(certain, 1, shares * (budget - certain.sum()) / shares[~certain].sum())
-        if chances.max() <= 1:
-            break
-        certain |= chances >= 1
-    # Equal steps along the groups in the order of their chances make strata of them all.
-    order = np.lexsort((rng.random(count), chances))
-    steps = np.arange(budget) + rng.random()
-    return order[chances[order].cumsum()[:-1].searchsorted(steps, "right")], chances
+    places = np.lexsort((rng.random(count), shares)).argsort()
+    # Golden steps spread the numbers evenly among groups of like shares, as strata would.
+    priorities = (rng.random() + places * _GOLDEN_STEP) % 1 / shares
+    order = priorities.argsort()
+    return order[:budget], np.minimum(shares * priorities[order[budget - 1 : budget + 1]].mean(), 1)
 
 
 def _by_group(spreads: Array, units: Array) -> Array:
