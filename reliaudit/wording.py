@@ -86,14 +86,6 @@ def interval(estimate: "Estimate") -> str:
     return f"{points(estimate.value)} (95% interval {100 * estimate.low:z.1f} to {100 * estimate.high:z.1f})"
 
 
-def rate(estimate: "Estimate") -> str:
-    """Give a share with its interval and counts."""
-    return (
-        f"{percent(estimate.value)} (95% interval {percent(estimate.low)} to {percent(estimate.high)}; "
-        f"{size(estimate)})"
-    )
-
-
 def size(estimate: "Estimate") -> str:
     rows = counted(estimate.n, "row")
     return rows if estimate.groups in (0, estimate.n) else f"{rows} in {counted(estimate.groups, 'group')}"

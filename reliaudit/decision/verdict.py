@@ -10,7 +10,7 @@ from reliaudit import wording
 from reliaudit.data.labels import UNLABELLED
 from reliaudit.decision import reasons
 from reliaudit.decision.claims import Claim
-from reliaudit.decision.conclusions import Check, Status
+from reliaudit.decision.conclusions import Check, Status, finite
 from reliaudit.decision.figures import LEVEL, Measured, basis_of, figures_of, measured
 from reliaudit.decision.vocabulary import Vocabulary
 from reliaudit.evaluation.frame import Frame
@@ -68,9 +68,9 @@ def _check(claim: Claim, tested: Sequence[tuple[Measured, float]], other_stage: 
         dataset=claim.where,
         status=status,
         limit=claim.requirement.limit,
-        value=_finite(estimate.value),
-        low=_finite(low),
-        high=_finite(high),
+        value=finite(estimate.value),
+        low=finite(low),
+        high=finite(high),
         n=estimate.n,
         groups=estimate.groups,
         more_groups=more,
@@ -89,7 +89,7 @@ def _check(claim: Claim, tested: Sequence[tuple[Measured, float]], other_stage: 
         class_=claim.label or claim.key.class_,
         stage=claim.stage,
         other_status=other_status,
-        other_value=None if other is None else _finite(other.estimate.value),
+        other_value=None if other is None else finite(other.estimate.value),
         left_out=basis.left_out,
         section=_section(claim),
     )
@@ -172,11 +172,3 @@ def _section(claim: Claim) -> str:
     return _SECTIONS.get(
         metric.moved_by or "", "binary" if key.class_ and claim.dataset.k == 2 else "accuracy"
     )
-
-
-def _finite(value: float) -> float | None:
-    return float(value) if math.isfinite(value) else None
-
-
-def judge(study: object, claims: Sequence[Claim], tries: int = 1) -> tuple[Check, ...]:
-    return checks_of(claims, tries)

@@ -5,7 +5,7 @@ from scipy.stats import binomtest
 import reliaudit as ra
 from reliaudit.decision import parse_requirements
 from reliaudit.decision.claims import claims_of
-from reliaudit.decision.verdict import judge
+from reliaudit.decision.verdict import checks_of
 from reliaudit.workflows.auditing import prepare
 
 
@@ -14,7 +14,7 @@ def checks(drawn):
     def judged(target, *texts):
         targets = target if isinstance(target, dict) else {"new": target}
         study, _ = prepare(drawn(classes=2), targets, policy={"calibrator": "none"})
-        return judge(study, claims_of(study, parse_requirements(texts)))
+        return checks_of(claims_of(study, parse_requirements(texts)))
 
     return judged
 
