@@ -22,8 +22,10 @@ class Check:
         About how many more labelled groups would settle an inconclusive check.
     text : str
         The figure and the limit in words and counts.
+    caution : str
+        Why that figure would give false comfort alone, if it would.
     reason : str
-        That sentence, then the bounds, which model was judged and what was left out.
+        Both of those, then the bounds, which model was judged and what was left out.
     stage : {"raw", "calibrated"}
         Whether the model was judged as it is, or after the policy's calibrator.
     other_status, other_value
@@ -54,6 +56,7 @@ class Check:
     metric: str = ""
     class_: str = ""
     text: str = ""
+    caution: str = ""
     stage: str = ""
     other_status: Status | None = None
     other_value: float | None = None
@@ -62,8 +65,8 @@ class Check:
 
     @property
     def details(self) -> str:
-        """What the reason adds to the text."""
-        return self.reason.removeprefix(self.text).strip()
+        """What the reason adds to the text and the caution."""
+        return self.reason.removeprefix(self.text).strip().removeprefix(self.caution).strip()
 
 
 @dataclass(frozen=True, kw_only=True)

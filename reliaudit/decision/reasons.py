@@ -22,6 +22,10 @@ _OF_ROWS = {
 _HARDLY_ANY = 0.05
 
 
+class Caution(str):
+    """A remark without which the check's figure would give false comfort, so it is not for the small print."""
+
+
 def headline(claim: Claim, figure: Measured) -> str:
     """Write "It finds 12 of 49 MEL cases (24.5%); at least 60% is required."."""
     requirement, metric = claim.requirement, claim.metric
@@ -38,7 +42,8 @@ def grounds(claim: Claim, figure: Measured, status: Status, tail: float) -> str:
     if estimate.missing:
         return wording.sentences(f"Why: {estimate.note}." * (figure.bar != NO_LABELS), figure.bar)
     if figure.bar and status != "fail":
-        return f"That gives no PASS{'' if math.isfinite(figure.slack) else ' and no FAIL'}. {figure.bar}"
+        nor_fail = "" if math.isfinite(figure.slack) else " and no FAIL"
+        return Caution(f"That gives no PASS{nor_fail}. {figure.bar}")
     if math.isnan(figure.worst()):
         return f"It has no bounds: {estimate.note}."
     worst, best = (_value(claim.metric, bound) for bound in (figure.worst(), figure.best(tail)))
@@ -81,8 +86,11 @@ def beside(claim: Claim, figure: Measured) -> str:
         key = key._replace(options=(("rows", "all"),))
     if (estimate := claim.estimate(key)).missing:
         return ""
-    vacuous = name == "accept_rate" and estimate.value < _HARDLY_ANY and figure.clears(figure.estimate.value)
-    return f"{_stated(claim, key, estimate)}{', so meeting this limit says little' if vacuous else ''}."
+    guess = estimate.value if own.better == "higher" else 1 - estimate.value
+    vacuous = {"accept_rate": estimate.value < _HARDLY_ANY, "accuracy_no_skill": figure.clears(guess)}
+    if vacuous.get(name) and figure.clears(figure.estimate.value):
+        return Caution(f"{_stated(claim, key, estimate)}, so meeting this limit says little.")
+    return f"{_stated(claim, key, estimate)}."
 
 
 def left_out(claim: Claim, figure: Measured, basis: Basis) -> str:
@@ -94,12 +102,6 @@ def left_out(claim: Claim, figure: Measured, basis: Basis) -> str:
     if outside:
         labels = wording.joined(map(words.name, outside), most=3)
         parts.append(f"This leaves out {words.count(sum(outside.values()))} outside the classes ({labels}).")
-        if claim.metric.rate is not None and claim.keys == (key,) and not key.options:
-            with_them = claim.estimate(key.given(rows="all"))
-            if not with_them.missing and with_them.n != figure.estimate.n:
-                misses = figure.clears(figure.estimate.value) and not figure.clears(with_them.value)
-                warning = ", which misses the limit: to require that figure, add rows=all" * misses
-                parts.append(f"Counting them, it is {_value(claim.metric, with_them.value)}{warning}.")
     if basis.unlabelled_left_out:
         unlabelled = words.count(basis.unlabelled_left_out, "unlabelled")
         stood_for = claim.dataset.predictions.weights is not None and not figure.bar
@@ -112,20 +114,36 @@ def left_out(claim: Claim, figure: Measured, basis: Basis) -> str:
     return wording.sentences(*parts)
 
 
-def which_model(claim: Claim, other: Measured | None, other_status: Status | None) -> str:
+def on_all_rows(claim: Claim, figure: Measured, basis: Basis) -> str:
+    """Give the figure with the cases outside the classes as errors, where the check leaves them out."""
+    key = figure.key
+    if not basis.outside_left_out or claim.metric.rate is None or claim.keys != (key,) or key.options:
+        return ""
+    everyone = claim.estimate(key.given(rows="all"))
+    if everyone.missing or everyone.n == figure.estimate.n:
+        return ""
+    cases, value = Vocabulary.of(claim.dataset).cases, _value(claim.metric, everyone.value)
+    stated = f"Counting the {cases} outside the classes, it is {value}"
+    if figure.clears(figure.estimate.value) and not figure.clears(everyone.value):
+        return Caution(f"{stated}, which misses the limit: to require that figure, add rows=all.")
+    return f"{stated}."
+
+
+def which_model(claim: Claim, status: Status, other: Measured | None, other_status: Status | None) -> str:
     """Say which model was judged, and what the other would get, where that is another status."""
     judged = f"This judges {model_in_words(claim.frame)}."
-    if other is None or other_status is None:
+    if other is None or other_status is None or other_status == status:
         return judged
     frame = claim.dataset if claim.stage == RAW else claim.dataset.raw
     value = _value(claim.metric, other.estimate.value)
-    return f"{judged} For {model_in_words(frame)} it is {value}: {other_status.upper()}."
+    both = f"{judged} For {model_in_words(frame)} it is {value}: {other_status.upper()}."
+    return Caution(both) if status == "pass" else both
 
 
 def seen_before(claim: Claim) -> str:
     """Warn where the policy is judged on what it was fitted on."""
     seen = any(frame.shared(_was_fitted_on) for frame in claim.frames)
-    return "The policy was fitted on many of these very cases, which flatters it." * seen
+    return Caution("The policy was fitted on many of these very cases, which flatters it.") if seen else ""
 
 
 def _was_fitted_on(frame: Frame) -> bool:

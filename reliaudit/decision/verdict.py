@@ -63,6 +63,17 @@ def _check(claim: Claim, tested: Sequence[tuple[Measured, float]], other_stage: 
     outlook, more = _outlook(claim, figure, tail) if status == "inconclusive" else ("", None)
     low, high = (figure.worst(), figure.best(tail))[:: 1 if claim.requirement.at_least else -1]
     text = reasons.headline(claim, figure)
+    remarks = (
+        reasons.grounds(claim, figure, status, tail),
+        outlook,
+        *(reasons.also(claim, each) for each, _ in tested if each is not figure),
+        reasons.beside(claim, figure) if status != "fail" or claim.metric.needs_policy else "",
+        reasons.left_out(claim, figure, basis),
+        reasons.on_all_rows(claim, figure, basis),
+        reasons.which_model(claim, status, other, other_status),
+        reasons.seen_before(claim),
+    )
+    cautions = [each for each in remarks if isinstance(each, reasons.Caution)]
     return Check(
         requirement=claim.text,
         dataset=claim.where,
@@ -75,16 +86,8 @@ def _check(claim: Claim, tested: Sequence[tuple[Measured, float]], other_stage: 
         groups=estimate.groups,
         more_groups=more,
         text=text,
-        reason=wording.sentences(
-            text,
-            reasons.grounds(claim, figure, status, tail),
-            outlook,
-            *(reasons.also(claim, each) for each, _ in tested if each is not figure),
-            reasons.beside(claim, figure) if status != "fail" or claim.metric.needs_policy else "",
-            reasons.left_out(claim, figure, basis),
-            reasons.which_model(claim, other, None if other_status == status else other_status),
-            reasons.seen_before(claim),
-        ),
+        caution=wording.sentences(*cautions),
+        reason=wording.sentences(text, *cautions, *(each for each in remarks if each not in cautions)),
         metric=claim.key.metric,
         class_=claim.label or claim.key.class_,
         stage=claim.stage,

@@ -40,7 +40,7 @@ def lines(view: View) -> list[Line]:
         line("accuracy[rows=all]", "with those outside the classes as errors", "{}, all cases"),
     ]
     every = [
-        Line("labelled_rows", "Cases", "labelled with one of the classes" * bool(view.with_outside)),
+        Line("labelled_rows", "Cases of the classes" if view.with_outside else "Labelled cases", ""),
         *outside[: bool(view.with_outside)],
         *[Line("unlabelled_rows", "Unlabelled", "cases without a label")] * _has_unlabelled(view),
         line("accuracy", "answers that are right"),

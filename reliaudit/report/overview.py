@@ -95,6 +95,10 @@ def verdict_sentence(view: View) -> str:
     if unsettled:
         return f"The data cannot show whether the model meets {some(unsettled)}. That is not a pass."
     met = "the requirement" if len(statuses) == 1 else f"all {len(statuses)} requirements"
+    if any(check.caution for check in view.record.checks):
+        return f"The model meets {met} as written, but read the caution."
+    if left_out := max(check.left_out for check in view.record.checks):
+        return f"The model meets {met}, with {counted(left_out, 'case')} left out."
     return f"The model meets {met}, with room for sampling error."
 
 
@@ -153,7 +157,7 @@ def reading_note(view: View) -> str:
 def _worst(view: View, repeats: list[Check]) -> Judged:
     status = overall(tuple(repeats))
     alike = [check for check in repeats if check.status == status]
-    check = alike[0]
+    check = max(alike, key=lambda check: bool(check.caution))
     seeds = f"So in {len(alike)} of {len(repeats)} seeds; shown is {check.run}." if repeats[1:] else ""
     if not check.text:  # as format 1 stores it
         return Judged(check, f"{check.requirement} on {check.dataset}", check.reason, seeds)

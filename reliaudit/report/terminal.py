@@ -48,6 +48,7 @@ def _verdict(view: View) -> Iterator[RenderableType]:
             _lines(
                 text(f"{each.check.requirement} on {each.check.dataset}", "bold"),
                 text(each.text),
+                text(each.check.caution and f"Caution: {each.check.caution}", "yellow"),
                 text(each.details, "dim"),
             ),
         )

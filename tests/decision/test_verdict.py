@@ -1,6 +1,6 @@
 import numpy as np
 import pytest
-from scipy.stats import binomtest
+from scipy.stats import binom, binomtest
 
 import reliaudit as ra
 from reliaudit.decision import parse_requirements
@@ -35,9 +35,16 @@ def test_without_an_error_95_percent_takes_59_cases(checks, scored, rows, status
 @pytest.mark.parametrize(("share", "status"), [(0.84, "pass"), (0.76, "fail")])
 def test_the_labels_asked_for_do_settle_it(checks, scored, share, status):
     (check,) = checks(scored(100 * share, 100), "accuracy>=0.8")
-    enough, too_few = (25 * int(np.ceil((100 + part * check.more_groups) / 25)) for part in (1, 0.6))
+    assert f"a {status.upper()}, with a chance of 80%" in check.reason
+
+    def chance(rows):
+        right = np.arange(rows + 1)
+        beyond = binom.sf(right - 1, rows, 0.8) if status == "pass" else binom.cdf(right, rows, 0.8)
+        return binom.pmf(right[beyond <= 0.05], rows, share).sum()
+
+    enough = 100 + check.more_groups
+    assert chance(enough) >= 0.8 > chance(round(0.85 * enough))
     assert checks(scored(round(enough * share), enough), "accuracy>=0.8")[0].status == status
-    assert checks(scored(round(too_few * share), too_few), "accuracy>=0.8")[0].status == "inconclusive"
 
 
 @pytest.mark.parametrize("text", ["accuracy>=0.8", "macro_f1>=0.8", "brier<=0.4", "macro_auroc>=0.8"])

@@ -19,6 +19,7 @@ _COUNTS = {
 
 def class_mix(view: View) -> Section:
     """Compare the datasets' sizes and class frequencies."""
+    tables = {"datasets": _datasets, "counts": _classes, "whole": _whole, "outside": _outside}
     return Section(
         "Is the mix of classes the same?" if view.datasets[1:] else "Which cases was it tested on?",
         _sentence(view),
@@ -26,7 +27,7 @@ def class_mix(view: View) -> Section:
         + " A group is the cases that belong together, such as one patient's images."
         * (view.unit == "group"),
         batched(view, "mix", plots.class_mix, view.labelled),
-        filled({"datasets": _datasets(view), "counts": _classes(view), "outside": _outside(view)}),
+        filled({name: table(view) for name, table in tables.items()}),
     )
 
 
@@ -85,6 +86,20 @@ def _classes(view: View) -> Table:
     classes = view.record.classes if view.labelled else ()
     rows = [(view.shown(class_), *(share(name, class_) for name in view.labelled)) for class_ in classes]
     return Table("Each class's share of the labelled cases, and its count", ["Class", *view.labelled], rows)
+
+
+def _whole(view: View) -> Table:
+    """Count each label in a protocol's whole datasets, with the rows that were trained and fitted on."""
+    whole: dict[str, dict[str, int]] = view.record.provenance.get("composition", {})
+    classes = view.record.classes
+    others = dict.fromkeys(label for counts in whole.values() for label in counts if label not in classes)
+    rows = {view.shown(c): [counts.get(c, 0) for counts in whole.values()] for c in classes}
+    rows["All classes"] = [*map(sum, zip(*rows.values(), strict=True))]
+    for label in others:
+        name = f"{view.shown(label)} (outside)" if label else "(unlabelled)"
+        rows[name] = [counts.get(label, 0) for counts in whole.values()]
+    body = [(name, *(Cell(count, unit="count") for count in row)) for name, row in rows.items() if row]
+    return Table("The whole datasets, with the cases that were not tested", ["Label", *whole], body)
 
 
 def _outside(view: View) -> Table:
