@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 
+from reliaudit.analyses.sites import required_across
 from reliaudit.evaluation.frame import Frame
 from reliaudit.evaluation.study import Study
 from reliaudit.table import Key, Row
@@ -23,6 +24,7 @@ def required(study: Study, keys: Sequence[Key]) -> Iterator[Row]:
     """Give the figures that requirements name, so that the table holds all that was judged."""
     for dataset in study.datasets:
         yield from dataset.rows(key for key in keys if "sites" not in dict(key.options))
+    yield from required_across(study, keys)
 
 
 def _rows(frame: Frame, keys: Sequence[Key]) -> Iterator[Row]:

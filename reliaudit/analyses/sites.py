@@ -20,11 +20,8 @@ _MOST_SITES = 200
 
 def sites(study: Study) -> Iterator[Row]:
     """Pool the targets' sites, and apart from them the source's, wherever there are several with labels."""
-    source = () if study.source is None else (study.source,)
-    for name, frames in (pools(source) | pools(study.targets)).items():
+    for name, frames in _pools(study).items():
         found = sites_of(frames)
-        if len(found) < 2 or not any(frame.labelled for frame in frames):
-            continue
         note = f"too many to list; at most {_MOST_SITES} are" if len(found) > _MOST_SITES else ""
         yield Row(name, RAW, Key("sites"), len(found), n=sum(map(len, frames)), note=note)
         if note:
@@ -40,6 +37,24 @@ def sites(study: Study) -> Iterator[Row]:
         for at_stage in zip(*(frame.stages for frame in frames), strict=True):
             for key in _keys(at_stage[0]):
                 yield from _pooled(name, at_stage, key)
+
+
+def required_across(study: Study, keys: Sequence[Key]) -> Iterator[Row]:
+    """Pool the figures that requirements name, so that their sites can be shown too."""
+    for name, frames in _pools(study).items():
+        for key in keys if len(sites_of(frames)) <= _MOST_SITES else ():
+            plain = Key(key.metric, key.class_)
+            if key in (plain.given(sites=each) for each in CHOICES) and not key.metric.endswith("_drop"):
+                yield from _pooled(name, frames, plain)
+
+
+def _pools(study: Study) -> dict[str, tuple[Frame, ...]]:
+    source = () if study.source is None else (study.source,)
+    return {
+        name: frames
+        for name, frames in (pools(source) | pools(study.targets)).items()
+        if len(sites_of(frames)) > 1 and any(frame.labelled for frame in frames)
+    }
 
 
 def _keys(frame: Frame) -> list[Key]:

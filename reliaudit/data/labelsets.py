@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -107,6 +107,15 @@ def label_flags(values: Any, names: Sequence[str], rows: int, what: str) -> tupl
             )
         flags[:, at] = np.array([_FLAGS[value.casefold()] for value in seen])[codes]
     return flags, []
+
+
+def notes_together(notes: Mapping[str, Iterable[str]]) -> tuple[str, ...]:
+    """Give each of the labels' notes once, naming its labels unless it is about all."""
+    labels: dict[str, list[str]] = {}
+    for label, own in notes.items():
+        for note in dict.fromkeys(own):
+            labels.setdefault(note, []).append(label)
+    return tuple(note if len(own) == len(notes) else f"{listing(own)}: {note}" for note, own in labels.items())
 
 
 def _listed_names(values: Any) -> Array | None:

@@ -1,6 +1,6 @@
 """From figures to a decision: the verdict, its causes, and the cheapest repair."""
 
-from reliaudit.decision.assessment import Assessment, assess, assess_labels, settings_for_label
+from reliaudit.decision.assessment import Assessment, assess
 from reliaudit.decision.claims import check_requirements, parse_figure
 from reliaudit.decision.findings import FindingContext
 from reliaudit.decision.repair import RepairSettings
@@ -12,10 +12,8 @@ __all__ = [
     "FindingContext",
     "RepairSettings",
     "assess",
-    "assess_labels",
     "check_requirements",
     "parse_figure",
     "parse_requirements",
-    "settings_for_label",
     "variant_conclusions",
 ]

@@ -1,6 +1,5 @@
 """Everything that an audit or a validation concludes."""
 
-import dataclasses
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
@@ -17,7 +16,6 @@ from reliaudit.policy import Policy
 from reliaudit.settings import AnalysisSettings
 from reliaudit.table import Key
 
-_MISTAKES_A_LABEL = 3
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -52,67 +50,12 @@ def assess(
         findings=tuple(findings),
         conclusions=tuple(conclusions),
         cases=tuple(case for dataset in study.targets or study.datasets for case in mistakes_in(dataset)),
-        keys=_keys(claims),
+        keys=keys_of(claims),
         repairs=repairs,
         repaired=repaired,
     )
 
 
-def settings_for_label(settings: AnalysisSettings, label: str) -> AnalysisSettings:
-    """Give one label's yes-or-no study the settings by which its sentences name that label."""
-    name = settings.class_names.get(label, label)
-    prevalence = {"yes": settings.prevalence[label]} if label in settings.prevalence else {}
-    return settings.model_copy(
-        update={"class_names": {"no": f"non-{name}", "yes": name}, "prevalence": prevalence}
-    )
-
-
-def assess_labels(studies: Mapping[str, Study], requirements: Sequence[Requirement]) -> Assessment:
-    """Assess each label's yes-or-no study, with one chance of a false FAIL and one of a false finding.
-
-    Each study must have its `settings_for_label`. In all that comes back, ``class_`` is the label.
-    """
-    claims = [
-        claim
-        for label, study in studies.items()
-        for claim in claims_of(study, about_label(requirements, label, list(studies)), label)
-    ]
-    checks = checks_of(claims)
-    findings: list[Finding] = []
-    conclusions: list[Conclusion] = []
-    cases: list[Mistake] = []
-    for label, study in studies.items():
-        own = [
-            dataclasses.replace(check, class_=claim.key.class_)
-            for claim, check in zip(claims, checks, strict=True)
-            if claim.label == label
-        ]
-        found, concluded = examine(study, own, ERROR_BUDGET / len(studies))
-        # One such line for each label would bury the others.
-        findings += (_of_label(each, label, study) for each in found if each.kind != "no_change")
-        conclusions += (dataclasses.replace(each, class_=label) for each in concluded if each.class_ != "no")
-        names = {"no": f"not {label}", "yes": label}
-        cases += (
-            dataclasses.replace(
-                case, class_=label, truth=names.get(case.truth, case.truth), answer=names[case.answer]
-            )
-            for dataset in study.targets or study.datasets
-            for case in mistakes_in(dataset, _MISTAKES_A_LABEL)
-        )
-    return Assessment(
-        checks=checks,
-        findings=tuple(worst_first(findings)),
-        conclusions=tuple(conclusions),
-        cases=tuple(cases),
-        keys=_keys(claims),
-    )
-
-
-def _of_label(finding: Finding, label: str, study: Study) -> Finding:
-    name = study.settings.class_names.get("yes", label)
-    text = finding.text if name in finding.text else f"{name}: {finding.text}"
-    return dataclasses.replace(finding, class_=label, text=text)
-
-
-def _keys(claims: Sequence[Claim]) -> tuple[Key, ...]:
+def keys_of(claims: Sequence[Claim]) -> tuple[Key, ...]:
+    """List the figures that these claims rest on."""
     return tuple(dict.fromkeys(key for claim in claims for key in claim.keys))

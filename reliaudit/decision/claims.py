@@ -10,6 +10,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from reliaudit import limits
+from reliaudit.data.labelsets import ANSWERS
 from reliaudit.decision.requirements import Requirement, faulty, parse_requirements, parse_subject, spelled
 from reliaudit.errors import InputError, unknown_name
 from reliaudit.evaluation import sites
@@ -136,22 +137,22 @@ def check_requirements(
                     _position(kind, name, known)
 
 
-def parse_figure(
-    text: str, catalogue: Catalogue, classes: Sequence[str], *, multilabel: bool = False
-) -> list[Key]:
+def parse_figure(text: str, catalogue: Catalogue, classes: Sequence[str], label: str = "") -> list[Key]:
     """Read a figure as a requirement writes it, less the limit. One that needs a class gives a key for each.
 
-    With ``multilabel``, ``classes`` are the labels.
+    With a ``label``, ``classes`` are all the labels, and the keys are those of that label's yes or no.
     """
-    subject = parse_subject(text, catalogue, multilabel)
+    subject = parse_subject(text, catalogue, bool(label))
     levels = tuple((name, level) for name, level in subject.slice if level is not None)
     if subject.dataset is not None or subject.stage == RAW or len(levels) < len(subject.slice):
         raise InputError(f"{text!r} names a figure, so it takes no dataset, stage or * for an attribute.")
-    metric = catalogue[subject.metric]
+    if label and not about_label([subject], label, classes):
+        return []
+    metric, classes = catalogue[subject.metric], ANSWERS if label else classes
     return [
         Key(subject.metric, class_, levels, argument, subject.options)
-        for class_ in _classes(classes, subject, metric)
-        for argument in _arguments(("no", "yes") if multilabel else classes, subject, metric, class_)
+        for class_ in _classes(classes, subject, metric, label)
+        for argument in _arguments(classes, subject, metric, class_)
     ]
 
 
@@ -177,6 +178,11 @@ def about_label(requirements: Sequence[Requirement], label: str, labels: Sequenc
             if requirement.class_ is None or labels[_position("label", requirement.class_, labels)] == label:
                 kept.append(requirement)
     return kept
+
+
+def is_of_positives(metric: Metric) -> bool:
+    """Say whether a label's figure is that of its "yes", as its coverage is and its accuracy is not."""
+    return metric.has_classes and (metric.needs_policy or not metric.has_overall)
 
 
 @contextlib.contextmanager
@@ -239,9 +245,7 @@ def _classes(
     if not requirement.by_class:
         return [""]
     if label:
-        # A label's accuracy is that of all its answers, but its coverage is that of the cases that have it.
-        of_positives = metric.has_classes and (metric.needs_policy or not metric.has_overall)
-        return [classes[-1] if of_positives else ""]
+        return [classes[-1] if is_of_positives(metric) else ""]
     if requirement.class_ is None:
         return classes
     return [classes[_position("class", requirement.class_, classes)]]
@@ -280,6 +284,7 @@ def _levels_in(frames: Sequence[Frame], attribute: Attribute) -> list[str]:
 def _subject(key: Key, stage: str, metric: Metric, label: str) -> str:
     scope = [("class", label or key.class_), (metric.argument.name if metric.argument else "", key.argument)]
     scope += [*((spelled(name), level) for name, level in key.slice), *key.options]
+    scope += [("truth", "any")] * bool(label and is_of_positives(metric) and not key.class_)
     items = [f"{name}={spelled(value)}" for name, value in scope if value] + [f"stage={RAW}"] * (stage == RAW)
     return f"{key.metric}[{', '.join(items)}]" if items else key.metric
 

@@ -119,7 +119,9 @@ def _subject(
         raise InputError(f"{name} has no confidence interval, so it cannot be required or compared.")
     metric = catalogue.measurable(name)
     scope, options, slice_ = _sorted_items(form["scope"], metric)
-    if each_class and not metric.has_overall:
+    # A label's figure on all its cases, where `class=` alone would give it on those that have the label.
+    on_all = multilabel and metric.has_overall and slice_.get("truth") == "any" and slice_.pop("truth")
+    if (each_class or multilabel) and not metric.has_overall:
         scope.setdefault("class", None)
     _check_class(name, metric, "class" in scope, catalogue, multilabel)
     _check_argument(name, metric, scope.get("argument", ""))
@@ -129,7 +131,7 @@ def _subject(
     return Requirement(
         text=text.strip(),
         metric=name,
-        by_class="class" in scope,
+        by_class="class" in scope and not on_all,
         class_=scope.get("class"),
         argument=scope.get("argument", ""),
         options=tuple((option, value or "") for option, value in options.items()),

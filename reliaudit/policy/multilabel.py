@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 from reliaudit import storage
-from reliaudit.data.labelsets import ANSWERS
+from reliaudit.data.labelsets import ANSWERS, notes_together
 from reliaudit.data.predictions import Predictions
 from reliaudit.errors import InputError, listing
 from reliaudit.policy.answering import parse_aim
@@ -62,14 +62,7 @@ class MultilabelPolicy:
     @property
     def caveats(self) -> tuple[str, ...]:
         """Each label's caveats. One that several share is given once."""
-        labels: dict[str, list[str]] = {}
-        for label, policy in self.policies.items():
-            for caveat in policy.caveats:
-                labels.setdefault(caveat, []).append(label)
-        everywhere = len(self.policies)
-        return tuple(
-            text if len(own) == everywhere else f"{listing(own)}: {text}" for text, own in labels.items()
-        )
+        return notes_together({label: policy.caveats for label, policy in self.policies.items()})
 
     def accepted(self, tasks: Mapping[str, Predictions]) -> dict[str, Predictions]:
         """Return each label's predictions as its policy takes them, in the policy's order of labels."""

@@ -25,6 +25,7 @@ OF_RISKS = {
     "brier_binary": "Binary Brier score",
 }
 BRIER = "The binary Brier score is the mean of (risk - outcome)², half of the one that sums over classes."
+CARRY_OVER = "This assumes that sensitivity and specificity carry over. Milder cases are often harder to find."
 _MOST_IN_LEAD = 3
 
 
@@ -80,8 +81,7 @@ def found(view: View, dataset: str, positive: str) -> str:
     ]
     outside = view.get(dataset, "ood_rows")
     return sentences(
-        f"It answers {view.record.provenance['rule']}{', after calibration' * view.has_policy}.",
-        f"On {dataset} it {', and '.join(parts)}.",
+        f"On {dataset}{', under the policy,' * view.has_policy} it {', and '.join(parts)}.",
         f"That leaves out {outside.text} cases with a label outside the two classes." * (outside.value > 0),
     )
 
@@ -90,10 +90,10 @@ def expected(view: View, dataset: str, positive: str) -> str:
     """Say what becomes of a round number of people at the stated prevalence."""
     if (share := view.setting("prevalence", {}).get(positive)) is None:
         return ""
-    flagged, missed = (_in_people(view, dataset, m, positive) for m in ("flagged_share", "missed_share"))
+    flagged, missed = (in_people(view, dataset, m, positive) for m in ("flagged_share", "missed_share"))
     if flagged.missing:
         return ""
-    people = _people(share)
+    people = people_at(share)
     return (
         f"At a prevalence of {100 * share:g}%, {share * people:,.0f} of {people:,} {_plural(view)} are "
         f"{view.spoken(positive)}: it would flag {flagged.text} of the {people:,}, and miss {missed.text}."
@@ -151,20 +151,36 @@ def at_prevalence(view: View, datasets: Sequence[str], positive: str, stage: str
     """Give the predictive values at the stated prevalence, and how many would be flagged and missed."""
     if (share := view.setting("prevalence", {}).get(positive)) is None or not view.keys("answered"):
         return Table("", [], [])
-    where = {"class_": positive, "qualifier": f"prevalence={share:g}", "stage": stage or view.stage}
     rows = [
-        (OF_ANSWERS[metric], *(view.get(name, metric, **where)._replace(n=None) for name in datasets))
+        (OF_ANSWERS[metric], *(predictive(view, name, metric, positive, stage) for name in datasets))
         for metric in ("precision", "npv")
     ]
     for metric in ("flagged_share", "missed_share"):
-        cells = (_in_people(view, name, metric, positive, stage) for name in datasets)
-        rows.append((f"{view.label(metric)}, of {_people(share):,} {_plural(view)}", *cells))
+        cells = (in_people(view, name, metric, positive, stage) for name in datasets)
+        rows.append((f"{view.label(metric)}, of {people_at(share):,} {_plural(view)}", *cells))
     return Table(
         f"At a prevalence of {100 * share:g}%" + f", {stage}" * bool(stage),
         ["Measure", *datasets],
         rows,
-        "This assumes that sensitivity and specificity carry over. Milder cases are often harder to find.",
+        CARRY_OVER,
     )
+
+
+def predictive(view: View, dataset: str, metric: str, class_: str, stage: str | None = None) -> Cell:
+    """Look up a figure at the class's stated prevalence."""
+    at = f"prevalence={view.setting('prevalence', {})[class_]:g}"
+    return view.get(dataset, metric, class_=class_, qualifier=at, stage=stage or view.stage)._replace(n=None)
+
+
+def in_people(view: View, dataset: str, metric: str, class_: str, stage: str | None = None) -> Cell:
+    """Turn such a share into a number of people."""
+    cell, people = predictive(view, dataset, metric, class_, stage), people_at(view.setting("prevalence", {})[class_])
+    return _Expected(cell.value * people, cell.low * people, cell.high * people, note=cell.note, unit="count")
+
+
+def people_at(prevalence: float) -> int:
+    """Give 1,000, or the first larger round number among whom at least ten are positive."""
+    return int(10 ** max(3, math.ceil(1 - math.log10(prevalence) - 1e-9)))
 
 
 def has_risks(view: View, stage: str) -> bool:
@@ -184,18 +200,20 @@ def _share_of(cell: Cell, class_: str) -> str:
     return f"{cell.text} of the {class_} cases"
 
 
-def _people(prevalence: float) -> int:
-    """Give 1,000, or the first larger round number among whom at least ten are positive."""
-    return int(10 ** max(3, math.ceil(1 - math.log10(prevalence) - 1e-9)))
-
-
 def _plural(view: View) -> str:
     return f"{view.unit}s" if view.setting("unit", None) else "people"
 
 
-def _in_people(view: View, dataset: str, metric: str, positive: str, stage: str | None = None) -> Cell:
-    share = view.setting("prevalence", {})[positive]
-    where = {"class_": positive, "qualifier": f"prevalence={share:g}", "stage": stage or view.stage}
-    cell = view.get(dataset, metric, **where)
-    value, low, high = (each * _people(share) for each in cell[:3])
-    return Cell(value, low, high, note=cell.note, unit="count")
+class _Expected(Cell):
+    """An expected count. A small one keeps a decimal, so that a few misses never read as none."""
+
+    @property
+    def text(self) -> str:
+        return "n/a" if self.missing else self._written(self.value)
+
+    @property
+    def interval(self) -> str:
+        return super().interval and f"{self._written(self.low)} to {self._written(self.high)}"
+
+    def _written(self, count: float) -> str:
+        return f"{count:,.{int(self.value < 10)}f}"

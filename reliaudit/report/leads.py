@@ -4,10 +4,12 @@ A lead is a section without figures, so that the terminal needs no matplotlib. T
 same name has its pictures.
 """
 
+import dataclasses
 import pkgutil
 
 from reliaudit.report.section import Section
 from reliaudit.report.view import View
+from reliaudit.wording import joined, sentences
 
 LEADS = {
     "labels": "reliaudit.report.multilabel.summary:lead",
@@ -19,4 +21,10 @@ LEADS = {
 def leads(view: View) -> dict[str, Section]:
     """Give the leads that apply, by name."""
     made = {name: pkgutil.resolve_name(home)(view) for name, home in LEADS.items()}
-    return {name: section for name, section in made.items() if section is not None}
+    picked = joined(dict.fromkeys(f.dataset for f in view.record.findings if f.kind == "labels_not_random"))
+    caveat = picked and f"The labelled cases of {picked} were not drawn at random, so these figures may mislead."
+    return {
+        name: dataclasses.replace(section, sentence=sentences(caveat, section.sentence))
+        for name, section in made.items()
+        if section is not None
+    }

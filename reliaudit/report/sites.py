@@ -1,8 +1,10 @@
 """The figures over several sites, in words and tables."""
 
+import math
 from collections.abc import Sequence
 from typing import NamedTuple
 
+from reliaudit.report.binary import positive_of
 from reliaudit.report.cell import Cell
 from reliaudit.report.section import Section
 from reliaudit.report.tables import Table
@@ -42,8 +44,8 @@ class Pooled:
         datasets = [name] if name in view.datasets else view.record.targets
         self.places = {
             slice_.removeprefix("domain=") or dataset: (dataset, slice_)
-            for dataset, slice_, class_ in view.first_run("site_rows")
-            if dataset in datasets and not class_
+            for dataset, slice_, _ in view.first_run("site_rows")
+            if dataset in datasets
         }
         pooled = (key for key in map(Key.parse, view.metrics) if key.options == (("sites", "pooled"),))
         measures = (
@@ -53,6 +55,12 @@ class Pooled:
             if dataset == name
         )
         self.measures = [m for m in measures if any(not cell.missing for cell in self.at_sites(m).values())]
+        if view.record.multilabel:
+            self.measures.sort(key=self._worst_label_first)
+
+    def _worst_label_first(self, measure: Measure) -> tuple[bool, float]:
+        low = self.across(measure, "new").low
+        return (False, -1 if math.isnan(low) else low) if measure.metric == "auroc" else (True, 0)
 
     def at_sites(self, measure: Measure, stage: str | None = None) -> dict[str, Cell]:
         return {
@@ -65,9 +73,10 @@ class Pooled:
         return self.view.get(self.name, measure.metric, stage=stage, **where)
 
     def label(self, measure: Measure) -> str:
-        if len(self.view.record.classes) == 2:
-            return _CLINICAL_NAMES.get(measure.metric, self.view.label(measure.metric))
-        return self.view.label(measure.metric) + f", {self.view.shown(measure.class_)}" * bool(measure.class_)
+        label = _CLINICAL_NAMES.get(measure.metric, self.view.label(measure.metric))
+        if measure.class_ in ("", positive_of(self.view)):
+            return label
+        return f"{label} for {self.view.spoken(measure.class_)}"
 
     @property
     def where(self) -> str:
@@ -82,7 +91,7 @@ class Pooled:
         label, pooled, new = self.label(measure), *(self.across(measure, c) for c in ("pooled", "new"))
         if pooled.missing:
             return f"Over the {self.where}, the pooled {label} {pooled.note}."
-        expected = _Range(*new)
+        expected = Range(*new)
         return sentences(
             f"Over the {self.where}, the pooled {label} is {pooled}.",
             f"The range for a new site {new.note}." if new.missing else f"At a new site, expect {expected}.",
@@ -97,7 +106,7 @@ class Pooled:
             pooled, new = (self.across(measure, choice, stage) for choice in ("pooled", "new"))
             about = {"class_": measure.class_, "qualifier": measure.metric, "stage": stage}
             spread = (self.view.get(self.name, name, **about)._replace(n=None) for name in spreads)
-            at_new = _Range(*new._replace(n=None))
+            at_new = Range(*new._replace(n=None))
             rows.append((self.label(measure), pooled._replace(n=None), at_new, *spread))
         return Table(
             f"Over the {self.where}" + f", {stage}" * bool(stage),
@@ -107,7 +116,7 @@ class Pooled:
         )
 
 
-class _Range(Cell):
+class Range(Cell):
     """A figure that is shown as its interval alone."""
 
     @property
@@ -128,7 +137,7 @@ class _Range(Cell):
 
 def pools_of(view: View) -> list[Pooled]:
     """List what was pooled: the targets first, and then the source."""
-    names = [] if view.record.multilabel else [name for name, _, _ in view.first_run("sites")]
+    names = [name for name, _, _ in view.first_run("sites")]
     return [Pooled(view, name) for name in sorted(names, key=lambda name: name == view.source)]
 
 

@@ -127,7 +127,7 @@ def _by_label(
     """Fit each label's policy, all on one split of the source."""
     name, source = next(iter(datasets.items()))
     policies = settings_by_label(validated(PolicySettings, policy, "policy"), list(source))
-    settings = multilabel.analysis_by_label(checked_settings(analysis, seed, registry), list(source))
+    settings = multilabel.analysis_by_label(checked_settings(analysis, seed, registry), list(source), Catalogue(registry))
     source, split = multilabel.split_alike(source, seed)
     studies = {}
     for label, tasks in multilabel.tasks_by_label({**datasets, name: source}, list(source)).items():

@@ -10,7 +10,8 @@ from typing import Any
 import pandas as pd
 
 from reliaudit import storage
-from reliaudit.data.labelsets import ANSWERS
+from reliaudit.data.labelsets import notes_together
+from reliaudit.decision.multilabel import key_for_label
 from reliaudit.data.predictions import Predictions
 from reliaudit.decision import parse_figure
 from reliaudit.decision.comparison import (
@@ -136,11 +137,12 @@ def compare(
     }
     notes: list[str] = []
     if isinstance(first, Mapping):
-        metric, pairs = metric or "auroc", {}
+        metric, pairs, said = metric or "auroc", {}, {label: list[str]() for label in first}
         own = [policies_by_label(each, list(first)) for each in policies]
         for label, tasks in tasks_by_label(models, list(first)).items():
-            pairs[label] = _frames(tasks, [each[label] for each in own], notes, **how)
-        contrasts = list(_by_label(pairs, metric))
+            pairs[label] = _frames(tasks, [each[label] for each in own], said[label], **how)
+        contrasts = sorted(_by_label(pairs, metric), key=lambda contrast: not contrast.deciding)
+        notes += notes_together(said)
         frames = next(iter(pairs.values()))
     else:
         metric, frames = metric or "accuracy", _frames(models, policies, notes, **how)
@@ -205,13 +207,9 @@ def _how_it_answers(name: str, rows: Predictions, reader: Policy | AsShipped) ->
 
 def _by_label(pairs: Mapping[str, tuple[Frame, Frame]], metric: str) -> Iterator[Contrast]:
     """Contrast each label's task, with the label as the class. A metric without a class decides on all."""
-    catalogue = next(iter(pairs.values()))[0].catalogue
-    keys = parse_figure(metric, catalogue, list(pairs), multilabel=True)
     for label, frames in pairs.items():
-        own = (key for key in keys if key.class_ in ("", label))
-        deciding = [
-            key._replace(class_="" if catalogue[key.metric].has_overall else ANSWERS[1]) for key in own
-        ]
-        for contrast in contrasts_of(*frames, deciding):
-            if contrast.key.class_ != ANSWERS[0] and (contrast.deciding or not contrast.metric.over_classes):
-                yield dataclasses.replace(contrast, key=contrast.key._replace(class_=label))
+        for contrast in contrasts_of(*frames, parse_figure(metric, frames[0].catalogue, list(pairs), label)):
+            if key := key_for_label(contrast.key, contrast.metric, label):
+                yield dataclasses.replace(contrast, key=key)
+            elif contrast.deciding:
+                raise InputError(f"{metric} is a mean over classes, and each label is compared on its own.")

@@ -6,9 +6,13 @@ from typing import Any
 
 import numpy as np
 
-from reliaudit import decision
+from reliaudit.analyses import balanced, baselines, further, ood, weak_slices
+from reliaudit.decision import parse_figure
+from reliaudit.decision.multilabel import assess_labels, key_for_label
+from reliaudit.evaluation.catalogue import Catalogue, built_in_catalogue
+from reliaudit.rules import Argmax
 from reliaudit.data.cases import Progress
-from reliaudit.data.labelsets import ANSWERS
+from reliaudit.data.labelsets import ANSWERS, notes_together
 from reliaudit.data.predictions import Predictions
 from reliaudit.decision.requirements import Requirement
 from reliaudit.errors import InputError, listing, unknown_name
@@ -19,12 +23,14 @@ from reliaudit.runs import Run
 from reliaudit.settings import AnalysisSettings
 from reliaudit.splitting import partition_names
 from reliaudit.table import RAW, Key, Row, to_frame
-from reliaudit.workflows.evaluating import distinct, facts_of, measure
+from reliaudit.workflows.evaluating import ANALYSES, distinct, facts_of
 
 Dataset = Predictions | Mapping[str, Predictions]
 """One label a case, or a binary task for each label."""
 
-_YES = ANSWERS[1]
+_NO, _YES = ANSWERS
+# These rest on accuracy, which says little of a rare label, or on labels outside the classes.
+_LEFT_OUT = (balanced.class_balanced, baselines.no_skill, baselines.accuracy_drops, weak_slices.weak_slices, ood.ood)
 
 
 def tasks_by_label(
@@ -49,12 +55,24 @@ def tasks_by_label(
     return tasks
 
 
-def analysis_by_label(settings: AnalysisSettings, labels: Sequence[str]) -> dict[str, AnalysisSettings]:
+def analysis_by_label(
+    settings: AnalysisSettings, labels: Sequence[str], catalogue: Catalogue | None = None
+) -> dict[str, AnalysisSettings]:
     """Turn what is said of a label into what is said of its task's class "yes"."""
     for name in (settings.prevalence.keys() | settings.class_names.keys()) - set(labels):
         raise unknown_name("label in analysis:", name, labels)
-    settings = settings.model_copy(update={"balanced_resamples": 0})
-    return {label: decision.settings_for_label(settings, label) for label in labels}
+    catalogue, by_label = catalogue or built_in_catalogue(), {}
+    for label in labels:
+        name = settings.class_names.get(label, label)
+        keys = (key for text in settings.metrics for key in parse_figure(text, catalogue, labels, label))
+        by_label[label] = settings.model_copy(
+            update={
+                "class_names": {_NO: f"non-{name}", _YES: name},
+                "prevalence": {_YES: settings.prevalence[label]} if label in settings.prevalence else {},
+                "metrics": tuple(key.name for key in keys),
+            }
+        )
+    return by_label
 
 
 def split_alike(source: Mapping[str, Predictions], seed: int) -> tuple[dict[str, Predictions], list[str]]:
@@ -74,47 +92,41 @@ def evaluate_labels(
 ) -> Result:
     """Judge the labels' studies together, and put their figures in one table with the label as the class."""
     by_label = {label: study for label, (study, _) in studies.items()}
-    first = next(iter(by_label.values()))
-    assessment = decision.assess_labels(by_label, requirements)
+    first, assessment = next(iter(by_label.values())), assess_labels(by_label, requirements)
     rows: list[Row] = []
     for done, (label, study) in enumerate(by_label.items()):
         progress("Measuring the labels", done, len(by_label))
-        rows += _of_label(label, study, measure(study))
+        own = [row for analyse in ANALYSES if analyse not in _LEFT_OUT for row in analyse(study)]
+        rows += _of_label(label, study, [*own, *further.required(study, assessment.keys)])
     progress("Measuring the labels", len(by_label), len(by_label))
+    rows += [*_mean_aurocs(rows), *_accepted_cases(list(by_label.values()))]
     policies = {label: study.policy for label, study in by_label.items() if study.policy is not None}
-    facts = facts_of(first)
+    runs = {label: Run("main", first.seed, study.policy, study.datasets) for label, study in by_label.items()}
+    notes = {label: [*notes, *study.slicer.notes] for label, (study, notes) in studies.items()}
     return Result(
-        **facts | {"classes": tuple(by_label), "provenance": _provenance(by_label)},
+        **facts_of(first) | {"classes": tuple(by_label), "provenance": _provenance(by_label)},
         multilabel=True,
-        table=to_frame(distinct([*rows, *_mean_aurocs(rows)]), seed=first.seed),
+        table=to_frame(distinct(rows), seed=first.seed),
         checks=assessment.checks,
         findings=assessment.findings,
         conclusions=assessment.conclusions,
         cases=assessment.cases,
-        notes=tuple(
-            _notes({label: [*notes, *study.slicer.notes] for label, (study, notes) in studies.items()})
-        ),
-        runs=(
-            Run(
-                "main",
-                first.seed,
-                MultilabelPolicy(policies) if policies else None,
-                by_label={label: Run("main", first.seed, study.policy, study.datasets) for label, study in by_label.items()},
-            ),
-        ),
+        notes=notes_together(notes),
+        runs=(Run("main", first.seed, MultilabelPolicy(policies) if policies else None, by_label=runs),),
     )
 
 
 def _of_label(label: str, study: Study, rows: Sequence[Row]) -> Iterator[Row]:
-    """Rename a binary study's rows. Where a figure is there overall too, that of "yes" says ``truth=yes``."""
+    """Rename a binary study's rows. Only the sizes of whole datasets are the same for all labels."""
     for row in rows:
-        key, metric = row.key, study.catalogue.describe(row.key.metric)
-        if key.metric in ("rows", "groups") and not key.class_:
-            yield row  # the same for all labels, or else the first one's
-        elif key.class_ == _YES and metric.has_overall:
-            yield dataclasses.replace(row, key=key._replace(class_=label).given(truth=_YES))
-        elif key.class_ == _YES or not (key.class_ or metric.over_classes):
-            yield dataclasses.replace(row, key=key._replace(class_=label))
+        key = row.key
+        if key.metric in ("rows", "groups", "sites") and not (key.class_ or key.slice or key.options):
+            yield row
+            continue
+        if key.metric in ("rows", "site_rows") and not key.class_:  # with the label, they count its positives
+            key = key._replace(metric="labelled_rows")
+        if renamed := key_for_label(key, study.catalogue.describe(key.metric), label):
+            yield dataclasses.replace(row, key=renamed)
 
 
 def _mean_aurocs(rows: Sequence[Row]) -> Iterator[Row]:
@@ -128,26 +140,28 @@ def _mean_aurocs(rows: Sequence[Row]) -> Iterator[Row]:
         yield Row(name, RAW, Key("macro_auroc"), float(np.mean([row.value for row in own])), note=note)
 
 
-def _notes(by_label: Mapping[str, Sequence[str]]) -> Iterator[str]:
-    """Give each note once, naming its labels unless it is about all."""
-    labels: dict[str, list[str]] = {}
-    for label, notes in by_label.items():
-        for note in dict.fromkeys(notes):
-            labels.setdefault(note, []).append(label)
-    for note, own in labels.items():
-        yield note if len(own) == len(by_label) else f"{listing(own)}: {note}"
+def _accepted_cases(studies: Sequence[Study]) -> Iterator[Row]:
+    """Give the share of cases that no person need see, which is far below any one label's."""
+    for frames in zip(*(study.datasets for study in studies), strict=True):
+        if frames[0].decisions is not None:
+            accepted = np.all([frame.accepted for frame in frames], axis=0)
+            yield frames[0].row(Key("accept_rate"), frames[0].resampler.rate(accepted))
 
 
 def _provenance(studies: Mapping[str, Study]) -> dict[str, Any]:
     own = {label: facts_of(study)["provenance"] for label, study in studies.items()}
-    first, names = (
-        next(iter(own.values())),
-        {label: s.settings.class_names[_YES] for label, s in studies.items()},
-    )
-    prevalence = {label: share for label, s in studies.items() for share in s.settings.prevalence.values()}
+    first, settings = next(iter(own.values())), {label: study.settings for label, study in studies.items()}
+    thresholds = {label: each["thresholds"][_YES] for label, each in own.items() if each["thresholds"]}
+    if not first["ranks_only"] or all(study.policy for study in studies.values()):
+        thresholds |= {label: 0.5 for label, each in own.items() if each["rule"] == Argmax().describe()}
     return first | {
         "rule": "",
         "rules": {label: each["rule"] for label, each in own.items()},
-        "thresholds": {label: each["thresholds"].get(_YES, 0.5) for label, each in own.items()},
-        "analysis": first["analysis"] | {"class_names": names, "prevalence": prevalence},
+        "thresholds": thresholds,
+        "analysis": first["analysis"]
+        | {
+            "class_names": {label: each.class_names[_YES] for label, each in settings.items()},
+            "prevalence": {label: p for label, each in settings.items() for p in each.prevalence.values()},
+            "metrics": list(dict.fromkeys(name for each in settings.values() for name in each.metrics)),
+        },
     }

@@ -80,6 +80,8 @@ def validate(
     several = isinstance(first := next(iter(named.values())), Mapping)
     requirements = decision.parse_requirements(require, Catalogue(registry), multilabel=several)
     if several:
+        if probes:
+            raise InputError("Probes take one label at a time. Validate that label's scores alone.")
         return _several_labels(named, policies_by_label(policy, list(first)), requirements, progress, **how)
     if isinstance(policy, MultilabelPolicy):
         raise InputError("The policy is for several labels. Give --multilabel or, in Python, by_label(...).")
@@ -167,7 +169,10 @@ def policies_by_label(policy: Any, labels: list[str]) -> Mapping[str, Any]:
     if isinstance(policy, Policy):
         raise InputError("The policy is for one label a case, but these predictions have several.")
     if isinstance(policy, MultilabelPolicy):
-        return policy.policies
+        saved = {label.casefold(): own for label, own in policy.policies.items()}
+        if saved.keys() != {label.casefold() for label in labels}:
+            raise InputError(f"The policy is for {listing(policy.classes)}, not for {listing(labels)}.")
+        return {label: policy.policies.get(label) or saved[label.casefold()] for label in labels}
     return settings_by_label(stated_settings(policy), labels)
 
 
@@ -178,7 +183,7 @@ def _several_labels(
     progress: Progress,
     **how: Any,
 ) -> Result:
-    settings = multilabel.analysis_by_label(how.pop("settings"), list(policies))
+    settings = multilabel.analysis_by_label(how.pop("settings"), list(policies), Catalogue(how["registry"]))
     studies = {
         label: frozen_study(tasks, policies[label], settings=settings[label], **how)
         for label, tasks in multilabel.tasks_by_label(datasets, list(policies)).items()

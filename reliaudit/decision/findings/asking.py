@@ -1,7 +1,7 @@
 """Asking every registered question of every dataset, under one error budget."""
 
 import dataclasses
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 
 from reliaudit.decision.conclusions import Check, Conclusion, Finding
 from reliaudit.decision.doubts import not_at_random
@@ -22,11 +22,17 @@ _Question = Callable[[FindingContext], Iterable[Finding | Conclusion] | None]
 
 
 def examine(
-    study: Study, checks: Sequence[Check] = (), budget: float = ERROR_BUDGET
+    study: Study,
+    checks: Sequence[Check] = (),
+    budget: float = ERROR_BUDGET,
+    instead: Mapping[str, _Question | None] | None = None,
 ) -> tuple[list[Finding], list[Conclusion]]:
-    """Ask each question of each dataset, the least accurate target first."""
+    """Ask each question of each dataset, the least accurate target first.
+
+    ``instead`` maps a question's name to the one to ask in its place, or to None to leave it out.
+    """
     datasets = [*sorted(study.targets, key=_accuracy), *([] if study.source is None else [study.source])]
-    asked = [list(_questions(study, dataset, checks)) for dataset in datasets]
+    asked = [list(_questions(study, dataset, checks, instead or {})) for dataset in datasets]
     share = budget / max(sum(_shares(ask) for questions in asked for ask, _ in questions), 1)
     findings: list[Finding] = []
     conclusions: list[Conclusion] = []
@@ -52,13 +58,13 @@ def worst_first(findings: Iterable[Finding]) -> list[Finding]:
 
 
 def _questions(
-    study: Study, dataset: Frame, checks: Sequence[Check]
+    study: Study, dataset: Frame, checks: Sequence[Check], instead: Mapping[str, _Question | None]
 ) -> Iterator[tuple[_Question, FindingContext]]:
     own = tuple(check for check in checks if check.dataset == dataset.name)
     for name in study.registry.names("finding"):
-        ask = study.registry.entry("finding", name).load()
+        ask = instead[name] if name in instead else study.registry.entry("finding", name).load()
         context = FindingContext(study=study, dataset=dataset, kind=name, checks=own)
-        if all(applies(context) for applies in getattr(ask, "conditions", ())):
+        if ask is not None and all(applies(context) for applies in getattr(ask, "conditions", ())):
             yield ask, context
 
 

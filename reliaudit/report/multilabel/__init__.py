@@ -3,8 +3,9 @@
 SECTIONS = {
     "labels": f"{__name__}.sections:labels",
     "calibration": f"{__name__}.sections:calibration",
+    "benefit": f"{__name__}.sections:benefit",
+    "sites": "reliaudit.report.questions.sites:sites",
     "subgroups": f"{__name__}.subgroups:subgroups",
-    "sites": f"{__name__}.subgroups:sites",
     "gate": f"{__name__}.sections:gate",
     "cases": "reliaudit.report.questions.cases:cases",
     "classes": f"{__name__}.sections:composition",

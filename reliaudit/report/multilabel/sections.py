@@ -5,7 +5,10 @@ from functools import partial
 
 from matplotlib.figure import Figure
 
+from reliaudit.report.binary import BRIER
 from reliaudit.report.multilabel import plots
+from reliaudit.report.plots.benefit import net_benefit, thresholds_of
+from reliaudit.report.questions.benefit import GUIDE
 from reliaudit.report.multilabel.summary import (
     by_label,
     judged_datasets,
@@ -19,7 +22,7 @@ from reliaudit.report.questions.parts import NEEDS_LABELS, Figures, batched, fil
 from reliaudit.report.section import Section
 from reliaudit.report.tables import Table
 from reliaudit.report.view import View
-from reliaudit.wording import sentences
+from reliaudit.wording import joined, sentences
 
 _MOST_CURVES = 4
 _FORESTS = {
@@ -31,13 +34,13 @@ _FORESTS = {
     "npv": "NPV",
 }
 _OF_ANSWERS = {"npv": "NPV", "positive_likelihood_ratio": "LR+", "negative_likelihood_ratio": "LR-"}
-_RISKS = ("observed_expected", "calibration_slope", "calibration_intercept", "ece_positive", "brier_binary")
+_RISKS = ("observed_expected", "calibration_slope", "calibration_intercept", "brier_binary")
 _GATE = {
-    "accept_rate": "Accepted",
-    "accepted_accuracy": "Accuracy if accepted",
-    "accepted_wrong_rate[truth=yes]": "Positives accepted as negative",
-    "coverage": "Coverage",
-    "coverage[truth=yes]": "Coverage of positives",
+    "accept_rate[truth=any]": "Accepted",
+    "accepted_accuracy[truth=any]": "Accuracy if accepted",
+    "accepted_wrong_rate": "Positives accepted as negative",
+    "coverage[truth=any]": "Coverage",
+    "coverage": "Coverage of positives",
 }
 
 
@@ -55,7 +58,7 @@ def labels(view: View) -> Section:
     mean = view.get(first[0], "macro_auroc")
     return Section(
         title,
-        _extreme(view, first[0], "sensitivity", min, "finds the fewest cases of")
+        _extreme(view, first[0], "sensitivity", min, f"On {first[0]} the label found least often is")
         + ("" if mean.missing else f" The mean AUROC is {mean.text}, but a mean can hide a bad label."),
         "Sensitivity is the share of a label's cases that is found, and PPV the share of its alarms that are "
         "true. Guessing gives an AUROC of 0.5, and an average precision equal to the label's share of the "
@@ -91,10 +94,29 @@ def calibration(view: View) -> Section:
         | _curves(view, "curve", plots.calibration),
         filled(
             {
-                name: by_label(view, name, f"Calibration on {name}", headings)
+                name: by_label(view, name, f"Calibration on {name}", headings, BRIER)
                 for name in dict.fromkeys((*first, *names))
             }
         ),
+    )
+
+
+def benefit(view: View) -> Section | None:
+    """Show each label's decision curve on the dataset that does worst."""
+    names, labels = judged_datasets(view), plots.drawn_labels(view)
+    if not (drawn := [label for label in labels if names and thresholds_of(view, names[0], label)]):
+        return None
+    found = {(each.class_, each.side) for each in view.conclusions("benefit", names[0]) if each.stage == view.stage}
+    wins, losses = ([view.spoken(c) for c in view.record.classes if (c, side) in found] for side in (1, -1))
+    return Section(
+        "Is it worth acting on?",
+        sentences(
+            f"On {names[0]}, acting on the model is clearly better than acting on all and on none, at some "
+            f"thresholds, for {len(wins)} of the {len(view.record.classes)} labels.",
+            f"At some it is clearly worse for {joined(losses)}." * bool(losses),
+        ),
+        GUIDE,
+        {label: net_benefit(view, names[0], label) for label in drawn},
     )
 
 
@@ -103,14 +125,16 @@ def gate(view: View) -> Section | None:
     if not view.has_policy:
         return None
     names = list(dict.fromkeys((*judged_datasets(view), *view.record.targets, *view.datasets)))
-    missed = "accepted_wrong_rate[truth=yes]"
+    missed = "accepted_wrong_rate"
     return Section(
         "Which answers can go without a person looking?",
-        _extreme(view, names[0], missed, max, "accepts as negative the most positives of")
-        or "The tables give the share of each label's answers that is accepted.",
+        sentences(
+            f"On {names[0]}, {view.get(names[0], 'accept_rate')} of the cases are accepted for every label.",
+            _extreme(view, names[0], missed, max, "The most positives accepted as negative are those of"),
+        ),
         "Each label has a gate of its own, and a case is accepted only if all its labels are. A rare label's "
         "accepted answers are nearly all right even if every positive is missed, so look at the positives.",
-        _forests(view, "accept_rate", "Answers accepted", view.datasets)
+        _forests(view, "accept_rate[truth=any]", "Answers accepted", view.datasets)
         | _forests(view, missed, _GATE[missed], with_labels(view)),
         filled({name: by_label(view, name, f"The gate and the sets on {name}", _GATE) for name in names}),
     )
@@ -145,7 +169,7 @@ def composition(view: View) -> Section:
     return Section(
         "Which cases was it tested on?",
         "".join(
-            _extreme(view, name, "prevalence", min, "meets least often") for name in judged_datasets(view)[:1]
+            _extreme(view, name, "prevalence", min, f"On {name} the rarest label is") for name in judged_datasets(view)[:1]
         )
         or "No label is known for any case.",
         "A label with few positives has wide intervals. A case for which a label is unknown is left out of "
@@ -162,7 +186,7 @@ def _extreme(view: View, dataset: str, metric: str, pick: Callable[..., str], wo
         return ""
     # Among equals, the label with the most cases says most.
     label = pick(sorted(known, key=lambda c: -(cells[c].n or 0)), key=lambda c: cells[c].value)
-    return f"On {dataset} it {words} {view.spoken(label)}: {cells[label]}."
+    return f"{words} {view.spoken(label)}: {cells[label]}."
 
 
 def _forests(

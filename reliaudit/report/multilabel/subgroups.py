@@ -1,4 +1,4 @@
-"""Each label in each subgroup, and across sites."""
+"""Each label in each subgroup."""
 
 from reliaudit.report.cell import Cell
 from reliaudit.report.multilabel.plots import drawn_labels
@@ -7,6 +7,7 @@ from reliaudit.report.plots.canvas import STYLES
 from reliaudit.report.plots.marks import Series, forest
 from reliaudit.report.questions.parts import filled
 from reliaudit.report.section import Section
+from reliaudit.report.sites import pools_of
 from reliaudit.report.tables import Table
 from reliaudit.report.view import View
 from reliaudit.wording import subgroup
@@ -21,17 +22,18 @@ def subgroups(view: View) -> Section:
         "Does it work as well for everyone?",
         dict.fromkeys((*judged_datasets(view), *with_labels(view))),
     )
+    attributes = [name for name in view.slices if name != "domain" or not pools_of(view)]
     tables = {
         f"{metric}-{name}-{attribute}": _table(view, name, metric, attribute, levels)
         for name in names
         for metric in _METRICS
-        for attribute in view.slices
+        for attribute in attributes
         if (levels := _levels(view, name, attribute))[1:]
     }
     if not tables:
         return Section(title, "This needs labels, and attributes such as sex, age or site: --by COLUMN.")
     name, labels, figures = next(iter(names)), drawn_labels(view), {}
-    for attribute in view.slices:
+    for attribute in attributes:
         series = [
             Series(subgroup(level), style, [_cell(view, name, "auroc", label, level) for label in labels])
             for level, style in zip(_levels(view, name, attribute)[:_MOST_LEVELS], STYLES, strict=False)
@@ -50,30 +52,9 @@ def subgroups(view: View) -> Section:
     )
 
 
-def sites(view: View) -> Section | None:
-    """Show each label's AUROC pooled over the sites, and the range to expect at a new one."""
-    columns = {"auroc[sites=pooled]": "Pooled AUROC", "auroc[sites=new]": "At a new site"}
-    pooled = dict.fromkeys(name for name, _, _ in view.first_run(next(iter(columns))))
-    tables = {
-        name: Table(
-            f"Across the sites of {name}",
-            ["Label", *columns.values()],
-            [(view.shown(c), *(_cell(view, name, m, c) for m in columns)) for c in view.record.classes],
-        )
-        for name in pooled
-    }
-    if not tables:
-        return None
-    return Section(
-        "What can a new site expect?",
-        "The range at a new site allows for how much the sites differ, so it is wider than the pooled one.",
-        "It needs three sites, and says little below five.",
-        tables=tables,
-    )
-
-
 def _levels(view: View, dataset: str, attribute: str) -> list[str]:
-    return [level for level in view.slices[attribute] if not view.get(dataset, "groups", slice=level).missing]
+    present = {slice_ for name, slice_, _ in view.first_run("groups") if name == dataset}
+    return [level for level in view.slices[attribute] if level in present]
 
 
 def _cell(view: View, dataset: str, metric: str, label: str, level: str = "") -> Cell:
@@ -82,9 +63,8 @@ def _cell(view: View, dataset: str, metric: str, label: str, level: str = "") ->
 
 def _table(view: View, dataset: str, metric: str, attribute: str, levels: list[str]) -> Table:
     rows = [
-        (view.shown(label), *(_cell(view, dataset, metric, label, level) for level in levels))
+        (view.shown(label), *(view.get(dataset, metric, class_=label, slice=level) for level in levels))
         for label in worst_first(view, dataset)
     ]
-    headings = [f"{subgroup(level)} ({view.get(dataset, 'rows', slice=level).text})" for level in levels]
     title = f"{view.label(metric)} by {attribute} on {dataset}"
-    return Table(title, ["Label", *headings], rows, "Each heading has the subgroup's cases in brackets.")
+    return Table(title, ["Label", *map(subgroup, levels)], rows)

@@ -1,10 +1,10 @@
 """The table of labels, worst first."""
 
-import math
 from collections.abc import Mapping
 from functools import partial
 
 from reliaudit.decision.conclusions import Status, overall
+from reliaudit.report import binary
 from reliaudit.report.cell import Cell
 from reliaudit.report.section import Section
 from reliaudit.report.tables import Table, Tag, tabulate
@@ -30,9 +30,9 @@ def lead(view: View) -> Section | None:
             "the next figures hold at the threshold. Observed over expected is 1 if the risks add up to the "
             "positives.",
             "Thresholds and figures are after calibration." * view.has_policy,
-            _default_threshold(view),
         ),
-        tables={f"summary-{name}": summary(view, name) for name in names[:_MOST_TABLES]},
+        tables={f"summary-{name}": summary(view, name) for name in names[:_MOST_TABLES]}
+        | ({"at-prevalence": at_prevalence(view, names[0])} if view.setting("prevalence", {}) else {}),
     )
 
 
@@ -94,8 +94,24 @@ def summary(view: View, dataset: str) -> Table:
     return Table(f"On {dataset}: {size}", list(columns), list(zip(*columns.values(), strict=True)))
 
 
+def at_prevalence(view: View, dataset: str) -> Table:
+    """Give the predictive values, and the people flagged and missed, at each prevalence that was stated."""
+    rows = [
+        (
+            view.shown(label),
+            f"{100 * share:g}%",
+            *(binary.predictive(view, dataset, metric, label) for metric in ("precision", "npv")),
+            f"{binary.people_at(share):,}",
+            *(binary.in_people(view, dataset, m, label) for m in ("flagged_share", "missed_share")),
+        )
+        for label, share in view.setting("prevalence", {}).items()
+    ]
+    columns = ["Label", "Prevalence", "PPV", "NPV", "Of", "Flagged", "Missed"]
+    return Table(f"At the stated prevalence, from {dataset}", columns, rows, binary.CARRY_OVER)
+
+
 def _threshold(value: float | None) -> str:
-    return "" if value is None else f"{value:.3g}" if 0 <= value < math.inf else "none"
+    return "none" if value is None else f"{value:.3g}"
 
 
 def _status(view: View, dataset: str, label: str) -> Status | None:
@@ -118,9 +134,3 @@ def _sentence(view: View, dataset: str) -> str:
         ends and f"On {dataset} the AUROC {'runs from' if measured[1:] else 'is'} {ends}.",
         others and f"On {dataset} it cannot be measured for {others}.",
     )
-
-
-def _default_threshold(view: View) -> str:
-    if set(view.record.provenance.get("thresholds", {}).values()) != {0.5}:
-        return ""
-    return "At a threshold of 0.5 a rare label is seldom found: set your own with --threshold or --operate."

@@ -8,7 +8,7 @@ from reliaudit.report.cell import Cell
 from reliaudit.report.plots.canvas import STYLES, Style
 from reliaudit.report.plots.intervals import nothing_to_draw
 from reliaudit.report.plots.marks import Series, forest
-from reliaudit.report.sites import pools_of
+from reliaudit.report.sites import Range, pools_of
 from reliaudit.report.view import View
 
 _MOST_SITES = 40
@@ -46,7 +46,7 @@ def sites(
             [*(c._replace(n=None) for c in drawn.values()), blank, blank],
         ),
         Series("", Style("#000000", "D", size=4.8), [*gap, pooled, blank]),
-        Series("", Style(STYLES[1].colour, "|", size=6), [*gap, blank, new]),
+        Series("", Style(STYLES[1].colour, "|", size=6), [*gap, blank, Range(*new)]),
     ]
     rows = [f"{site} (n/a)" if cell.missing else f"{site} ({cell.n:,})" for site, cell in drawn.items()]
     rows += [name + " (n/a)" * cell.missing for name, cell in (("Pooled", pooled), ("A new site", new))]

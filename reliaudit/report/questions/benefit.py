@@ -12,6 +12,12 @@ from reliaudit.wording import joined, sentences
 
 _MOST_PLOTS = 4
 _TITLE = "Is it worth acting on?"
+GUIDE = (
+        "Suppose that one acts on every case whose probability of a class reaches a threshold. Net benefit "
+        "counts the true cases found, less the false alarms at the weight that the threshold implies: 10% "
+        "says that one case found is worth nine false alarms. The model helps where its curve lies above "
+        "both others, and does harm where it lies below either."
+)
 
 
 def net_benefit(view: View) -> Section:
@@ -29,10 +35,7 @@ def net_benefit(view: View) -> Section:
     return Section(
         _TITLE,
         _sentence(view, names[0], classes),
-        "Suppose that one acts on every case whose probability of a class reaches a threshold. Net benefit "
-        "counts the true cases found, less the false alarms at the weight that the threshold implies: 10% "
-        "says that one case found is worth nine false alarms. The model helps where its curve lies above "
-        "both others, and does harm where it lies below either.",
+        GUIDE,
         {f"{name}-{class_}": plots.net_benefit(view, name, class_) for name, class_ in drawn},
         {name: table(view, name, classes) for name in names},
     )

@@ -2,6 +2,7 @@
 
 from functools import partial
 
+from reliaudit.decision.vocabulary import slice_in_words
 from reliaudit.report import binary, plots
 from reliaudit.report.binary import OF_ANSWERS, OF_RANKS, OF_RISKS, positive_of
 from reliaudit.report.cell import Cell
@@ -10,7 +11,7 @@ from reliaudit.report.section import Section
 from reliaudit.report.sites import pools_of
 from reliaudit.report.tables import Table
 from reliaudit.report.view import View
-from reliaudit.table import RAW
+from reliaudit.table import RAW, Key
 from reliaudit.wording import sentences, subgroup
 
 _BY_SUBGROUP = ("sensitivity", "specificity", "auroc")
@@ -32,7 +33,7 @@ def separation(view: View) -> Section | None:
     areas, precisions = (quoted(view, metric, class_=positive) for metric in OF_RANKS)
     return Section(
         f"How well does it tell {view.spoken(positive)} from the rest?",
-        f"Its AUROC is {areas}, and its average precision {precisions}."
+        f"Its AUROC is {areas}. Its average precision is {precisions}."
         if areas
         else binary.found(view, names[-1], positive),
         "The curves show what every threshold would give, with a 95% band at each sensitivity. AUROC is the "
@@ -105,8 +106,8 @@ def _extremes(view: View, dataset: str, metric: str, positive: str, slices: list
     # By the upper bound, so that a subgroup with one missed case does not come first.
     lowest = min(measured, key=lambda slice_: measured[slice_].high)
     return (
-        f"{view.label(metric)} on {dataset} is {view.get(dataset, metric, class_=positive)}. The subgroup in "
-        f"which it is most surely low is {subgroup(lowest)}, at {measured[lowest]}."
+        f"{view.label(metric)} on {dataset} is {view.get(dataset, metric, class_=positive)}. Its upper bound is "
+        f"lowest where {slice_in_words(Key.parse(metric, slice_name=lowest).slice)}: {measured[lowest]}."
     )
 
 
@@ -118,8 +119,14 @@ def _subgroups(view: View, dataset: str, positive: str, slices: list[str]) -> Ta
         rows = view.get(dataset, "rows" if slice_ else "labelled_rows", slice=slice_, stage=RAW)
         cases = Cell(rows.value, unit="count")
         positives = Cell(cells[0].n or 0, unit="count")
-        return subgroup(slice_) or "Everyone", cases, positives, *(cell._replace(n=None) for cell in cells)
+        return subgroup(slice_) or "Everyone", cases, positives, *map(_bare, cells)
 
     present = [slice_ for slice_ in slices if not view.get(dataset, "rows", slice=slice_).missing]
     columns = ["Subgroup", "Cases", f"Truly {view.shown(positive)}", *map(view.label, metrics)]
-    return Table(f"By subgroup on {dataset}", columns, [*map(row, ["", *present])] if present else [])
+    note = "A figure is n/a where the subgroup lacks the cases that it needs."
+    return Table(f"By subgroup on {dataset}", columns, [*map(row, ["", *present])] if present else [], note)
+
+
+def _bare(cell: Cell) -> Cell:
+    """Drop the notes on size, which the table's own counts give."""
+    return cell._replace(n=None, note="")

@@ -3,6 +3,7 @@
 from reliaudit.report import plots
 from reliaudit.report.binary import positive_of
 from reliaudit.report.cell import Cell
+from reliaudit.report.multilabel.plots import MOST_LABELS
 from reliaudit.report.questions.parts import Figures, filled
 from reliaudit.report.section import Section
 from reliaudit.report.sites import GUIDE, Measure, Pooled, pools_of
@@ -26,7 +27,8 @@ def sites(view: View) -> Section | None:
     tables: dict[str, Table] = {}
     for pool in pools:
         for metric, class_ in _plotted(view, pool):
-            figures[f"{pool.name}-{metric}"] = plots.sites(view, metric, class_=class_, dataset=pool.name)
+            name = f"{pool.name}-{metric}" + f"-{class_}" * view.record.multilabel
+            figures[name] = plots.sites(view, metric, class_=class_, dataset=pool.name)
         tables[f"pooled-{pool.name}"] = pool.summary(pool.measures)
         for start in range(0, len(pool.measures), _MOST_COLUMNS):
             measures = pool.measures[start : start + _MOST_COLUMNS]
@@ -44,6 +46,8 @@ def sites(view: View) -> Section | None:
 
 
 def _plotted(view: View, pool: Pooled) -> list[Measure]:
+    if view.record.multilabel:
+        return [measure for measure in pool.measures if measure.metric == "auroc"][:MOST_LABELS]
     if len(view.record.classes) == 2:
         return [measure for measure in pool.measures if measure.metric in _PLOTTED]
     return [measure for measure in pool.measures if not measure.class_]
@@ -52,6 +56,7 @@ def _plotted(view: View, pool: Pooled) -> list[Measure]:
 def _by_site(view: View, pool: Pooled, measures: list[Measure]) -> Table:
     positive, first = positive_of(view), pool.measures[0]
     counts = {"Cases": "", **({} if positive is None else {f"Truly {view.shown(positive)}": positive})}
+    counts = {} if view.record.multilabel else counts
     figures = [pool.at_sites(measure) for measure in measures]
     rows = []
     for site, (dataset, slice_) in pool.places.items():
