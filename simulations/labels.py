@@ -27,7 +27,9 @@ def results(scale: float = 1.0) -> Iterator[Measured]:
         rarest = everyone.classes[np.bincount(everyone.measured.labels).argmin()]
         for key in (Key("accuracy"), Key("sensitivity", rarest)):
             for way, measure, value in worth(everyone, key, repeats):
-                yield Measured(f"{name}, {BUDGET} of {POOL} groups", f"{_subject(key)}, {way}", measure, value, repeats)
+                yield Measured(
+                    f"{name}, {BUDGET} of {POOL} groups", f"{_subject(key)}, {way}", measure, value, repeats
+                )
 
 
 def worth(everyone: Frame, key: Key, repeats: int, seed: int = 0) -> Iterator[tuple[str, str, float]]:
@@ -49,14 +51,22 @@ def worth(everyone: Frame, key: Key, repeats: int, seed: int = 0) -> Iterator[tu
         chosen = select(hidden, BUDGET, require=f"{_subject(key)}>=0.5", seed=repeat, registry=BUILT_INS)
         ways["random"].append(pool.where(first).estimate(key))
         ways["random with scores"].append(_revealed(pool, first).estimate(key))
-        ways["selected"].append(_revealed(pool, chosen["id"].to_numpy(), chosen["weight"].to_numpy()).estimate(key))
+        ways["selected"].append(
+            _revealed(pool, chosen["id"].to_numpy(), chosen["weight"].to_numpy()).estimate(key)
+        )
     widths = [
-        _mean_width(ways["random"] if count == BUDGET else [drawn(count).estimate(key) for _ in range(repeats // 3)])
+        _mean_width(
+            ways["random"] if count == BUDGET else [drawn(count).estimate(key) for _ in range(repeats // 3)]
+        )
         for count in _RANDOM_BUDGETS
     ]
     errors = {way: np.nanmean([(each.value - truth) ** 2 for each in found]) for way, found in ways.items()}
     for way, found in ways.items():
-        yield way, "covered", float(np.mean([each.low <= truth <= each.high for each in found if not each.missing]))
+        yield (
+            way,
+            "covered",
+            float(np.mean([each.low <= truth <= each.high for each in found if not each.missing])),
+        )
         if way != "random":
             needed = np.exp(np.interp(-np.log(_mean_width(found)), -np.log(widths), np.log(_RANDOM_BUDGETS)))
             yield way, "worth by width", float(needed / BUDGET)

@@ -21,20 +21,26 @@ _MARGINS = {"accuracy": 0.05, "sensitivity": 0.12, "auroc": 0.04, "macro_f1": 0.
 
 def results(scale: float = 1.0) -> Iterator[Measured]:
     repeats, rng = max(round(REPEATS * scale / PILOTS), 1) * PILOTS, np.random.default_rng(0)
-    populations = {f"synthetic {name}": SCENARIOS[name].world.draw(20_000, rng) for name in ("independent", "correlated")}
+    populations = {
+        f"synthetic {name}": SCENARIOS[name].world.draw(20_000, rng) for name in ("independent", "correlated")
+    }
     if PREDICTIONS.exists():
         populations["skin"] = REAL["skin"]()
     for name, rows in populations.items():
         everyone = Frame(rows.subset(rows.known).replace(ids=None, attributes=None), resamples=200)
         for metric, margin in _MARGINS.items():
             key = Key(metric, "" if everyone.catalogue[metric].has_overall else everyone.classes[1])
-            yield Measured(name, f"{metric}, from a pilot", "passes", passes(everyone, key, margin, repeats), repeats)
+            yield Measured(
+                name, f"{metric}, from a pilot", "passes", passes(everyone, key, margin, repeats), repeats
+            )
             if name == "synthetic independent" and metric in ("accuracy", "sensitivity", "auroc"):
                 share = passes(everyone, key, margin, repeats, pilot=False)
                 yield Measured(name, f"{metric}, without data", "passes", share, repeats)
 
 
-def passes(everyone: Frame, key: Key, margin: float, repeats: int, *, pilot: bool = True, seed: int = 0) -> float:
+def passes(
+    everyone: Frame, key: Key, margin: float, repeats: int, *, pilot: bool = True, seed: int = 0
+) -> float:
     """Plan for 80% power with the true figure as the expected one, and run studies of that size."""
     rng, truth = np.random.default_rng(seed), everyone.estimate(key).value
     limit = round(truth - margin, 4)
@@ -45,7 +51,11 @@ def passes(everyone: Frame, key: Key, margin: float, repeats: int, *, pilot: boo
 
     passed = []
     for _ in range(PILOTS):
-        shares = {key.class_: float(np.mean(everyone.predictions.label_names == key.class_))} if key.class_ else None
+        shares = (
+            {key.class_: float(np.mean(everyone.predictions.label_names == key.class_))}
+            if key.class_
+            else None
+        )
         known = {"pilot": drawn(PILOT_GROUPS).predictions} if pilot else {"prevalence": shares}
         groups = plan(rule, expect=truth, registry=BUILT_INS, **known).groups
         for _ in range(repeats // PILOTS):

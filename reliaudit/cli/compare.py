@@ -30,7 +30,9 @@ def compare(
     answers: AnswerFlags,
     metric: Annotated[
         str | None,
-        typer.Option(metavar="NAME", help="What decides: mcc, 'sensitivity[class=MEL]'. By default accuracy."),
+        typer.Option(
+            metavar="NAME", help="What decides: mcc, 'sensitivity[class=MEL]'. By default accuracy."
+        ),
     ] = None,
     policy: Annotated[
         list[Path] | None,

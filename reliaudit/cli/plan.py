@@ -24,7 +24,9 @@ def plan(
         list[str] | None, _flag("VALUE", "The true figure: one for all rules, or one each. Else the pilot's.")
     ] = None,
     power: Annotated[str, typer.Option(metavar="P", help="The chance of a PASS to plan for.")] = "0.8",
-    prevalence: Annotated[list[str] | None, _flag("CLASS=P", "A class's share of the cases. Repeatable.")] = None,
+    prevalence: Annotated[
+        list[str] | None, _flag("CLASS=P", "A class's share of the cases. Repeatable.")
+    ] = None,
     width: Annotated[
         str | None, _flag("W", "Plan for a 95% interval this wide. The rule then needs no limit.")
     ] = None,
@@ -50,7 +52,10 @@ def plan(
         require,
         expect=expected[0] if len(expected) == 1 else expected or None,
         power=_number(power, "--power"),
-        prevalence={name.strip(): _number(share, "--prevalence") for name, _, share in (each.rpartition("=") for each in prevalence or ())},
+        prevalence={
+            name.strip(): _number(share, "--prevalence")
+            for name, _, share in (each.rpartition("=") for each in prevalence or ())
+        },
         width=None if width is None else _number(width, "--width"),
         pilot=rows,
         policy=model,
@@ -71,7 +76,9 @@ def plan(
         raise typer.Exit(1)
 
 
-def read_cases(path: Path, columns: Columns, answers: AnswerFlags, saved: Path | None) -> tuple[Any, Any, Any]:
+def read_cases(
+    path: Path, columns: Columns, answers: AnswerFlags, saved: Path | None
+) -> tuple[Any, Any, Any]:
     """Read a file as `validate` would. Gives its predictions, and the keywords ``policy`` and ``analysis``."""
     from reliaudit.policy import Policy
 

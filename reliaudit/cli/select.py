@@ -42,12 +42,18 @@ def select(
         raise InputError(f"{out} exists, and may hold labels. Give --out a new file, or remove it first.")
     rows, model, analysis = read_cases(file, columns, answers, policy)
     if rows.ids is None and columns.drop_unscored:
-        raise InputError("Without ids the worklist goes by position, which --drop-unscored would shift. Give --id.")
-    worklist = planning.select(rows, budget, require=require or (), policy=model, analysis=analysis, seed=seed)
+        raise InputError(
+            "Without ids the worklist goes by position, which --drop-unscored would shift. Give --id."
+        )
+    worklist = planning.select(
+        rows, budget, require=require or (), policy=model, analysis=analysis, seed=seed
+    )
     with batch_writer(out, form) as write:
         write(worklist)
     groups = int(rows.units.max()) + 1
-    chosen = f"{min(budget, groups):,} of {wording.counted(groups, 'case' if groups == len(rows) else 'group')}"
+    chosen = (
+        f"{min(budget, groups):,} of {wording.counted(groups, 'case' if groups == len(rows) else 'group')}"
+    )
     lines = [
         f"Chose {chosen}{'' if groups == len(rows) else f', with {len(worklist):,} rows'}. Written to {out}.",
         "The file has no ids, so `id` is the row's position, from 0." * (rows.ids is None),

@@ -115,7 +115,9 @@ def notes_together(notes: Mapping[str, Iterable[str]]) -> tuple[str, ...]:
     for label, own in notes.items():
         for note in dict.fromkeys(own):
             labels.setdefault(note, []).append(label)
-    return tuple(note if len(own) == len(notes) else f"{listing(own)}: {note}" for note, own in labels.items())
+    return tuple(
+        note if len(own) == len(notes) else f"{listing(own)}: {note}" for note, own in labels.items()
+    )
 
 
 def _listed_names(values: Any) -> Array | None:

@@ -17,7 +17,6 @@ from reliaudit.settings import AnalysisSettings
 from reliaudit.table import Key
 
 
-
 @dataclass(frozen=True, kw_only=True)
 class Assessment:
     """The judged requirements, the findings, the other conclusions, the worst cases, and any repairs.

@@ -34,7 +34,9 @@ def assumed_needs(aim: Aim, metric: Metric, prevalence: Mapping[str, float]) -> 
     if expected is None:
         raise InputError("Say what you expect the figure to be, with --expect, or give a --pilot file.")
     if not aim.within_reach(expected):
-        raise InputError(f"A figure of {expected:g} does not clear the limit, so no number of labels gives a PASS.")
+        raise InputError(
+            f"A figure of {expected:g} does not clear the limit, so no number of labels gives a PASS."
+        )
     for class_, share in _classes(aim, prevalence, over_two=formula is not None):
         if formula is None:
             yield _rate_need(aim, expected, metric, class_, share)
@@ -79,7 +81,11 @@ def _rate_need(aim: Aim, expected: float, metric: Metric, class_: str, prevalenc
     groups = None if share is None else _groups_holding(counted, share, aim, expected)
     cases = counted if of_class else None if groups is None or prevalence is None else groups * prevalence
     if groups is None and counted <= MOST_GROUPS:
-        lacking = "--prevalence" if not requirement.slice and (whole and of_class or requirement.metric == "specificity") else "A --pilot file"
+        lacking = (
+            "--prevalence"
+            if not requirement.slice and (whole and of_class or requirement.metric == "specificity")
+            else "A --pilot file"
+        )
         kind = f"of {_named(class_)}" if whole and of_class else "that count towards it"
         text = f"Label {wording.counted(counted, 'case')} {kind}. {outcome(aim, expected, metric.unit)} "
         return Need(

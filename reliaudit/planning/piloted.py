@@ -103,11 +103,15 @@ class Pilot:
         return f"One pilot in five flatters it so much that it is really {wording.figure(worse, claim.metric.unit)}, and then {then}."
 
     def _groups(self, aim: Aim, claim: Claim, key: Key, expected: float) -> int | None:
-        fitting = [size for size in _SIZES if size * self._sizes.mean() * self.frame.k <= _MOST_CELLS] or _SIZES[:1]
+        fitting = [
+            size for size in _SIZES if size * self._sizes.mean() * self.frame.k <= _MOST_CELLS
+        ] or _SIZES[:1]
         groups = float(len(self._sizes))
         for _ in range(_ROUNDS):
             size = min(fitting, key=lambda size: abs(math.log(size / groups)))
-            estimates = [dataclasses.replace(claim, dataset=study).estimate(key) for study in self._drawn(size)]
+            estimates = [
+                dataclasses.replace(claim, dataset=study).estimate(key) for study in self._drawn(size)
+            ]
             if any(math.isnan(estimate.low) for estimate in estimates):  # too few to hold the class
                 groups = 3 * max(groups, size)
                 continue
@@ -130,20 +134,25 @@ class Pilot:
             ends = chances[ordered].cumsum() / chances.sum() * groups
             offsets = (np.arange(_STUDIES) + self._rng.random()) / _STUDIES
             self._studies[groups] = [
-                of_groups(frame, ordered[ends[:-1].searchsorted(np.arange(groups) + offset)]) for offset in offsets
+                of_groups(frame, ordered[ends[:-1].searchsorted(np.arange(groups) + offset)])
+                for offset in offsets
             ]
         return self._studies[groups]
 
     def _share_of_groups(self, rows: Array) -> float:
         units = self.frame.predictions.units
-        return float(np.average(np.bincount(units, rows) > 0, weights=np.bincount(units, self._weights) / self._sizes))
+        return float(
+            np.average(np.bincount(units, rows) > 0, weights=np.bincount(units, self._weights) / self._sizes)
+        )
 
 
 def _typical(estimates: list[Estimate], value: float) -> Estimate:
     """Put the estimates' mean margins, spread and effective size around ``value``."""
 
     def bounds(tail: float) -> tuple[float, float]:
-        low, high = value + np.mean([np.subtract(each.bounds(tail), each.value) for each in estimates], axis=0)
+        low, high = value + np.mean(
+            [np.subtract(each.bounds(tail), each.value) for each in estimates], axis=0
+        )
         return float(low), float(high)
 
     draws = [each.draws - each.value for each in estimates if each.draws is not None]
@@ -151,7 +160,9 @@ def _typical(estimates: list[Estimate], value: float) -> Estimate:
     size = float(np.mean(sizes)) if sizes else None
     if size is not None:  # a rate's width goes with its value
         return Estimate(value, *exact_bounds(value, size)(TAIL), effective_size=size)
-    return Estimate(value, *bounds(TAIL), bounds=bounds, draws=value + np.concatenate(draws) if draws else None)
+    return Estimate(
+        value, *bounds(TAIL), bounds=bounds, draws=value + np.concatenate(draws) if draws else None
+    )
 
 
 def _at_prevalence(frame: Frame, prevalence: Mapping[str, float]) -> Array:
@@ -164,9 +175,13 @@ def _at_prevalence(frame: Frame, prevalence: Mapping[str, float]) -> Array:
             raise InputError(f"Say which class has the prevalence, as in {frame.classes[-1]}={share:g}.")
         if name.casefold() not in position:
             raise unknown_name("class", name, frame.classes)
-        rows = frame.labels == (frame.classes.index(name) if name in frame.classes else position[name.casefold()])
+        rows = frame.labels == (
+            frame.classes.index(name) if name in frame.classes else position[name.casefold()]
+        )
         if not rows.any():
-            raise InputError(f"The pilot has no case of {name}, so it cannot stand for a population that has some.")
+            raise InputError(
+                f"The pilot has no case of {name}, so it cannot stand for a population that has some."
+            )
         reweighted[rows], stated = share * weights[rows] / weights[rows].sum(), stated | rows
     if not stated.all():
         rest = max(1 - sum(prevalence.values()), 1e-6)

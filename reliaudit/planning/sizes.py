@@ -26,7 +26,9 @@ _ONE_ROW_A_GROUP = (
     "The cases are taken to be independent and drawn at random. Where a patient has several, label that many "
     "patients, or give a --pilot."
 )
-_SEVERAL = "Each requirement gets its chance on its own. For all of them to pass at once, ask for a higher power."
+_SEVERAL = (
+    "Each requirement gets its chance on its own. For all of them to pass at once, ask for a higher power."
+)
 
 
 def plan(
@@ -75,7 +77,9 @@ def plan(
         checked_number("width", width, 0, math.inf)
     registry = registry or Registry()
     catalogue = Catalogue(registry)
-    aims = list(_aims([require] if isinstance(require, str) else list(require), expect, power, width, catalogue))
+    aims = list(
+        _aims([require] if isinstance(require, str) else list(require), expect, power, width, catalogue)
+    )
     shares = _checked_shares(prevalence, [aim.requirement for aim in aims])
     needs: list[Need] = []
     if pilot is None:
@@ -99,10 +103,14 @@ def plan(
     return Plan(power=power, needs=tuple(needs), notes=tuple(filter(None, notes)))
 
 
-def _aims(texts: list[str], expect: Any, power: float, width: float | None, catalogue: Catalogue) -> Iterator[Aim]:
+def _aims(
+    texts: list[str], expect: Any, power: float, width: float | None, catalogue: Catalogue
+) -> Iterator[Aim]:
     if not texts:
         raise InputError("There is nothing to plan for. Give a requirement, such as 'accuracy>=0.8'.")
-    expected = [None] * len(texts) if expect is None else list(expect) if np.ndim(expect) else [expect] * len(texts)
+    expected = (
+        [None] * len(texts) if expect is None else list(expect) if np.ndim(expect) else [expect] * len(texts)
+    )
     if len(expected) != len(texts):
         raise InputError(f"Give one expected figure, or one for each of the {len(texts)} requirements.")
     for text, value in zip(texts, expected, strict=True):

@@ -39,7 +39,9 @@ class Guesses:
             keys, scale = [Key("sensitivity", class_) for class_ in frame.classes], frame.k**2
         else:
             keys, scale = [Key("accuracy")], 1
-        inside = frame.slicer.mask(frame.predictions, key.slice) if key.slice else np.ones(len(frame), dtype=bool)
+        inside = (
+            frame.slicer.mask(frame.predictions, key.slice) if key.slice else np.ones(len(frame), dtype=bool)
+        )
         return np.asarray(sum(self._of_rate(each, inside) for each in keys) / scale)
 
     def _of_rate(self, key: Key, inside: Array) -> Array:

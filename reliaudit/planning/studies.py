@@ -12,13 +12,13 @@ from reliaudit.workflows.studies import checked_settings
 from reliaudit.workflows.validating import frozen_study
 
 
-def study_for(
-    rows: Predictions, policy: Any, analysis: Any, seed: int, registry: Registry
-) -> Study:
+def study_for(rows: Predictions, policy: Any, analysis: Any, seed: int, registry: Registry) -> Study:
     """Put the rows under a saved policy, a stated rule, or neither."""
     if isinstance(policy, str | os.PathLike):
         policy = Policy.load(policy, registry)
     if not isinstance(rows, Predictions) or isinstance(policy, MultilabelPolicy):
         raise InputError("Expected reliaudit.Predictions(...), and a policy if any, for one label a case.")
     settings = checked_settings(analysis, seed, registry)
-    return frozen_study({"cases": rows}, policy, source=None, registry=registry, settings=settings, seed=seed)[0]
+    return frozen_study(
+        {"cases": rows}, policy, source=None, registry=registry, settings=settings, seed=seed
+    )[0]

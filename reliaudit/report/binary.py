@@ -25,7 +25,9 @@ OF_RISKS = {
     "brier_binary": "Binary Brier score",
 }
 BRIER = "The binary Brier score is the mean of (risk - outcome)², half of the one that sums over classes."
-CARRY_OVER = "This assumes that sensitivity and specificity carry over. Milder cases are often harder to find."
+CARRY_OVER = (
+    "This assumes that sensitivity and specificity carry over. Milder cases are often harder to find."
+)
 _MOST_IN_LEAD = 3
 
 
@@ -174,7 +176,10 @@ def predictive(view: View, dataset: str, metric: str, class_: str, stage: str | 
 
 def in_people(view: View, dataset: str, metric: str, class_: str, stage: str | None = None) -> Cell:
     """Turn such a share into a number of people."""
-    cell, people = predictive(view, dataset, metric, class_, stage), people_at(view.setting("prevalence", {})[class_])
+    cell, people = (
+        predictive(view, dataset, metric, class_, stage),
+        people_at(view.setting("prevalence", {})[class_]),
+    )
     return _Expected(cell.value * people, cell.low * people, cell.high * people, note=cell.note, unit="count")
 
 

@@ -22,7 +22,9 @@ def leads(view: View) -> dict[str, Section]:
     """Give the leads that apply, by name."""
     made = {name: pkgutil.resolve_name(home)(view) for name, home in LEADS.items()}
     picked = joined(dict.fromkeys(f.dataset for f in view.record.findings if f.kind == "labels_not_random"))
-    caveat = picked and f"The labelled cases of {picked} were not drawn at random, so these figures may mislead."
+    caveat = (
+        picked and f"The labelled cases of {picked} were not drawn at random, so these figures may mislead."
+    )
     return {
         name: dataclasses.replace(section, sentence=sentences(caveat, section.sentence))
         for name, section in made.items()

@@ -71,7 +71,9 @@ def audit(
     'fail'
     """
     registry = registry or Registry()
-    requirements = decision.parse_requirements(require, Catalogue(registry), multilabel=isinstance(source, Mapping))
+    requirements = decision.parse_requirements(
+        require, Catalogue(registry), multilabel=isinstance(source, Mapping)
+    )
     repairing = None if repair is None else validated(decision.RepairSettings, repair, "repair")
     progress("Auditing", 0, 0)
     if isinstance(source, Mapping):
@@ -127,7 +129,9 @@ def _by_label(
     """Fit each label's policy, all on one split of the source."""
     name, source = next(iter(datasets.items()))
     policies = settings_by_label(validated(PolicySettings, policy, "policy"), list(source))
-    settings = multilabel.analysis_by_label(checked_settings(analysis, seed, registry), list(source), Catalogue(registry))
+    settings = multilabel.analysis_by_label(
+        checked_settings(analysis, seed, registry), list(source), Catalogue(registry)
+    )
     source, split = multilabel.split_alike(source, seed)
     studies = {}
     for label, tasks in multilabel.tasks_by_label({**datasets, name: source}, list(source)).items():

@@ -30,7 +30,13 @@ Dataset = Predictions | Mapping[str, Predictions]
 
 _NO, _YES = ANSWERS
 # These rest on accuracy, which says little of a rare label, or on labels outside the classes.
-_LEFT_OUT = (balanced.class_balanced, baselines.no_skill, baselines.accuracy_drops, weak_slices.weak_slices, ood.ood)
+_LEFT_OUT = (
+    balanced.class_balanced,
+    baselines.no_skill,
+    baselines.accuracy_drops,
+    weak_slices.weak_slices,
+    ood.ood,
+)
 
 
 def tasks_by_label(

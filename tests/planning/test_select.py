@@ -35,7 +35,9 @@ def test_a_budget_for_all_takes_all(drawn):
     assert ra.select(drawn(30), 50)["weight"].tolist() == [1] * 30
 
 
-@pytest.mark.parametrize("rule", ["macro_auroc>=0.8", "f1[class=2]>=0.5", "ece<=0.1", "sensitivity[class=*]>=0.5"])
+@pytest.mark.parametrize(
+    "rule", ["macro_auroc>=0.8", "f1[class=2]>=0.5", "ece<=0.1", "sensitivity[class=*]>=0.5"]
+)
 def test_any_requirement_leaves_every_case_a_chance(drawn, rule):
     weights = ra.select(drawn(1000, classes=6), 100, require=rule)["weight"]
     assert weights.min() < weights.max() <= 30 and weights.sum() == pytest.approx(1000, rel=0.03)

@@ -50,7 +50,9 @@ def _on_several(deciding: Sequence[Contrast], names: tuple[str, str]) -> str:
         for name, won in zip(names, wins, strict=True)
         if won
     ]
-    return " ".join(sentences) or f"The data cannot tell which is better on {subject}, for any of the {total}."
+    return (
+        " ".join(sentences) or f"The data cannot tell which is better on {subject}, for any of the {total}."
+    )
 
 
 def _subject(contrast: Contrast) -> str:

@@ -15,6 +15,8 @@ def _defined_in(module: str, name: str) -> Metric:
 # Offered by reference, so that a registry can be pickled though a metric holds lambdas.
 BUILTINS = {
     name: functools.partial(_defined_in, module.name, name)
-    for module in sorted(pkgutil.iter_modules(__path__, f"{__name__}."), key=lambda m: "described" not in m.name)
+    for module in sorted(
+        pkgutil.iter_modules(__path__, f"{__name__}."), key=lambda m: "described" not in m.name
+    )
     for name in getattr(importlib.import_module(module.name), "METRICS", ())
 }

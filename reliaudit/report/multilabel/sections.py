@@ -106,7 +106,9 @@ def benefit(view: View) -> Section | None:
     names, labels = judged_datasets(view), plots.drawn_labels(view)
     if not (drawn := [label for label in labels if names and thresholds_of(view, names[0], label)]):
         return None
-    found = {(each.class_, each.side) for each in view.conclusions("benefit", names[0]) if each.stage == view.stage}
+    found = {
+        (each.class_, each.side) for each in view.conclusions("benefit", names[0]) if each.stage == view.stage
+    }
     wins, losses = ([view.spoken(c) for c in view.record.classes if (c, side) in found] for side in (1, -1))
     return Section(
         "Is it worth acting on?",
@@ -169,7 +171,8 @@ def composition(view: View) -> Section:
     return Section(
         "Which cases was it tested on?",
         "".join(
-            _extreme(view, name, "prevalence", min, f"On {name} the rarest label is") for name in judged_datasets(view)[:1]
+            _extreme(view, name, "prevalence", min, f"On {name} the rarest label is")
+            for name in judged_datasets(view)[:1]
         )
         or "No label is known for any case.",
         "A label with few positives has wide intervals. A case for which a label is unknown is left out of "

@@ -13,10 +13,10 @@ from reliaudit.wording import joined, sentences
 _MOST_PLOTS = 4
 _TITLE = "Is it worth acting on?"
 GUIDE = (
-        "Suppose that one acts on every case whose probability of a class reaches a threshold. Net benefit "
-        "counts the true cases found, less the false alarms at the weight that the threshold implies: 10% "
-        "says that one case found is worth nine false alarms. The model helps where its curve lies above "
-        "both others, and does harm where it lies below either."
+    "Suppose that one acts on every case whose probability of a class reaches a threshold. Net benefit "
+    "counts the true cases found, less the false alarms at the weight that the threshold implies: 10% "
+    "says that one case found is worth nine false alarms. The model helps where its curve lies above "
+    "both others, and does harm where it lies below either."
 )
 
 
