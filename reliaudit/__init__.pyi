@@ -35,11 +35,11 @@ from .errors import unknown_name as unknown_name
 from .evaluation.frame import Frame as Frame
 from .evaluation.metric import Metric as Metric
 from .evaluation.metric import Rate as Rate
+from .monitoring import Monitoring as Monitoring
+from .monitoring import monitor as monitor
 from .planning import Plan as Plan
 from .planning import plan as plan
 from .planning import select as select
-from .monitoring import Monitoring as Monitoring
-from .monitoring import monitor as monitor
 from .plugins import Registry as Registry
 from .plugins import hookimpl as hookimpl
 from .policy import Decisions as Decisions

@@ -84,7 +84,7 @@ def _risk(rows: Predictions) -> Array:
 
 
 def _by_risk(rows: Predictions) -> Array:
-    return 0.1 + 0.8 * np.asarray(expit(2 * _risk(rows)))
+    return np.asarray(0.1 + 0.8 * expit(2 * _risk(rows)))
 
 
 def _labelled(

@@ -80,7 +80,9 @@ def measure(
     width over 3.92 standard deviations of the value. ``width over error`` counts the value's bias too.
     ``false fail`` has every metric required at once, at its truth.
     """
-    everyone = dataclasses.replace(population.everyone, reference=reference and reference.everyone)
+    everyone = dataclasses.replace(
+        population.everyone, reference=None if reference is None else reference.everyone
+    )
     figures = {name: figure for name, figure in _figures(everyone) if only is None or name in only}
     known = {name: figure(everyone) for name, figure in figures.items()}
     truth = {name: each.value for name, each in known.items() if not np.isnan(each.low)}

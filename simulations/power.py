@@ -58,6 +58,7 @@ def passes(
         )
         known = {"pilot": drawn(PILOT_GROUPS).predictions} if pilot else {"prevalence": shares}
         groups = plan(rule, expect=truth, registry=BUILT_INS, **known).groups
+        assert groups is not None
         for _ in range(repeats // PILOTS):
             low, high = drawn(groups).estimate(key).bounds(LEVEL)
             passed.append(low >= limit if margin > 0 else high <= limit)

@@ -166,6 +166,7 @@ def unrelated_fixes(repeats: int, seed: int = 0) -> pd.DataFrame:
 
     first = _study(drawn(400), drawn(10), seed, Registry([_Unrelated()], installed=False))
     settings = RepairSettings(budgets=(10,), fixes=tuple(names))
+    assert first.policy is not None
     for _ in range(repeats):
         target = dataclasses.replace(first.targets[0], predictions=drawn(400)).under(first.policy)
         ladder = ladder_of(

@@ -5,6 +5,7 @@ of them positive, and the threshold gives a specificity of 80% everywhere.
 """
 
 from collections.abc import Iterator, Sequence
+from typing import Any
 
 import numpy as np
 from scipy.special import expit, logit, ndtr, ndtri
@@ -30,7 +31,7 @@ def outcomes(spread: float, counts: Sequence[int], repeats: int) -> dict[tuple[s
     """Give the shares in `MEASURES`, by metric and number of sites."""
     rng = np.random.default_rng([0, round(100 * spread)])
     new = _true_figures(spread * ndtri((np.arange(1000) + 0.5) / 1000))
-    seen: dict[tuple[str, int], list[tuple[float, float, float]]] = {}
+    seen: dict[tuple[str, int], list[tuple[Any, ...]]] = {}
     for _ in range(repeats):
         frames = [_site(rng, spread) for _ in range(max(counts))]
         for metric, truths in new.items():

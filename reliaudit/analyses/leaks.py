@@ -38,10 +38,9 @@ def missingness(study: Study) -> Iterator[Row]:
     for dataset in study.datasets:
         leaks, tests = dataset.measured.shared(leaks_in)
         for leak in leaks:
-            figures = (leak.gap.value, *leak.gap.bounds(0.025 / tests), leak.gap.n, _NOTE)
-            yield Row(
-                dataset.name, RAW, Key("missingness_gap", leak.class_, argument=leak.attribute), *figures
-            )
+            key = Key("missingness_gap", leak.class_, argument=leak.attribute)
+            low, high = leak.gap.bounds(0.025 / tests)
+            yield Row(dataset.name, RAW, key, leak.gap.value, low, high, leak.gap.n, _NOTE)
 
 
 def leaks_in(frame: Frame) -> tuple[list[Leak], int]:

@@ -28,12 +28,12 @@ def conformal_sets(study: Study) -> Iterator[Row]:
 
 def promised_alpha(study: Study) -> float:
     """Give the share of cases whose true class the sets may miss."""
-    conformal = study.policy and study.policy.conformal
+    conformal = None if study.policy is None else study.policy.conformal
     return float((conformal.settings if conformal else {}).get("alpha", study.policy_settings.alpha))
 
 
 def promised_by_class(study: Study) -> bool:
-    conformal = study.policy and study.policy.conformal
+    conformal = None if study.policy is None else study.policy.conformal
     return conformal is not None and conformal.settings.get("by") == "class"
 
 

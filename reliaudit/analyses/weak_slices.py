@@ -52,9 +52,11 @@ def weak_slices(study: Study) -> Iterator[Row]:
                 side = "beyond" if gap.bounds(tail)[1] < 0 else "within"
                 note = f"{side} noise; intervals hold for all {searched:,} slices searched"
                 for name, estimate in (("worst_slice", slice_.inside), ("worst_slice_gap", gap)):
-                    figures = (estimate.value, *estimate.bounds(tail), slice_.inside.n, note)
+                    low, high = estimate.bounds(tail)
                     key = Key(name, slice=slice_.levels, argument=metric)
-                    yield Row(dataset.name, dataset.stage, key, *figures)
+                    yield Row(
+                        dataset.name, dataset.stage, key, estimate.value, low, high, slice_.inside.n, note
+                    )
 
 
 def worst_slices(frame: Frame, metric: str) -> tuple[list[Slice], int]:

@@ -230,7 +230,9 @@ def _add_labels(stream: "Stream", path: Path, options: "ReadOptions") -> None:
         )
     ids = pd.Series(stream.columns["ids"])
     tasks = stream.tasks(np.flatnonzero(~ids.duplicated() & (ids != "")), ids=True)
-    key, table, read_as = options.id or "id", {}, {}
+    key = options.id or "id"
+    table: dict[str, Any] = {}
+    read_as: dict[str, Any] = {}
     for label, rows in tasks.items():
         scores, read_as = score_columns(rows, label)
         table |= {key: rows.ids} | scores

@@ -79,7 +79,7 @@ def plan(
 def read_cases(
     path: Path, columns: Columns, answers: AnswerFlags, saved: Path | None
 ) -> tuple[Any, Any, Any]:
-    """Read a file as `validate` would. Gives its predictions, and the keywords ``policy`` and ``analysis``."""
+    """Read a file as `validate` would. Give its predictions, and the keywords ``policy`` and ``analysis``."""
     from reliaudit.policy import Policy
 
     stated = answers.section()

@@ -84,7 +84,10 @@ def repair(
     report = out / "audit" / "report.html"
     curves = f" For the curves, open {report}" if result.provenance["protocol"]["report"] else ""
     typer.echo(printable(f"All figures are in {out / 'repair.csv'}.{curves}"))
-    if {each.status for each in (*unrepaired_checks(result), *result.repairs)} - {None, "pass"}:
+    statuses = {check.status for check in unrepaired_checks(result)} | {
+        each.status for each in result.repairs
+    }
+    if statuses - {None, "pass"}:
         raise typer.Exit(1)
 
 
@@ -107,5 +110,7 @@ def _write(result: "Result", folder: Path) -> dict[str, Path]:
         paths[name] = (
             Path("policies", names[name], "policy.json") if result.targets[1:] else Path("policy.json")
         )
-        result.repaired.get(name, result.policy).save(folder / paths[name])
+        policy = result.repaired.get(name, result.policy)
+        assert policy is not None
+        policy.save(folder / paths[name])
     return paths

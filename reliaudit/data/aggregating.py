@@ -149,4 +149,4 @@ def _joined(scores: Array, groups: _Groups, how: str, kind: str) -> Array:
         probs = scores / scores.sum(axis=1, keepdims=True, dtype=np.float64)
         joined = groups.reduce(np.add if how == "mean" else np.maximum, probs)
         joined /= joined.sum(axis=1, keepdims=True)
-    return np.where(groups.sizes[:, None] == 1, scores[groups.first], joined)
+    return np.asarray(np.where(groups.sizes[:, None] == 1, scores[groups.first], joined))

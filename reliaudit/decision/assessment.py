@@ -4,16 +4,15 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
 from reliaudit.data.cases import Progress, silent
-from reliaudit.decision.claims import Claim, about_label, claims_of
+from reliaudit.decision.claims import Claim, claims_of
 from reliaudit.decision.conclusions import Check, Conclusion, Finding, Mistake, RepairSummary
-from reliaudit.decision.findings.asking import ERROR_BUDGET, examine, worst_first
+from reliaudit.decision.findings.asking import examine
 from reliaudit.decision.mistakes import mistakes_in
 from reliaudit.decision.repair import RepairSettings, repair_targets
 from reliaudit.decision.requirements import Requirement
 from reliaudit.decision.verdict import checks_of
 from reliaudit.evaluation.study import Study
 from reliaudit.policy import Policy
-from reliaudit.settings import AnalysisSettings
 from reliaudit.table import Key
 
 

@@ -223,7 +223,7 @@ class RepairSummary:
     checks, changes
         The saved policy's requirements and figures, on the groups that it was not fitted on.
     closed : bool
-        Whether a promise that was asked for could not be made on the target, so that the gate accepts nothing.
+        Whether a promise that was asked for could not be made on the target, so the gate accepts nothing.
     fitting_groups : dict of fix to tuple of str
         The groups (or else ids, or row numbers from 1) that the saved policy was fitted on.
     groups, more_groups : int, int or None

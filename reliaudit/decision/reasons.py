@@ -23,7 +23,7 @@ _HARDLY_ANY = 0.05
 
 
 class Caution(str):
-    """A remark without which the check's figure would give false comfort, so it is not for the small print."""
+    """A remark without which the check's figure would give false comfort, and so no small print."""
 
 
 def headline(claim: Claim, figure: Measured) -> str:

@@ -194,7 +194,7 @@ class Frame:
             return True
         if self.policy is None:
             return not self.predictions.ranks_only or self.predictions.answers is not None
-        return bool(getattr(self.policy, "shipped", self.policy).has_raw_answers(self.predictions))
+        return self.policy.shipped.has_raw_answers(self.predictions)
 
     @cached_property
     def right(self) -> Array:

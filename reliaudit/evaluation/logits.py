@@ -67,10 +67,9 @@ def log_probabilities(frame: "Frame") -> LogProbabilities | None:
     if frame.decisions.probs.min() > 0:
         return LogProbabilities(_Logarithms(frame.decisions.probs))
     policy = frame.policy
-    calibrate = getattr(
-        policy and policy.calibrator and policy.calibrator.component, "calibrated_logits", None
-    )
-    if policy is None or calibrate is None:
+    if policy is None or policy.calibrator is None:
+        return None
+    if (calibrate := getattr(policy.calibrator.component, "calibrated_logits", None)) is None:
         return None
     head = policy.head
     return LogProbabilities(

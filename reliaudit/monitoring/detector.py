@@ -100,7 +100,8 @@ class Detector:
     def episodes(self, series: Series) -> list[Episode]:
         """Find each alarm. After a recovery, the betting starts afresh."""
         factors = self.factors(series.means, series.volumes, weighted=series.weighted)
-        episodes, start = [], 0
+        episodes: list[Episode] = []
+        start = 0
         while True:
             over = (at for at, total in enumerate(self.evidence(factors[start:]), start) if total >= self.bar)
             if (alarm := next(over, None)) is None:

@@ -102,7 +102,7 @@ def _needs_labels(claim: Claim) -> bool:
 def _counted(claim: Claim, key: Key, frame: Frame) -> Array:
     """Mark the rows that a figure is over. One that needs no labels does not change as they come."""
     rows, unlabelled = frame.predictions, frame.labels == UNLABELLED
-    choices = {"ood": rows.outside, "unlabelled": unlabelled}
+    choices: dict[str, Array] = {"ood": rows.outside, "unlabelled": unlabelled}
     if _needs_labels(claim):
         choices |= {"": rows.known, "known": rows.known, "all": ~unlabelled}
     else:

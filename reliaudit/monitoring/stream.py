@@ -106,7 +106,7 @@ class Stream:
     def tasks(self, rows: Array, *, ids: bool = False) -> dict[str, Predictions]:
         """Give some rows as predictions. Ids, which may recur at other times, come only if asked for."""
         own, facts = {name: column[rows] for name, column in self.columns.items()}, self.facts
-        shared = {name: own.get(name) for name in (*_NAMES[not ids :], "features")}
+        shared: dict[str, Any] = {name: own.get(name) for name in (*_NAMES[not ids :], "features")}
         shared["attributes"] = {name: own[_ATTRIBUTE + name] for name in self.attributes}
         tasks = {}
         for task in facts.tasks:

@@ -83,7 +83,7 @@ def _rate_need(aim: Aim, expected: float, metric: Metric, class_: str, prevalenc
     if groups is None and counted <= MOST_GROUPS:
         lacking = (
             "--prevalence"
-            if not requirement.slice and (whole and of_class or requirement.metric == "specificity")
+            if not requirement.slice and ((whole and of_class) or requirement.metric == "specificity")
             else "A --pilot file"
         )
         kind = f"of {_named(class_)}" if whole and of_class else "that count towards it"

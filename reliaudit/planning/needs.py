@@ -95,6 +95,7 @@ class Plan:
 def outcome(aim: Aim, expected: float, unit: wording.Unit) -> str:
     """Say what the labels buy, in words that end a sentence."""
     if aim.width is None:
-        return f"If it is {wording.figure(expected, unit)}, it then passes with a chance of {100 * aim.power:g}%."
+        value = wording.figure(expected, unit)
+        return f"If it is {value}, it then passes with a chance of {100 * aim.power:g}%."
     width = wording.points(aim.width) if unit in ("share", "points") else f"{aim.width:g}"
     return f"If it is {wording.figure(expected, unit)}, its 95% interval is then about {width} wide."

@@ -23,7 +23,7 @@ from reliaudit.stats.estimate import TAIL
 from reliaudit.stats.power import MOST_GROUPS, growth
 from reliaudit.table import Key
 
-# Intervals narrow faster than the square root of the size while that is small, so each guess is measured anew.
+# Intervals narrow faster than the root of the size while that is small, so each guess is measured anew.
 _ROUNDS = 3
 _STUDIES = 4
 _SIZES = [round(25 * 1.5**step) for step in range(14)]
@@ -100,7 +100,8 @@ class Pilot:
         worse = seen.bounds(_CAUTIOUS_TAIL)[0 if claim.requirement.at_least else 1]
         groups = self._groups(aim, claim, key, worse) if aim.within_reach(worse) else None
         then = "no practical number would do" if groups is None else f"it takes {groups:,}"
-        return f"One pilot in five flatters it so much that it is really {wording.figure(worse, claim.metric.unit)}, and then {then}."
+        really = wording.figure(worse, claim.metric.unit)
+        return f"One pilot in five flatters it so much that it is really {really}, and then {then}."
 
     def _groups(self, aim: Aim, claim: Claim, key: Key, expected: float) -> int | None:
         fitting = [

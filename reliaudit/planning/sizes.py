@@ -46,7 +46,7 @@ def plan(
 ) -> Plan:
     """Say how many groups to label at random, for a requirement to pass or an interval to be narrow.
 
-    For a rate, the size is the one from which the exact binomial power stays above the aim (Chu and Cole 2007).
+    For a rate, it is the size from which the exact binomial power stays above the aim (Chu and Cole 2007).
     Without a pilot, the widths of ``auroc`` and ``observed_expected`` follow Riley et al. (2021).
 
     Parameters
@@ -62,7 +62,7 @@ def plan(
     width : float, optional
         Also plan for a 95% interval of this whole width.
     pilot : Predictions, optional
-        Labelled cases like those to come. With them any metric can be planned for, and groups of several rows.
+        Labelled cases like those to come. With them it plans for any metric, and for groups of several rows.
     policy, analysis, seed, registry
         How the pilot is read, as in `validate`.
 

@@ -10,13 +10,13 @@ from reliaudit.arrays import Array, pick, safe_log, softmax
 from reliaudit.evaluation.frame import Frame
 from reliaudit.table import Key
 
-# Models are overconfident, most of all on new data, and a mistake that was thought impossible weighs the most.
+# Models are overconfident, most of all on new data, and a mistake thought impossible weighs the most.
 _TEMPERATURE = 1.5
 _LIKELIEST = 3
 
 
 class Guesses:
-    """The labels that each row may turn out to have: its likeliest few, and its least likely for all others."""
+    """The labels that each row may have: its likeliest few, and its least likely for all others."""
 
     def __init__(self, frame: Frame) -> None:
         self._frame, self._probs = frame, _softened(frame)
@@ -27,7 +27,7 @@ class Guesses:
         self._rest = np.maximum(1 - np.sum(self._chances, axis=0), 0)
 
     def variances(self, key: Key) -> Array:
-        """Give the expected square of each row's influence on a figure, or on the rates that it is most like."""
+        """Give the expected square of each row's influence on a figure, or on the rates most like it."""
         frame, metric = self._frame, self._frame.catalogue[key.metric]
         if not (metric.needs_labels or (key.class_ and metric.has_overall)):
             return np.zeros(len(frame))

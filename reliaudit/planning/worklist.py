@@ -107,7 +107,7 @@ def _drawn(spreads: Array, budget: int, rng: np.random.Generator) -> tuple[Array
 
 
 def _by_group(spreads: Array, units: Array) -> Array:
-    """Add up each group's rows, as if they erred together. Aggregated rows come in order of first appearance."""
+    """Add up each group's rows, as if they erred together. Aggregated rows keep their first order."""
     if len(spreads) < len(units):
         units = units[np.sort(np.unique(units, return_index=True)[1])]
     return np.bincount(units, spreads)

@@ -42,6 +42,8 @@ class AsShipped:
     (('NEV', 'malignant'), [1])
     """
 
+    head = calibrator = None  # what only a fitted policy has
+
     def __init__(self, settings: PolicySettings, classes: Sequence[str], registry: Registry | None = None):
         self.merge, self.aggregate = settings.merge, settings.aggregate
         self.model_classes = tuple(classes)
@@ -51,6 +53,11 @@ class AsShipped:
         if choice := answering.rule_choice(settings):
             rule = answering.bound_rule(choice, self.classes, self.costs, registry or Registry())
             self.rule = None if hasattr(rule.component, "fit") else rule
+
+    @property
+    def shipped(self) -> "AsShipped":
+        """Itself, so that it can stand where a policy does."""
+        return self
 
     @property
     def thresholds(self) -> dict[str, float]:

@@ -51,7 +51,7 @@ class Rows:
 
     @property
     def usable(self) -> Array:
-        """Which rows can be trained on. With several labels, a cell such as "A|B" is no class, but will do."""
+        """Which rows can be trained on. With several labels, a cell such as "A|B" is no class but will do."""
         return self.facts.labels != UNLABELLED if self.multilabel else self.facts.known
 
     @property

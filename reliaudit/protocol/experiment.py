@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from reliaudit import limits
-from reliaudit.arrays import checked_number
+from reliaudit.arrays import Array, checked_number
 from reliaudit.data.cases import Cases
 from reliaudit.data.predictions import Predictions
 from reliaudit.errors import InputError, ReliauditError
@@ -221,7 +221,7 @@ class Experiment:
 
 def _composition(datasets: Mapping[str, Predictions]) -> dict[str, dict[str, int]]:
     """Count each label in the whole datasets, training rows included, and in each domain of the source."""
-    labels = {}
+    labels: dict[str, Array] = {}
     for name, facts in datasets.items():
         if name == SOURCE and facts.domains is not None:
             labels |= {

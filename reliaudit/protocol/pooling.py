@@ -39,7 +39,7 @@ def pooled_predictions(parts: Mapping[str, Any]) -> Any:
         if len({getattr(part, name) is None for part in ordered}) > 1:
             raise InputError(f"Either all of {listing(parts)} have {what}, or none does.")
     outputs = [part.outputs() for part in ordered]
-    columns = {
+    columns: dict[str, Any] = {
         name: np.concatenate([getattr(part, name) for part in ordered])
         for name in ("features", "passes", "weights")
         if all(getattr(part, name) is not None for part in ordered)

@@ -52,7 +52,7 @@ def read_datasets(
         if not isinstance(dataset, PredictionsFile):
             return dataset.load(data_folder) if hasattr(dataset, "load") else dataset
         dataset = dataset.model_copy(update={"multilabel": dataset.multilabel or protocol.multilabel})
-        reading = dataset.read(
+        reading: Reading = dataset.read(
             data_folder, like, merge=merge, may_lack=("domain", "weight"), multilabel_ok=True
         )
         readings.append((dataset, reading))

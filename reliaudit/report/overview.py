@@ -141,7 +141,8 @@ def resting_on(view: View, section: str) -> list[tuple[str, str, str]]:
         for number, finding in enumerate(view.record.findings, start=1)
         if section_of(view, finding) == section
     ]
-    return [*checks[: _MOST_LINKED // 2], *findings][:_MOST_LINKED]
+    linked: list[tuple[str, str, str]] = [*checks[: _MOST_LINKED // 2], *findings]
+    return linked[:_MOST_LINKED]
 
 
 def reading_note(view: View) -> str:

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from reliaudit.report.binary import positive_of
 from reliaudit.report.cell import Cell
@@ -104,7 +104,7 @@ class Pooled:
         rows = []
         for measure in measures:
             pooled, new = (self.across(measure, choice, stage) for choice in ("pooled", "new"))
-            about = {"class_": measure.class_, "qualifier": measure.metric, "stage": stage}
+            about: dict[str, Any] = {"class_": measure.class_, "qualifier": measure.metric, "stage": stage}
             spread = (self.view.get(self.name, name, **about)._replace(n=None) for name in spreads)
             at_new = Range(*new._replace(n=None))
             rows.append((self.label(measure), pooled._replace(n=None), at_new, *spread))

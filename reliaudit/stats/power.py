@@ -97,7 +97,7 @@ def rows_to_clear(rate: float, limit: float, tail: float = 0.05, power: float = 
     # Find some number at which the chance crosses the aim. The last one is a few teeth further at most.
     sizes = range(1, int(2 * roughly + 40 / gap))
     start = sizes[
-        bisect.bisect(sizes, False, key=lambda n: chance_to_clear(np.array(n), rate, limit, tail) >= power)
+        bisect.bisect_left(sizes, power, key=lambda n: float(chance_to_clear(np.array(n), rate, limit, tail)))
     ]
     nearby = np.arange(start, start + int(3 / gap) + 2)
     short = nearby[chance_to_clear(nearby, rate, limit, tail) < power]

@@ -283,7 +283,7 @@ def widened_by_bias(series: Array) -> tuple[Array, Array]:
     return draws - bias - max(bias, 0), draws - bias - min(bias, 0)
 
 
-def _unless_most(kept: Array) -> Array | slice:
+def _unless_most(kept: Any) -> Array | slice:
     """Select by a mask only where that saves more than the copy costs."""
     return kept if np.count_nonzero(kept) * _LEAST_SAVING < len(kept) else slice(None)
 

@@ -72,7 +72,7 @@ def bootstrap(
         None if weights is None else rows.replace(labels=np.zeros_like(labels), weights=weights).weights
     )
     frame = Frame(rows, catalogue=Catalogue(registry or Registry()), resamples=resamples, seed=seed)
-    estimates = {}
+    estimates: dict[str, Estimate] = {}
     for metric in [metrics] if isinstance(metrics, str) or callable(metrics) else metrics:
         if callable(metric):
             name = getattr(metric, "__name__", "function")

@@ -11,7 +11,6 @@ import pandas as pd
 
 from reliaudit import storage
 from reliaudit.data.labelsets import notes_together
-from reliaudit.decision.multilabel import key_for_label
 from reliaudit.data.predictions import Predictions
 from reliaudit.decision import parse_figure
 from reliaudit.decision.comparison import (
@@ -22,6 +21,7 @@ from reliaudit.decision.comparison import (
     on_same_cases,
     table_of,
 )
+from reliaudit.decision.multilabel import key_for_label
 from reliaudit.errors import InputError, listing
 from reliaudit.evaluation.catalogue import Catalogue
 from reliaudit.evaluation.frame import Frame
@@ -183,7 +183,8 @@ def _frames(
     if readers[0].classes != readers[1].classes:
         raise InputError(
             f"The policies must have the same classes in the same order, but one has "
-            f"{listing(readers[0].classes)} and the other {listing(readers[1].classes)}. Fit both with one --classes."
+            f"{listing(readers[0].classes)} and the other {listing(readers[1].classes)}. "
+            "Fit both with one --classes."
         )
     one = readers[0].accepted(one)
     other = one.rescored(readers[1].accepted(other))

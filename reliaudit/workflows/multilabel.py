@@ -7,18 +7,18 @@ from typing import Any
 import numpy as np
 
 from reliaudit.analyses import balanced, baselines, further, ood, weak_slices
-from reliaudit.decision import parse_figure
-from reliaudit.decision.multilabel import assess_labels, key_for_label
-from reliaudit.evaluation.catalogue import Catalogue, built_in_catalogue
-from reliaudit.rules import Argmax
 from reliaudit.data.cases import Progress
 from reliaudit.data.labelsets import ANSWERS, notes_together
 from reliaudit.data.predictions import Predictions
+from reliaudit.decision import parse_figure
+from reliaudit.decision.multilabel import assess_labels, key_for_label
 from reliaudit.decision.requirements import Requirement
 from reliaudit.errors import InputError, listing, unknown_name
+from reliaudit.evaluation.catalogue import Catalogue, built_in_catalogue
 from reliaudit.evaluation.study import Study
 from reliaudit.policy import MultilabelPolicy
 from reliaudit.result import Result
+from reliaudit.rules import Argmax
 from reliaudit.runs import Run
 from reliaudit.settings import AnalysisSettings
 from reliaudit.splitting import partition_names
@@ -109,8 +109,12 @@ def evaluate_labels(
     policies = {label: study.policy for label, study in by_label.items() if study.policy is not None}
     runs = {label: Run("main", first.seed, study.policy, study.datasets) for label, study in by_label.items()}
     notes = {label: [*notes, *study.slicer.notes] for label, (study, notes) in studies.items()}
+    facts: dict[str, Any] = facts_of(first) | {
+        "classes": tuple(by_label),
+        "provenance": _provenance(by_label),
+    }
     return Result(
-        **facts_of(first) | {"classes": tuple(by_label), "provenance": _provenance(by_label)},
+        **facts,
         multilabel=True,
         table=to_frame(distinct(rows), seed=first.seed),
         checks=assessment.checks,
@@ -155,7 +159,9 @@ def _accepted_cases(studies: Sequence[Study]) -> Iterator[Row]:
 
 
 def _provenance(studies: Mapping[str, Study]) -> dict[str, Any]:
-    own = {label: facts_of(study)["provenance"] for label, study in studies.items()}
+    own: dict[str, dict[str, Any]] = {
+        label: facts_of(study)["provenance"] for label, study in studies.items()
+    }
     first, settings = next(iter(own.values())), {label: study.settings for label, study in studies.items()}
     thresholds = {label: each["thresholds"][_YES] for label, each in own.items() if each["thresholds"]}
     if not first["ranks_only"] or all(study.policy for study in studies.values()):

@@ -60,8 +60,10 @@ def validate(
     >>> import numpy as np
     >>> labels = np.arange(400) % 2
     >>> scores = Predictions(probabilities=0.05 + 0.25 * labels, labels=labels)
-    >>> [validate({"clinic": scores}, rule, require="accuracy>=0.9").verdict for rule in (None, {"threshold": 0.1})]
-    ['fail', 'pass']
+    >>> validate({"clinic": scores}, require="accuracy>=0.9").verdict
+    'fail'
+    >>> validate({"clinic": scores}, {"threshold": 0.1}, require="accuracy>=0.9").verdict
+    'pass'
     """
     registry = registry or Registry()
     named = checked_datasets(
@@ -71,7 +73,7 @@ def validate(
         raise InputError("There is nothing to validate on. Give predictions, as in {'clinic': ...}.")
     if isinstance(policy, str | os.PathLike):
         policy = Policy.load(policy, registry)
-    how = {
+    how: dict[str, Any] = {
         "source": None if reference is None else reference_name,
         "settings": checked_settings(analysis, seed, registry),
         "registry": registry,
@@ -94,7 +96,8 @@ def frozen_study(
     datasets: Mapping[str, Predictions], policy: Any, *, source: str | None, registry: Registry, **how: Any
 ) -> tuple[Study, list[str]]:
     """Put the datasets under a saved policy, or a stated rule. The notes are the caveats met on the way."""
-    datasets, notes = dict(datasets), []
+    datasets = dict(datasets)
+    notes: list[str] = []
     model: Policy | AsShipped
     if isinstance(policy, Policy):
         model, stated = policy, PolicySettings()

@@ -59,7 +59,7 @@ def audited(drawn):
 
 def test_every_name_in_the_table_is_in_the_catalogue(audited):
     assert {Key.parse(name).metric for name in audited[2].table["metric"]} - set(built_in_catalogue()) <= {
-        name for name in (f"{base}_drop" for base in built_in_catalogue())
+        f"{base}_drop" for base in built_in_catalogue()
     }
 
 

@@ -75,7 +75,8 @@ MODEL = """
 import numpy as np, reliaudit as ra
 def cases(seed):
     labels = np.random.default_rng(seed).integers(2, size=300)
-    return ra.Cases(inputs=(labels + np.random.default_rng(seed + 9).normal(size=300))[:, None], labels=labels)
+    noise = np.random.default_rng(seed + 9).normal(size=300)
+    return ra.Cases(inputs=(labels + noise)[:, None], labels=labels)
 def score(inputs):
     return inputs[:, 0] - 0.5
 """

@@ -50,8 +50,8 @@ class Tokens(nn.Module):
     def shrunk(self, maps: Tensor) -> Tensor:
         """The smallest maps that give the same tokens."""
         if not self.channels_first:
-            return self._pool(maps.permute(0, 3, 1, 2)).unflatten(1, (self.grid, self.grid))
-        return self._pool(maps).transpose(1, 2).unflatten(2, (self.grid, self.grid))
+            return torch.unflatten(self._pool(maps.permute(0, 3, 1, 2)), 1, (self.grid, self.grid))
+        return torch.unflatten(self._pool(maps).transpose(1, 2), 2, (self.grid, self.grid))
 
     def _pool(self, maps: Tensor) -> Tensor:
         """Adaptive average pooling as a matrix product, whose gradient is deterministic on CUDA too."""

@@ -36,7 +36,8 @@ def _on_one(contrast: Contrast, names: tuple[str, str], unit: str) -> str:
             f"{names[winner]} is better on {subject}: {values[winner]} against {values[1 - winner]} on "
             f"{size}, a difference of {gap}."
         )
-    seen = f"{names[0]} has {values[0]} and {names[1]} {values[1]} on {size}, a difference of {_gap(contrast, 1)}."
+    gap = _gap(contrast, 1)
+    seen = f"{names[0]} has {values[0]} and {names[1]} {values[1]} on {size}, a difference of {gap}."
     if contrast.metric.better is None:
         return f"Neither more nor less is better for {subject}: {seen}"
     return f"The data cannot tell which is better on {subject}: {seen}{_forecast(contrast, unit)}"

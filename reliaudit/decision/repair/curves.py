@@ -55,7 +55,7 @@ class Score:
     def share_meeting(self, claims: Sequence[Claim]) -> float:
         """Give the share of draws in which all figures do."""
         inside = [_inside(self.values[key], claim) for claim in claims for key in claim.keys]
-        return float(np.mean(np.all(inside, axis=0)))
+        return float(np.mean(np.array(inside).all(axis=0)))
 
 
 class Curves:

@@ -133,7 +133,8 @@ class Display:
         task, on_answers = self._curves.ladder.task, part in ("calibrator", "rule")
         claims = task.claims_on(*(("calibrator", "rule") if on_answers else (part,)))
         required = self._lowest_first([claim.key for claim in claims])[:2]
-        first, *others = [*([COST] if on_answers and COST in self._keys else []), *map(Key, _USUAL[part])]
+        usual = [*([COST] if on_answers and COST in self._keys else []), *map(Key, _USUAL[part])]
+        first, *others = usual
         worst = self._harmed[:2] if on_answers else []
         if part == "conformal":
             before = self.scores[NONE].figures

@@ -131,7 +131,7 @@ class Plan:
         """Choose the one fix that others are stacked on, where not all are."""
         may_trade = self.task.trades_freely or self.task.claims_on("rule")
         names = ("head" if may_trade else "guarded_head", "calibration")
-        return [(name,) for name in names if name in self.fixes][:1]
+        return next(([(name,)] for name in names if name in self.fixes), [])
 
 
 def groups_needed(labels: int) -> int:

@@ -101,7 +101,9 @@ def _advised(curves: Curves) -> Advice:
     if task.doubt:
         text = "No repair can be fitted on these labels, or shown to work on them."
         return Advice(text, status="inconclusive", more=(task.doubt,))
-    return (unlabelled if not task.groups else required if task.claims else gains).advise(curves)
+    if not task.groups:
+        return unlabelled.advise(curves)
+    return required.advise(curves) if task.claims else gains.advise(curves)
 
 
 def _why_closed(task: RepairTask, part: str, evidence: str) -> str:

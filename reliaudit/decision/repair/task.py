@@ -46,7 +46,7 @@ class RepairTask:
 
     @property
     def policy(self) -> Policy:
-        assert self.target.policy is not None
+        assert isinstance(self.target.policy, Policy)
         return self.target.policy
 
     @property

@@ -28,7 +28,7 @@ def nll(frame: "Frame") -> Estimate:
     if exact is None:
         losses = row_nll(frame.probs, frame.labels)
         least = safe_log(per_row(frame.probs, lambda block: block.min(axis=1)))
-        zeros = np.count_nonzero(pick(frame.probs, frame.labels) < SMALLEST_PROBABILITY)
+        zeros = int(np.count_nonzero(pick(frame.probs, frame.labels) < SMALLEST_PROBABILITY))
     else:
         losses, least, zeros = -exact.of(frame.labels), exact.least(), 0
     # The loss has no ceiling. The imagined worst row is the worst seen, or a typical row's least likely

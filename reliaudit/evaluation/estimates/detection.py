@@ -77,7 +77,7 @@ class Detection:
     def precision_influence(self) -> Influence:
         """A row moves the precision at each positive that it outranks, and a positive adds its own."""
         levels, level = self._around_positives
-        found, flagged = (part[::-1].cumsum()[::-1] for part in (levels.positives, sum(levels)))
+        found, flagged = (part[::-1].cumsum()[::-1] for part in (levels.positives, np.add(*levels)))
         flagged = np.where(flagged > 0, flagged, 1)
         precision, shares = found / flagged, levels.positives / found[0]
         value = shares @ precision

@@ -46,7 +46,7 @@ def _derived(frame: "Frame", formula: Formula, span: tuple[float, float], undefi
         for rate in (sensitivity, specificity):
             if rate.missing:
                 return Estimate(note=rate.note)
-        series = series_of(*(np.append(rate.value, rate.draws) for rate in (sensitivity, specificity)))
+        series = series_of(*(np.r_[rate.value, rate.draws] for rate in (sensitivity, specificity)))
         if not np.isfinite(series[0]):
             return Estimate(note=undefined)
 

@@ -7,8 +7,6 @@ from matplotlib.figure import Figure
 
 from reliaudit.report.binary import BRIER
 from reliaudit.report.multilabel import plots
-from reliaudit.report.plots.benefit import net_benefit, thresholds_of
-from reliaudit.report.questions.benefit import GUIDE
 from reliaudit.report.multilabel.summary import (
     by_label,
     judged_datasets,
@@ -17,6 +15,8 @@ from reliaudit.report.multilabel.summary import (
     with_labels,
     worst_first,
 )
+from reliaudit.report.plots.benefit import net_benefit, thresholds_of
+from reliaudit.report.questions.benefit import GUIDE
 from reliaudit.report.questions.composition import fitted_on
 from reliaudit.report.questions.parts import NEEDS_LABELS, Figures, batched, filled
 from reliaudit.report.section import Section

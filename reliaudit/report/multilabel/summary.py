@@ -1,6 +1,6 @@
 """The table of labels, worst first."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from functools import partial
 
 from reliaudit.decision.conclusions import Status, overall
@@ -62,11 +62,11 @@ def positives(view: View, dataset: str, label: str) -> Cell:
 
 def by_label(view: View, dataset: str, title: str, metrics: Mapping[str, str], note: str = "") -> Table:
     """Give a row for each label, and a column for each of these metrics that the result has."""
-    rows = {
+    rows: dict[tuple[str, ...], Callable[[str], Cell]] = {
         (view.shown(label),): partial(view.get, dataset, class_=label) for label in worst_first(view, dataset)
     }
     held = {metric: heading for metric, heading in metrics.items() if metric in view.metrics}
-    return tabulate(title, ["Label"], held, dict(rows), note)
+    return tabulate(title, ["Label"], held, rows, note)
 
 
 def summary(view: View, dataset: str) -> Table:

@@ -34,7 +34,9 @@ def net_benefit(result: Record | View, dataset: str, class_: str) -> Figure:
     def line(name: str, style: Style, metric: str, stage: str, *, band: bool = False) -> Series:
         cells = [view.get(dataset, metric, class_=class_, qualifier=t, stage=stage) for t in points]
         style = style._replace(marker="") if fine or not band else style
-        return Series(name, style, cells if band else [Cell(*[cell.value] * 3) for cell in cells], x)
+        return Series(
+            name, style, cells if band else [Cell(cell.value, cell.value, cell.value) for cell in cells], x
+        )
 
     own = style_of(view, dataset)._replace(line="-")
     model = line("calibrated" if view.has_policy else "model", own, "net_benefit", view.stage, band=True)

@@ -1,5 +1,7 @@
 """The repair's curves."""
 
+from typing import Any
+
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 
@@ -58,6 +60,6 @@ def repair(result: Record | View, dataset: str, metric: str = "accuracy", class_
         axes.axhline(limit, color=MUTED, linewidth=0.8, linestyle="--")
     curves(axes, series)
     if not chosen.missing:
-        ring = _RECOMMENDED.points() | {"markerfacecolor": "none", "clip_on": False}
+        ring: dict[str, Any] = _RECOMMENDED.points() | {"markerfacecolor": "none", "clip_on": False}
         axes.add_line(Line2D([budgets.index(summary.labels or 0)], [chosen.value], **ring))
     return figure_of(axes)

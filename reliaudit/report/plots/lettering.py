@@ -3,7 +3,7 @@
 import math
 import unicodedata
 from functools import cache
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -49,9 +49,12 @@ class Label(Text):
         y -= renderer.points_to_pixels(down * math.cos(angle) + back * math.sin(angle))
         pen = renderer.new_gc()
         if self.outlined and text.isascii():  # other scripts may join or reorder their letters
-            placed = Affine2D().scale(renderer.points_to_pixels(size)).rotate(angle).translate(x, y)
+            pixels = cast(float, renderer.points_to_pixels(size))
+            placed = Affine2D().scale(pixels).rotate(angle).translate(x, y)
             pen.set_linewidth(0)
-            renderer.draw_path(pen, _outline(text, self.get_fontweight()), placed, to_rgb(self.get_color()))
+            renderer.draw_path(
+                pen, _outline(text, str(self.get_fontweight())), placed, to_rgb(self.get_color())
+            )
         else:
             if renderer.flipy():
                 y = renderer.get_canvas_width_height()[1] - y
@@ -68,7 +71,7 @@ def write(on: Axes | Figure, x: float, y: float, text: str, **look: Any) -> None
         "usetex": False,
         "rotation_mode": "anchor",
     }
-    placed = {"transform": on.transData} if isinstance(on, Axes) else {}
+    placed: dict[str, Any] = {"transform": on.transData} if isinstance(on, Axes) else {}
     # Axes would work out a clipping path for each label, which none uses.
     on.figure.add_artist(Label(x, y, visible(text), **fixed, **placed | look))
 

@@ -105,9 +105,10 @@ def _extremes(view: View, dataset: str, metric: str, positive: str, slices: list
         return f"No subgroup of {dataset} has cases of both classes."
     # By the upper bound, so that a subgroup with one missed case does not come first.
     lowest = min(measured, key=lambda slice_: measured[slice_].high)
+    where = slice_in_words(Key.parse(metric, slice_name=lowest).slice)
     return (
-        f"{view.label(metric)} on {dataset} is {view.get(dataset, metric, class_=positive)}. Its upper bound is "
-        f"lowest where {slice_in_words(Key.parse(metric, slice_name=lowest).slice)}: {measured[lowest]}."
+        f"{view.label(metric)} on {dataset} is {view.get(dataset, metric, class_=positive)}. "
+        f"Its upper bound is lowest where {where}: {measured[lowest]}."
     )
 
 

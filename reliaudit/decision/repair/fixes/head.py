@@ -84,5 +84,5 @@ def has_features(task: RepairTask) -> bool:
 def _fitted(frame: Frame) -> FittedHead:
     rows = frame.predictions
     assert rows.features is not None
-    logits = logits_under(frame.policy and frame.policy.head, rows)
+    logits = logits_under(None if frame.policy is None else frame.policy.head, rows)
     return fit_head(logits, rows.features, rows.labels, rows.units, row_weights(rows))
