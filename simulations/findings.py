@@ -148,7 +148,11 @@ FAULTS = {
     ),
     "80% of the evidence lost": Fault(
         lambda rows: _weakened(rows, 0.8),
-        {"errors accepted": ("accepted_errors", ""), "against a constant guess": ("no_skill", "")},
+        {
+            "errors accepted": ("accepted_errors", ""),
+            "against a constant guess": ("no_skill", ""),
+            "overconfidence": ("overconfidence", ""),
+        },
     ),
     "Class mix reversed": Fault(lambda rows: rows, _CAUSES, _OTHER_MIX),
     "Class B loses half its evidence": Fault(

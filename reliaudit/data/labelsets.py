@@ -19,6 +19,10 @@ ANSWERS = ("no", "yes")
 _FLAGS = {"": np.nan, "0": 0, "1": 1, "false": 0, "true": 1, "no": 0, "yes": 1}
 
 
+class ByLabel(dict[str, Predictions]):
+    """One dataset's labels. The type tells it from a mapping of several datasets."""
+
+
 def by_label(
     *,
     logits: Any = None,
@@ -69,7 +73,7 @@ def by_label(
     if repeats is not None and repeats.shape[::2] != scores.shape:
         raise InputError(f"passes must have the shape (rows, passes, labels); got {repeats.shape}.")
     shared["notes"] = (*shared.get("notes", ()), *notes)
-    tasks: dict[str, Predictions] = {}
+    tasks = ByLabel()
     for at, (name, column) in enumerate(zip(names, order, strict=True)):
         own: dict[str, Any] = {kind: scores[:, column, None], "labels": truth[:, at], "classes": ANSWERS}
         if answers is not None:

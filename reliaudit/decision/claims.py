@@ -137,12 +137,15 @@ def check_requirements(
                     _position(kind, name, known)
 
 
-def parse_figure(text: str, catalogue: Catalogue, classes: Sequence[str], label: str = "") -> list[Key]:
+def parse_figure(
+    text: str, catalogue: Catalogue, classes: Sequence[str], label: str = "", *, any_figure: bool = False
+) -> list[Key]:
     """Read a figure as a requirement writes it, less the limit. One that needs a class gives a key for each.
 
     With a ``label``, ``classes`` are all the labels, and the keys are those of that label's yes or no.
+    ``any_figure`` also lets through one whose range is no confidence interval.
     """
-    subject = parse_subject(text, catalogue, bool(label))
+    subject = parse_subject(text, catalogue, bool(label), any_figure)
     levels = tuple((name, level) for name, level in subject.slice if level is not None)
     if subject.dataset is not None or subject.stage == RAW or len(levels) < len(subject.slice):
         raise InputError(f"{text!r} names a figure, so it takes no dataset, stage or * for an attribute.")

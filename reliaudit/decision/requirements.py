@@ -74,7 +74,9 @@ def parse_requirements(
     return requirements
 
 
-def parse_subject(text: object, catalogue: Catalogue, multilabel: bool) -> Requirement:
+def parse_subject(
+    text: object, catalogue: Catalogue, multilabel: bool, any_figure: bool = False
+) -> Requirement:
     """Read a figure as a requirement writes it, but with no limit. Without a class it may mean each."""
     if (
         not isinstance(text, str)
@@ -82,7 +84,7 @@ def parse_subject(text: object, catalogue: Catalogue, multilabel: bool) -> Requi
         or not (form := re.fullmatch(_SUBJECT, text, re.DOTALL))
     ):
         raise InputError(f"Name a metric, as in 'accuracy' or 'sensitivity[class=MEL]'; got {text!r:.200}.")
-    return _subject(text, form, catalogue, multilabel, each_class=True)
+    return _subject(text, form, catalogue, multilabel, each_class=True, any_figure=any_figure)
 
 
 def faulty(text: object, error: InputError) -> InputError:
@@ -112,10 +114,15 @@ def _parsed(text: object, catalogue: Catalogue, multilabel: bool) -> Requirement
 
 
 def _subject(
-    text: str, form: re.Match[str], catalogue: Catalogue, multilabel: bool, each_class: bool = False
+    text: str,
+    form: re.Match[str],
+    catalogue: Catalogue,
+    multilabel: bool,
+    each_class: bool = False,
+    any_figure: bool = False,
 ) -> Requirement:
     name = form["metric"] if form["metric"] in catalogue else form["metric"].casefold().replace("-", "_")
-    if name in catalogue and not catalogue[name].judgeable:
+    if name in catalogue and not catalogue[name].judgeable and not any_figure:
         raise InputError(f"{name} has no confidence interval, so it cannot be required or compared.")
     metric = catalogue.measurable(name)
     scope, options, slice_ = _sorted_items(form["scope"], metric)

@@ -6,6 +6,7 @@ AssertionError that names the broken promise.
 
 from reliaudit.testing.experiments import check_classifier, check_dataset
 from reliaudit.testing.explanations import check_explainer, check_perturbation, check_stability_metric
+from reliaudit.testing.judging import check_finding, check_fix, check_metric
 from reliaudit.testing.methods import check_calibrator, check_conformal, check_gate, check_rule
 from reliaudit.testing.scorers import check_ood, check_uncertainty
 from reliaudit.testing.sections import check_section
@@ -16,7 +17,10 @@ __all__ = [
     "check_conformal",
     "check_dataset",
     "check_explainer",
+    "check_finding",
+    "check_fix",
     "check_gate",
+    "check_metric",
     "check_ood",
     "check_perturbation",
     "check_rule",

@@ -78,7 +78,7 @@ def bootstrap(
             name = getattr(metric, "__name__", "function")
             estimates[f"{name}_{len(estimates)}" if name in estimates else name] = _resampled(metric, frame)
             continue
-        keys = parse_figure(metric, frame.catalogue, frame.classes)
+        keys = parse_figure(metric, frame.catalogue, frame.classes, any_figure=True)
         for key in keys:
             name = (
                 metric if len(keys) == 1 else key._replace(options=(("class", key.class_), *key.options)).name

@@ -8,6 +8,7 @@ import numpy as np
 
 from reliaudit import decision
 from reliaudit.data.cases import Progress, silent
+from reliaudit.data.labelsets import ByLabel
 from reliaudit.data.merging import refuse_absent
 from reliaudit.data.predictions import Predictions
 from reliaudit.decision.conclusions import Finding
@@ -66,9 +67,8 @@ def validate(
     'pass'
     """
     registry = registry or Registry()
-    named = checked_datasets(
-        reference_name, reference, {"test": datasets} if isinstance(datasets, Predictions) else datasets
-    )
+    lone = isinstance(datasets, Predictions | ByLabel)
+    named = checked_datasets(reference_name, reference, {"test": datasets} if lone else datasets)
     if len(named) == (reference is not None):
         raise InputError("There is nothing to validate on. Give predictions, as in {'clinic': ...}.")
     if isinstance(policy, str | os.PathLike):

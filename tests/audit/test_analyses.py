@@ -150,7 +150,7 @@ def test_wide_attributes_are_binned_or_pooled(drawn):
     weight = [*rng.normal(size=2999), "unknown"]
     rows = drawn(3000, attributes={"weight": weight, "town": [f"town {i}" for i in range(3000)]})
     slicer = Slicer.fit([rows], AnalysisSettings())
-    sizes = {name: mask.sum() for name, mask in slicer.slices(rows)}
+    sizes = {Key("rows", slice=levels).slice_name: mask.sum() for levels, mask in slicer.slices(rows)}
     assert [size for name, size in sizes.items() if name.startswith("weight")] == pytest.approx(
         [750] * 4 + [1], abs=2
     )
@@ -197,7 +197,7 @@ def test_seeds_and_variants(drawn, figure):
 def test_a_rates_interval_across_seeds_stays_within_its_range():
     rows = [
         to_frame([Row("source", "raw", Key.parse(metric), value)]).assign(seed=seed)
-        for metric in ("accuracy", "accuracy_difference[full]")
+        for metric in ("accuracy", "calibration_slope_difference[full]")
         for seed, value in (("1", 0.4), ("2", 0.8))
     ]
     means = across_seeds(pd.concat(rows)).query("seed == 'mean'")

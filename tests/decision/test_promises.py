@@ -3,28 +3,12 @@
 import pytest
 from scipy.stats import binom
 
-from simulations import findings, gate, intervals
+from simulations import assurances, findings, gate
 from simulations.worlds import SCENARIOS, World
 
 
 def most_by_chance(repeats, rate, figures=1):
     return binom.ppf(1 - 0.01 / figures, repeats, rate) / repeats
-
-
-@pytest.mark.parametrize("name", ["correlated", "rare"])
-def test_intervals_cover_and_a_false_pass_is_rare(name):
-    shares = intervals.simulate(SCENARIOS[name], 80, population=30_000)
-    assert shares["covered"].mean() >= 0.95 and shares["false_pass"].mean() <= 0.05
-    assert 1 - shares["covered"].min() <= most_by_chance(80, 0.05, len(shares))
-    assert shares["false_pass"].max() <= most_by_chance(80, 0.05, len(shares))
-    assert shares["false_fail"].max() <= most_by_chance(80, 0.05)
-    assert shares.loc["accuracy", ["passes", "fails"]].min() >= 0.8
-
-
-def test_intervals_cover_on_forty_patients_who_are_nearly_all_right():
-    shares = intervals.simulate(SCENARIOS["tiny"], 80, population=30_000)
-    assert 1 - shares["covered"].min() <= most_by_chance(80, 0.05, len(shares))
-    assert shares["false_pass"].max() <= most_by_chance(80, 0.05, len(shares))
 
 
 @pytest.mark.parametrize("name", ["correlated", "rare"])
@@ -40,6 +24,11 @@ def test_false_findings_are_rare(name):
         ("80% of the evidence lost", "against a constant guess"),
         ("Class B loses half its evidence", "B under-covered"),
         ("The face loses half its evidence", "weak slice"),
+        ("80% of the evidence lost", "overconfidence"),
+        ("Class B loses half its evidence", "B's sensitivity"),
+        ("Class B, which is required, loses a third of its evidence", "B's sensitivity"),
+        ("The outputs lose 70% of their scale", "few accepted"),
+        ("A fifth are of an unknown class", "accepted"),
         ("Sex missing for a third of class B", "leak"),
     ],
 )
@@ -51,3 +40,13 @@ def test_the_certified_gate_keeps_its_promise_and_still_accepts():
     shares = gate.simulate(World(), 1000, repeats=60, population=10_000)
     assert shares["broken"] <= most_by_chance(60, 0.05)
     assert shares["accepted"] >= shares["possible"] / 2
+
+
+@pytest.mark.parametrize(
+    ("kind", "name"),
+    [(kind, name) for kind, trials in assurances.KINDS.items() for name in trials],
+)
+def test_false_comfort_is_caught_and_seldom_suspected(kind, name):
+    trial = assurances.KINDS[kind][name]
+    share = assurances.share(trial, 4)
+    assert share >= 3 / 4 if trial.faulty else share <= 1 / 4

@@ -5,7 +5,7 @@ import pytest
 from matplotlib.figure import Figure
 from sklearn.naive_bayes import GaussianNB
 
-from reliaudit import Cases, Predictions, SplitConformal, TemperatureScaling, testing
+from reliaudit import Cases, Estimate, Metric, Predictions, SplitConformal, TemperatureScaling, testing
 from reliaudit.ood import MaxSoftmax
 from reliaudit.plugins.hookspecs import HOOKS
 from reliaudit.report import Section
@@ -188,3 +188,29 @@ def test_the_unbroken_examples_pass():
 def test_a_class_in_place_of_an_instance_is_explained():
     with pytest.raises(TypeError, match=r"TemperatureScaling\(\)"):
         testing.check_calibrator(TemperatureScaling)
+
+
+def test_a_metric_that_ignores_groups_is_caught():
+    def by_rows(frame):
+        value, margin = frame.right.mean(), len(frame) ** -0.5
+        return Estimate.within(lambda tail: (value - margin, value + margin), value, len(frame), len(frame))
+
+    with pytest.raises(AssertionError, match="whole groups"):
+        testing.check_metric(Metric(label="Right", overall=by_rows))
+
+
+def test_a_finding_that_is_plain_text_is_caught():
+    with pytest.raises(AssertionError, match="yield findings"):
+        testing.check_finding(lambda context: ["Something is wrong."])
+
+
+def test_a_fix_that_draws_its_own_random_numbers_is_caught():
+    class Shaky:
+        title, part = "a shaky fit", "calibrator"
+
+        def fit(self, policy, parts):
+            weights = np.random.default_rng().uniform(1, 2, len(parts.rows))
+            return parts.with_calibrator(policy, "temperature", weights=weights)
+
+    with pytest.raises(AssertionError, match="same policy"):
+        testing.check_fix(Shaky())

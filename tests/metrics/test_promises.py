@@ -1,6 +1,7 @@
 """Quick versions of the intervals' simulations, with limits that allow for so few repeats."""
 
 import numpy as np
+import pandas as pd
 import pytest
 from scipy.stats import binom
 
@@ -46,3 +47,15 @@ def test_few_positives_leave_a_perfect_ranking_in_doubt():
     assert found.auroc().value == 1 and found.auroc().low < 0.85
     assert found.average_precision().low < 0.6
     assert (found.fpr95().value, found.fpr95().high) == (0, 1)
+
+
+def test_a_missing_interval_does_not_count_as_covering():
+    rows = pd.DataFrame({"truth": 0.5, "value": [0.4, 0.6], "low": [0.3, np.nan], "high": [0.7, np.nan]})
+    assert intervals.summary(rows.assign(least=rows["low"], most=rows["high"]))["covered"] == 0.5
+
+
+def test_a_clear_case_is_decided():
+    population = Population.of_world(SCENARIOS["correlated"].world, 20_000, np.random.default_rng(0))
+    truth = population.everyone.estimate("accuracy").value
+    lows, highs = np.transpose([population.drawn(200).estimate("accuracy").bounds(0.05) for _ in range(80)])
+    assert min(np.mean(lows >= truth - 0.1), np.mean(highs < truth + 0.1)) >= 0.8

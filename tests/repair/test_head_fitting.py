@@ -36,9 +36,10 @@ def test_it_is_the_ridge_solution_on_the_features_themselves(rows, width):
         return nll @ weights / weights.mean() + priors / 2
 
     best = minimize(loss, np.zeros(4 + 3 * width)).x
-    assert head.scale == pytest.approx(best[0], abs=0.01)
-    assert head.weights.ravel() == pytest.approx(best[4:], abs=0.01)
-    assert head.biases + features.mean(axis=0) @ head.weights == pytest.approx(best[1:4], abs=0.01)
+    gain = head.weights.ravel() @ best[4:] / (best[4:] @ best[4:])  # as the left-out rows set it
+    assert 0.5 < gain < 1.5
+    assert head.weights.ravel() == pytest.approx(gain * best[4:], abs=0.01)
+    assert head.biases + features.mean(axis=0) @ head.weights == pytest.approx(gain * best[1:4], abs=0.01)
 
 
 def test_cross_validation_frees_useful_features_and_holds_noise_down():
@@ -74,4 +75,4 @@ def test_odd_rows_give_finite_numbers(odd):
 
 def test_2048_features_and_100_classes():
     head = fitted(*cases(400, 2048, classes=100, signal=12))
-    assert accuracy(head, *cases(500, 2048, classes=100, signal=12, seed=1)) > 0.7
+    assert accuracy(head, *cases(500, 2048, classes=100, signal=12, seed=1)) > 0.85

@@ -24,7 +24,7 @@ def entry(table, keys, column):
 
 def test_a_full_study_fills_every_section(sections):
     assert list(sections) == [
-        name for name in BUILTINS if name not in ("binary", "risks", "sites", "measures")
+        name for name in BUILTINS if name not in ("binary", "risks", "sites", "binary_subgroups", "measures")
     ]
     for name, section in sections.items():
         assert section.tables and (section.figures or name == "run"), name
@@ -163,7 +163,7 @@ def test_a_plugins_section_comes_before_the_caveats_and_is_saved_like_any_other(
     registry = ra.Registry([Plugin()], installed=False)
     plain.replace(registry=registry, synthetic=True).save(tmp_path)
     page = (tmp_path / "report.html").read_text(encoding="utf-8")
-    assert re.findall(r'data-name="(\w+)"', page)[-2:] == ["mine", "run"]
+    assert re.findall(r'<section [^>]*data-name="(\w+)"', page)[-2:] == ["mine", "run"]
     assert "&lt;b&gt;Mine&lt;/b&gt;" in page
     assert "Synthetic data" in (tmp_path / "figures" / "mine-plot.svg").read_text(encoding="utf-8")
     assert "My table (synthetic data)" in (tmp_path / "tables" / "mine-rows.tex").read_text(encoding="utf-8")

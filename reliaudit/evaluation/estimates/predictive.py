@@ -98,7 +98,7 @@ METRICS = {
         lambda true, false, p: (1 - p) * (1 - false) / ((1 - p) * (1 - false) + p * (1 - true)),
         label="NPV",
         meaning="Of the cases that do not get a class as their answer, the share that truly is not of it.",
-        also_called=("negative predictive value",),
+        also_called=("NPV", "negative predictive value"),
     ),
     "flagged_share": _at_any_prevalence(
         _for_each(lambda frame, c: frame.predicted == c),

@@ -9,15 +9,16 @@ from typing import NamedTuple
 import numpy as np
 from scipy.optimize import minimize
 
-from reliaudit.arrays import Array
+from reliaudit.arrays import Array, logsumexp, softmax
 
 # The ridge would shrink the components after these to next to nothing.
-_MOST_COMPONENTS = 256
+_MOST_COMPONENTS = 512
 _FOLDS = 4
 # In units of the features' total variance, from a head that barely reads them to one that is nearly free.
 _PENALTIES = 16.0 / 4.0 ** np.arange(9)
 # Normal priors, about 1 and 0, keep the scale and the bias of a class without rows finite.
 _SCALE_SD, _BIAS_SD = 1.0, 2.0
+_BLEND_SD = 0.25
 # A class this far behind the first has no probability left, and a larger gap would only swamp the fit.
 _LARGEST_GAP = 1e3
 # The gradient at which a fit stops, in standard errors. Choosing the penalty needs less care than the end.
@@ -55,8 +56,32 @@ def fit_head(logits: Array, features: Array, labels: Array, groups: Array, weigh
     layer = best[1:].reshape(logits.shape[1], -1)
     slopes = axes @ layer[:, 1:].T
     variance = float(np.square(features - centre).sum(axis=1).mean())
-    unseen = problem.logits_of(start)[folds.argmax(axis=0), :, np.arange(len(labels))]
-    return FittedHead(1 + float(best[0]), layer[:, 0] - centre @ slopes, slopes, chosen * variance, unseen)
+    added = (problem.logits_of(start) - (1 + start[:, :1, None]) * problem.logits)[
+        folds.argmax(axis=0), :, np.arange(len(labels))
+    ]
+    parts, fitted = np.stack([problem.logits.T, added], axis=2), np.array([1 + best[0], 1])
+    scale, gain = blend = _blend(parts, labels, weights, fitted)
+    biases = layer[:, 0] - centre @ slopes
+    return FittedHead(float(scale), gain * biases, gain * slopes, chosen * variance, parts @ blend)
+
+
+def _blend(parts: Array, labels: Array, weights: Array, fitted: Array) -> Array:
+    """Weigh the old logits against what the features add, on rows that the features' fit has not seen.
+
+    Many features separate the fit's own rows, which then cannot show that the old logits mislead.
+    """
+    at_truth = parts[np.arange(len(labels)), labels]
+
+    def objective(blend: Array) -> tuple[float, Array]:
+        logits, off = parts @ blend, (blend - fitted) / _BLEND_SD
+        slopes = np.einsum("rc,rcp->rp", softmax(logits), parts) - at_truth
+        return weights @ (
+            logsumexp(logits) - at_truth @ blend
+        ) + off @ off / 2, weights @ slopes + off / _BLEND_SD
+
+    return np.asarray(
+        minimize(objective, fitted, jac=True, method="L-BFGS-B", bounds=[(None, None), (0, None)]).x
+    )
 
 
 class _Problem:
@@ -110,7 +135,9 @@ class _Problem:
             gradient[:, 1:] += (slopes.reshape(-1, len(self.inputs)) @ self.inputs).reshape(len(start), -1)
             return float(value), (unit * gradient).ravel()
 
-        options = {"gtol": tolerance, "maxiter": _MOST_STEPS, "maxcor": 5}
+        # Once the rows are separated only the penalty curves the loss, and a small gradient says less.
+        flattest = float(unit[-1] * precision[-1] ** 0.5)
+        options = {"gtol": tolerance * flattest, "maxiter": _MOST_STEPS, "maxcor": 5}
         found = minimize(objective, (start / unit).ravel(), jac=True, method="L-BFGS-B", options=options)
         return np.asarray(unit * found.x.reshape(start.shape))
 
