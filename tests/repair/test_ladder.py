@@ -6,27 +6,28 @@ import pytest
 import reliaudit as ra
 from reliaudit.data.cases import silent
 from reliaudit.decision import parse_requirements
-from reliaudit.decision.label_free import Reference
 from reliaudit.decision.repair import RepairSettings, repair_targets
-from reliaudit.decision.repair.advice import SAVED_DRAW
-from reliaudit.decision.repair.ladder import Ladder
-from reliaudit.decision.repair.steps import step_of, steps_for
+from reliaudit.decision.repair.steps import Step
 from reliaudit.settings import validated
 from reliaudit.workflows.auditing import prepare
-from simulations.repair import NEW_MIX
+from simulations import repair
+from simulations.repair import NEW_MIX, WITH_FEATURES
 
 
 def repaired(source, target, *require, budgets=(50, 300), **arguments):
     study, _ = prepare(source, {"phone": target}, analysis={"resamples": 200}, **arguments)
     settings = RepairSettings(budgets=budgets, draws=5)
     (summary,), policies = repair_targets(study, parse_requirements(require), settings, silent)
-    assert ("phone" in policies) == (summary.fix not in (None, "none"))
+    assert ("phone" in policies) == (summary.fix not in (None, "none") or summary.closed)
     return summary, policies.get("phone")
 
 
-def ladder_of(source, target):
-    study, _ = prepare(source, {"phone": target})
-    return Ladder(study, study.targets[0], [], Reference(study))
+def ladder_of(source, target, *require, **settings):
+    return repair.ladder_of(prepare(source, {"phone": target})[0], require, RepairSettings(**settings))
+
+
+def unseen_by(summary, target):
+    return target.subset(~np.isin(target.groups, sum(summary.fitting_groups.values(), ())))
 
 
 def top1(rows):
@@ -35,12 +36,15 @@ def top1(rows):
     )
 
 
-def test_steps_rise_in_cost_and_leave_a_third_held_out():
-    steps = steps_for("logits", 450, [300, 25, 301, 50])
-    assert [(step.fix, [size for _, size in step.stages]) for step in steps] == [
-        *(("none", []), ("prior", []), ("calibration", [25])),
-        *(("calibration", [50]), ("conformal", [17, 33]), ("gate", [10, 20, 20])),
-        *(("calibration", [300]), ("conformal", [100, 200]), ("gate", [60, 120, 120])),
+def test_steps_rise_in_cost_and_leave_a_third_held_out(source, target):
+    ladder = ladder_of(
+        source, target.subset(target.units < 450), "accept_rate>=0.5", budgets=(300, 25, 301, 50)
+    )
+    assert [(step.stack, step.sizes) for step in ladder.candidates] == [
+        (("conformal", "gate"), (25, 25)),
+        (("calibration", "conformal", "gate"), (10, 20, 20)),
+        (("conformal", "gate"), (150, 150)),
+        (("calibration", "conformal", "gate"), (60, 120, 120)),
     ]
 
 
@@ -54,19 +58,19 @@ def test_steps_rise_in_cost_and_leave_a_third_held_out():
     ],
 )
 def test_each_stage_sees_only_its_own_groups(source, target, start, end, changed):
-    ladder, step = ladder_of(source, target), step_of("gate", 300, "logits")
-    places = ladder.drawn(0)
-    spoilt = ((places >= start) & (places < end))[:, None]
+    step = Step(("calibration", "conformal", "gate"), (60, 120, 120))
+    ladder = ladder_of(source, target)
+    spoilt = ((ladder.saved.places >= start) & (ladder.saved.places < end))[:, None]
     other = ladder_of(source, target.replace(logits=np.where(spoilt, target.logits[:, ::-1], target.logits)))
-    before, after = (each.fit(step, places).to_json() for each in (ladder, other))
+    before, after = (each.policy(step).to_json() for each in (ladder, other))
     assert {key for key in before if before[key] != after[key]} - {"notes"} == changed
 
 
 def test_the_cheapest_step_is_recommended_and_its_check_is_on_unseen_groups(source, target, new_patients):
     summary, policy = repaired(source, target, "accuracy>=0.58")
-    assert (summary.status, summary.fix, summary.labels) == ("pass", "calibration", 50)
+    assert (summary.status, summary.fix, summary.labels) == ("pass", "balanced", 50)
     (check,) = summary.checks
-    unseen = target.subset(ladder_of(source, target).drawn(SAVED_DRAW) >= 50)
+    unseen = unseen_by(summary, target)
     assert (check.n, check.groups) == (len(unseen), 850)
     assert check.value == pytest.approx(np.mean(policy.apply(unseen)["class"] == unseen.label_names))
     assert np.mean(policy.apply(new_patients)["class"] == new_patients.label_names) > 0.58
@@ -116,8 +120,7 @@ def test_a_certified_gate_is_certified_again_on_the_target(source, target, new_p
 
 def test_a_slice_is_judged_on_its_own_held_out_rows(source, target):
     summary, _ = repaired(source, target, "accuracy[sex=female]>=0.52", budgets=[100])
-    unseen = ladder_of(source, target).drawn(SAVED_DRAW) >= summary.labels
-    assert summary.checks[0].n == np.sum(unseen & (target.attributes["sex"] == "female"))
+    assert summary.checks[0].n == np.sum(unseen_by(summary, target).attributes["sex"] == "female")
     assert {point.metric for point in summary.points if point.required} == {"accuracy[sex=female]"}
 
 
@@ -149,11 +152,12 @@ def test_without_a_shift_nothing_is_repaired(source, alike, require, status):
     assert (summary.fix, summary.labels, summary.status) == ("none", 0, status)
 
 
-@pytest.mark.parametrize(("require", "status"), [((), None), (("accept_rate>=0.01",), "inconclusive")])
-def test_without_labels_there_is_prior_correction_and_no_pass(source, require, status):
+def test_without_labels_prior_correction_is_no_pass_and_needs_its_trade_asked_for(source):
     target = NEW_MIX.draw(900, np.random.default_rng(5))
-    summary, policy = repaired(source, target.replace(labels=None), *require)
-    assert (summary.fix, summary.status, summary.draws) == ("prior", status, 0)
+    unasked, _ = repaired(source, target.replace(labels=None))
+    assert unasked.fix == "none" and "takes the sensitivity of D" in unasked.recommendation
+    summary, policy = repaired(source, target.replace(labels=None), "accuracy>=0.5")
+    assert (summary.fix, summary.status, summary.draws) == ("prior", "inconclusive", 0)
     assert {point.metric for point in summary.points} == {"set_size", "accept_rate"}
     right = np.mean(policy.apply(target)["class"] == target.label_names)
     assert right > NEW_MIX.best_accuracy(target) - 0.04 > np.mean(target.predicted == target.labels)
@@ -180,11 +184,11 @@ def test_a_handful_of_labels_is_too_few(source, target, rows):
         assert "too few" in summary.recommendation
 
 
-@pytest.mark.parametrize("classes", [2, 100])
-def test_any_number_of_classes(drawn, classes):
+@pytest.mark.parametrize(("classes", "limit"), [(2, 0.85), (100, 0.5)])
+def test_any_number_of_classes(drawn, classes, limit):
     skewed = drawn(1500, classes, skill=3, seed=1)
     skewed = skewed.replace(logits=skewed.logits + 4 * (np.arange(classes) == 0))
-    summary, _ = repaired(drawn(1500, classes, skill=3), skewed, budgets=[200])
+    summary, _ = repaired(drawn(1500, classes, skill=3), skewed, f"accuracy>={limit}", budgets=[200])
     accuracy = {point.fix: point.value for point in summary.points if point.metric == "accuracy"}
     assert accuracy[summary.fix] > accuracy["none"] + 0.1
 
@@ -192,8 +196,11 @@ def test_any_number_of_classes(drawn, classes):
 def test_row_order_changes_nothing(source, target):
     shuffled = target.subset(np.random.default_rng(0).permutation(len(target)))
     one, other = (repaired(source, rows, "accuracy>=0.58", budgets=[50])[0] for rows in (target, shuffled))
-    assert dataclasses.replace(one, points=()) == dataclasses.replace(other, points=())
-    assert [point.value for point in one.points] == pytest.approx([point.value for point in other.points])
+    figures = {"points": (), "changes": ()}
+    assert dataclasses.replace(one, **figures) == dataclasses.replace(other, **figures)
+    for name in figures:
+        first, second = ([each.value for each in getattr(summary, name)] for summary in (one, other))
+        assert first == pytest.approx(second, nan_ok=True)
 
 
 def test_repairs_stay_apart_from_the_source_only_results(source, target, alike, tmp_path):
@@ -203,7 +210,7 @@ def test_repairs_stay_apart_from_the_source_only_results(source, target, alike, 
     assert result.table.equals(plain.table)
     assert (result.verdict, result.policy.to_json()) == ("fail", plain.policy.to_json())
     assert [(each.dataset, each.fix) for each in result.repairs] == [
-        ("phone", "calibration"),
+        ("phone", "balanced"),
         ("clinic", "none"),
     ]
     result.repaired["phone"].save(tmp_path / "policy.json")
@@ -219,7 +226,61 @@ def test_bad_settings_are_refused(given):
 
 
 def test_stretched_thresholds_are_recommended_where_more_labels_do_not_pass(source, target):
-    alone, _ = repaired(source, target, "coverage[class=A]>=0.8", budgets=[300])
+    alone, _ = repaired(source, target, "coverage[class=A]>=0.85", budgets=[300])
     assert alone.status == "inconclusive"
-    summary, _ = repaired(source, target, "coverage[class=A]>=0.8", budgets=[50, 300])
+    summary, _ = repaired(source, target, "coverage[class=A]>=0.85", budgets=[50, 300])
     assert (summary.status, summary.labels) == ("pass", 50)
+
+
+def sensitivities(policy, rows):
+    return (policy.apply(rows)["class"] == rows.label_names).groupby(rows.label_names).mean()
+
+
+def test_without_a_requirement_no_class_is_given_up(source, target, new_patients):
+    summary, policy = repaired(source, target)
+    before = ra.audit(source, analysis={"resamples": 100}).policy
+    assert (sensitivities(before, new_patients) - sensitivities(policy or before, new_patients)).max() < 0.1
+    assert "Passed over: " in summary.recommendation
+
+
+def test_a_required_sensitivity_moves_the_threshold(source, target, new_patients):
+    summary, policy = repaired(source, target, "sensitivity[class=B]>=0.8", budgets=[200])
+    assert (summary.status, summary.fix) == ("pass", "threshold")
+    assert sensitivities(policy, new_patients)["B"] >= 0.8
+
+
+def test_a_head_is_saved_as_numbers_and_asks_for_features(source, tmp_path):
+    rng = np.random.default_rng(6)
+    target, new = WITH_FEATURES.draw(900, rng), WITH_FEATURES.draw(3000, rng)
+    study, _ = prepare(source, {"phone": target}, analysis={"resamples": 200})
+    settings = RepairSettings(budgets=200, draws=5, fixes="head")
+    _, policies = repair_targets(study, parse_requirements("accuracy>=0.58"), settings, silent)
+    policies["phone"].save(tmp_path / "policy.json")
+    loaded = ra.Policy.load(tmp_path / "policy.json")
+    assert np.mean(loaded.apply(new)["class"] == new.label_names) > 0.58
+    with pytest.raises(ra.InputError, match="features"):
+        loaded.apply(new.replace(features=None))
+
+
+def test_a_plugins_fix_and_a_users_calibrator_are_rungs(source, target):
+    class Vector:
+        title, part = "a vector of scales", "calibrator"
+
+        def fit(self, policy, parts):
+            return parts.with_calibrator(policy, "vector")
+
+    class Plugin:
+        @ra.hookimpl
+        def register_fixes(self, register):
+            register("mine", Vector)
+
+    summary, _ = repaired(
+        source, target, budgets=[100], registry=ra.Registry([Plugin()]), policy={"calibrator": "isotonic"}
+    )
+    assert {"mine", "isotonic"} <= {point.fix for point in summary.points}
+
+
+def test_a_certificate_that_the_target_cannot_give_closes_the_gate(source, target, new_patients):
+    summary, policy = repaired(source, target, policy={"gate": {"name": "certified", "max_error": 0.02}})
+    assert summary.closed and summary.status == "inconclusive"
+    assert "accept" not in set(policy.apply(new_patients)["action"])

@@ -1,9 +1,13 @@
 import json
 import re
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import pytest
+
+import reliaudit as ra
+from reliaudit.io import read_predictions
 
 QUICK = (
     "--group",
@@ -23,22 +27,54 @@ def percents(output, title, row):
     return [float(figure) for figure in re.findall(r"([\d.]+)%", line)]
 
 
-def test_real_skin_shift(command, shared, tmp_path):
-    folder = shared / "predictions" / "skin_resnet18"
-    flags = ("--group", "case", "--domain", "clinic", "--partition", "partition")
-    done = command("repair", folder / "dermoscopy.csv", "--target", folder / "smartphone.csv", *flags)
+@pytest.fixture
+def on_phones(command, shared):
+    """Repair a real model, apply the saved policy, and give the held-out rows with their decisions."""
+
+    def run(*flags, model="skin_resnet18"):
+        source, phone = sorted((shared / "predictions" / model).glob("[ds]*"))
+        roles = ("--group", "case", "--domain", "clinic", "--partition", "partition")
+        done = command("repair", source, "--target", phone, *roles, *flags, "--no-report", "--out", "out")
+        assert command("apply", "out/policy.json", phone, "--out", "decisions.csv").exit_code == 0
+        rows, (summary,) = read_predictions(phone, group="case"), ra.Result.load("out/audit").repairs
+        table = pd.read_csv("decisions.csv").assign(label=rows.label_names)
+        return done, table[rows.known & ~np.isin(rows.groups, sum(summary.fitting_groups.values(), ()))]
+
+    return run
+
+
+def test_real_repair_keeps_the_melanomas_and_restores_coverage(on_phones):
+    done, held_out = on_phones()
     assert done.exit_code == 0
     assert percents(done.stdout, "Temperature plus bias", "no repair")[0] == pytest.approx(51, abs=1)
     assert percents(done.stdout, "Temperature plus bias", "100")[0] == pytest.approx(62, abs=1)
-    assert percents(done.stdout, "Coverage, BCC", "no repair")[1] == pytest.approx(81, abs=1)
-    assert percents(done.stdout, "Coverage, BCC", "100+200")[1] == pytest.approx(90, abs=2)
-    assert "sensitivity of MEL" in " ".join(done.stdout.split())  # what the gain in accuracy costs
+    assert re.search("Passed over: .* sensitivity of MEL", " ".join(done.stdout.split()))
+    assert np.mean(held_out.query("label == 'MEL'")["class"] == "MEL") >= 0.2
+    covered = held_out.query("label == 'BCC'")["set"].str.contains("BCC").mean()
+    assert covered > 0.87 and f"to {covered:.1%}" in " ".join(done.stdout.split())
+    assert json.loads(Path("out/policy.json").read_text())["fitted_on"] == "target:smartphone"
 
-    policy = tmp_path / "reliaudit-repair" / "policy.json"
-    assert json.loads(policy.read_text())["fitted_on"] == "target:smartphone"
-    assert command("apply", policy, folder / "smartphone.csv", "--out", "decisions.csv").exit_code == 0
-    labels, decisions = pd.read_csv(folder / "smartphone.csv")["label"], pd.read_csv("decisions.csv")
-    assert np.mean((decisions["class"] == labels)[~labels.isin(["ACK", "SCC"])]) > 0.59
+
+def test_real_repair_lowers_the_cost(on_phones):
+    done, held_out = on_phones("--cost", "MEL=20")
+    cost = np.mean((held_out["class"] != held_out["label"]) * np.where(held_out["label"] == "MEL", 20, 1))
+    assert cost < 0.9 and f"to {cost:.3f}" in " ".join(done.stdout.split())
+
+
+def test_real_repair_saves_no_certificate_of_the_source(on_phones):
+    done, held_out = on_phones("--certify", "0.05")
+    assert done.exit_code == 1 and "The gate accepts nothing" in " ".join(done.stdout.split())
+    assert "accept" not in set(held_out["action"])
+
+
+def test_real_features_let_a_head_pass(on_phones):
+    done, held_out = on_phones("--require", "accuracy>=0.72", model="skin_features")
+    accuracy = np.mean(held_out["class"] == held_out["label"])
+    assert done.exit_code == 0 and accuracy > 0.72 and f"to {accuracy:.1%}" in " ".join(done.stdout.split())
+    curve = (
+        pd.read_csv("out/repair.csv").query("fix == 'head' and labels == 100").set_index("metric")["value"]
+    )
+    assert curve["accuracy"] >= 0.78 and curve["macro_f1"] >= 0.66
 
 
 def test_real_thin_study_is_too_few(command, shared):
