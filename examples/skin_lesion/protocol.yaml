@@ -124,26 +124,30 @@ profiles:
     explanations:
       methods: [grad_cam_pp, {name: integrated_gradients, baseline: grey, steps: 8}]
 
-  dinov2:
+  # The same two datasets, with the paper's head on a frozen DINOv2. Its settings were chosen on seed 17's training
+  # and validation rows, by cross-validation and by Vienna against Queensland.
+  dinov2: &dinov2
     source: *open_source
     targets: *open_target
     classifier:
       backbone: facebook/dinov2-small
-      stages: [3, 6, 9]
+      stages: [2, 3, 7]  # of 12 blocks: the later ones told lesions apart less well
       frozen_levels: 3
-      image_size: 168
       framing: crop
       head: {width: 128, grid: 3, standardise: true}
       loss: {class_weight_power: 0}
       augmentation: {views: 2, vertical_flip: true}
       training:
-        epochs: 8
+        epochs: 10
         draws: 4096
         batch_size: 64
         class_balance: 0.4
         domain_balance: 0.5
         head_rate: 1.0e-3
         averaging: 0.98
+        mixed_precision: false
+    explanations:
+      methods: [grad_cam_pp, {name: integrated_gradients, baseline: grey, steps: 8}]
 
   # The whole experiment in miniature, with no download, on lesions that the package draws.
   demo:
