@@ -38,6 +38,7 @@ plugins:
 nav:
   - Quick start: index.md
   - Judge:
+      - labels.md
       - validate.md
       - audit-a-file.md
       - multilabel.md

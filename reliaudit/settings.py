@@ -60,7 +60,9 @@ def _listed(given: Any) -> Any:
     return given if isinstance(given, list | tuple) else [given]
 
 
-def _path_as_text(given: Any) -> Any:
+def _cost_table(given: Any) -> Any:
+    if isinstance(given, Mapping) and not all(isinstance(row, Mapping) for row in given.values()):
+        raise ValueError("each true class needs a row of costs by answer. For one cost a class, use `cost`")
     return os.fspath(given) if isinstance(given, os.PathLike) else given
 
 
@@ -83,7 +85,7 @@ class PolicySettings(Settings):
     cost: dict[str, Annotated[float, Field(gt=0)]] = {}
     """What missing a class costs, where any other mistake costs 1. Unless another rule is set, the answer is
     the one that costs least."""
-    costs: Annotated[str | dict[str, dict[str, float]] | None, BeforeValidator(_path_as_text)] = None
+    costs: Annotated[str | dict[str, dict[str, float]] | None, BeforeValidator(_cost_table)] = None
     """The same from a full table, true classes by answers: a CSV file, or a mapping of mappings."""
     rule: Choice | None = None
     """Any registered decision rule. By default the model's own decisions if given, and else `argmax`."""

@@ -46,7 +46,9 @@ class ClassTemperatureScaling(AffineCalibrator):
             warn_of_absent_classes(labels, self.n_classes_, "the temperature of all rows together stands in")
             scales, _ = fit_affine(logits, labels, weights, per_class=True, scale_sd=_SCALE_SD)
         self.temperatures_ = 1 / scales
-        warn_at_limits(self.temperatures_)
+        # Of two classes, one temperature can do all the work, as it does for a rare class's probabilities.
+        by_need = self.temperatures_[np.abs(np.log(scales)).argsort()]
+        warn_at_limits(by_need[:1] if self.n_classes_ == 2 else by_need)
 
     def _scale_and_bias(self) -> tuple[float | Array, float | Array]:
         return 1 / self.temperatures_, 0.0

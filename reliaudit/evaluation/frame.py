@@ -1,5 +1,6 @@
 """One dataset under a model or a policy, ready to be measured."""
 
+import copy
 import dataclasses
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
@@ -110,6 +111,12 @@ class Frame:
     def deciding(self, decisions: "Decisions") -> "Frame":
         """Take the same rows and resamples with other decisions."""
         return dataclasses.replace(self, decisions=decisions)
+
+    def relabelled(self, labels: Array) -> "Frame":
+        """Take the same rows and decisions as if they had other labels."""
+        rows = copy.copy(self.predictions)
+        rows.labels = labels
+        return dataclasses.replace(self, predictions=rows)
 
     def rescored(self, outputs: Predictions) -> "Frame":
         """Take the same cases, resamples and policy with other outputs of the model."""
@@ -256,7 +263,13 @@ class Frame:
 
     @cached_property
     def resampler(self) -> Resampler:
-        return Resampler(self.predictions.units, self.resamples, self.seed, self.weights, self.strata)
+        given = self.predictions.weights
+        # In a case-control study the label sets the weight, so no class has a heavier row than those seen.
+        blind = (
+            given is not None
+            and np.unique(np.c_[self.labels, given], axis=0).shape[0] > np.unique(self.labels).size
+        )
+        return Resampler(self.predictions.units, self.resamples, self.seed, self.weights, self.strata, blind)
 
     @cached_property
     def counts(self) -> Counts:

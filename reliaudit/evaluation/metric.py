@@ -83,7 +83,15 @@ class Rate:
         if self.by == "each":
             return [frame.resampler.rate(*self.counted(frame, c, *given), self.empty) for c in range(frame.k)]
         (hits, among), classes = self.counted(frame, None, *given), self._classes(frame)
-        return frame.resampler.rates(hits, classes, frame.k, among & (classes >= 0), self.empty)
+        unseen = None
+        if self.by == "truth" and frame.resampler.blind:
+            unseen = np.array([self._unseen(frame, c, *given) for c in range(frame.k)])
+        return frame.resampler.rates(hits, classes, frame.k, among & (classes >= 0), self.empty, unseen)
+
+    def _unseen(self, frame: "Frame", c: int, *given: Any) -> list[float]:
+        """Give the typical weight of the rows that would be misses, and hits, were they of the class."""
+        hits, among = self.counted(frame.relabelled(np.full(len(frame), c)), None, *given)
+        return [frame.resampler.typical_weight(among & side) for side in (~hits, hits)]
 
     def _classes(self, frame: "Frame") -> Array:
         return frame.labels if self.by == "truth" else frame.predicted

@@ -1,7 +1,5 @@
 """How much each row's label could move a figure, going by the model's own probabilities."""
 
-import copy
-import dataclasses
 from collections.abc import Iterator
 
 import numpy as np
@@ -22,7 +20,7 @@ class Guesses:
         self._frame, self._probs = frame, _softened(frame)
         order = np.argsort(-self._probs, axis=1, kind="stable")
         self._likeliest = order[:, : min(_LIKELIEST, frame.k - 1)]
-        self._frames = [self._labelled(labels) for labels in (*self._likeliest.T, order[:, -1])]
+        self._frames = [frame.relabelled(labels) for labels in (*self._likeliest.T, order[:, -1])]
         self._chances = [pick(self._probs, labels) for labels in self._likeliest.T]
         self._rest = np.maximum(1 - np.sum(self._chances, axis=0), 0)
 
@@ -62,13 +60,8 @@ class Guesses:
         own = np.zeros(len(self._frame))
         if c is not None:
             own = np.where((self._likeliest == c).any(axis=1), 0, self._probs[:, c])
-            yield self._labelled(np.full(len(own), c)), own
+            yield self._frame.relabelled(np.full(len(own), c)), own
         yield self._frames[-1], np.maximum(self._rest - own, 0)
-
-    def _labelled(self, labels: Array) -> Frame:
-        rows = copy.copy(self._frame.predictions)
-        rows.labels = labels
-        return dataclasses.replace(self._frame, predictions=rows)
 
 
 def _softened(frame: Frame) -> Array:

@@ -86,6 +86,6 @@ def _entry(given: object) -> Text:
         return Text.assemble(given.text, (f" ({Cell(*given).text})", "dim"))
     if not isinstance(given, Cell):
         return text(given)
-    interval = f" ({given.interval})" if given.interval else ""
+    interval = f" ({given.interval})" if given.interval in given.details else ""
     count = "" if given.n is None or given.missing else f"\nn = {given.n:,}"
     return Text.assemble(sentences(given.text, given.spread), (interval + count, "dim"))

@@ -61,8 +61,9 @@ def required_limits(summary: RepairSummary, record: Record, column: Column) -> l
 
 
 def advice(record: Record, summary: RepairSummary) -> str:
-    """Give the recommendation, and where its policy is saved."""
+    """Give the recommendation line by line, and where its policy is saved."""
+    lines = "\n".join(summary.lines) or summary.recommendation
     if summary.fix is None or (summary.fix == "none" and not summary.closed):
-        return summary.recommendation
+        return lines
     folder = file_names((record.source, *record.targets))[summary.dataset]
-    return f"{summary.recommendation} The repaired policy is repaired/{folder}/policy.json."
+    return f"{lines}\nThe repaired policy is repaired/{folder}/policy.json."

@@ -91,6 +91,9 @@ class Pooled:
         label, pooled, new = self.label(measure), *(self.across(measure, c) for c in ("pooled", "new"))
         if pooled.missing:
             return f"Over the {self.where}, the pooled {label} {pooled.note}."
+        if new.missing and len(each := self.at_sites(measure)) == 2:  # pooling two says next to nothing
+            figures = " and ".join(f"{cell} at {site}" for site, cell in each.items())
+            return f"{label} at the {self.where} is {figures}. The range for a new site {new.note}."
         expected = Range(*new)
         return sentences(
             f"Over the {self.where}, the pooled {label} is {pooled}.",

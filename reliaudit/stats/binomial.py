@@ -1,5 +1,6 @@
 """Exact bounds for a rate, carried over to rows that come in groups or have weights."""
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -68,13 +69,19 @@ def exact_bounds(rate: float, size: float) -> Bounds:
 
 
 def exact_rate(
-    sums: GroupSums, draws: Array | None = None, *, count: int | None = None, explained: float = 0.0
+    sums: GroupSums,
+    draws: Array | None = None,
+    *,
+    count: int | None = None,
+    explained: float = 0.0,
+    unseen: Sequence[float] = (0, 0),
 ) -> Estimate:
     """Estimate a rate. Where the rows are weighted, ``count`` is their number.
 
-    ``explained`` is the part of the groups' scatter that the unlabelled rows account for.
+    ``explained`` is the part of the groups' scatter that the unlabelled rows account for. ``unseen`` is what
+    a miss, and a hit, that the sample lacks might weigh.
     """
-    bounds = _bounds(sums, explained)
+    bounds = _bounds(sums, explained, unseen)
     return Estimate(
         min(max(float(sums.hits / sums.rows), 0.0), 1.0),
         *bounds(TAIL),
@@ -83,7 +90,7 @@ def exact_rate(
         bounds=bounds,
         draws=draws,
         effective_size=effective_size(sums, weighted=count is not None, explained=explained),
-        leverage=sums.typical / sums.rows,
+        leverage=max(sums.typical, *unseen) / sums.rows,
     )
 
 
@@ -97,8 +104,9 @@ def grouped_rate(hits: Array, units: Array, weights: Array | None = None) -> Est
     return exact_rate(sums, count=None if weights is None else len(hits))
 
 
-def _bounds(sums: GroupSums, explained: float = 0.0) -> Bounds:
-    hits, misses = _pessimistic_beta(sums, explained), _pessimistic_beta(sums.of_misses(), explained)
+def _bounds(sums: GroupSums, explained: float = 0.0, unseen: Sequence[float] = (0, 0)) -> Bounds:
+    hits = _pessimistic_beta(sums, explained, max(sums.typical, unseen[0]))
+    misses = _pessimistic_beta(sums.of_misses(), explained, max(sums.typical, unseen[1]))
 
     def bounds(tail: float) -> tuple[float, float]:
         low = float(betaincinv(*hits, tail)) if hits else 0.0
@@ -107,15 +115,15 @@ def _bounds(sums: GroupSums, explained: float = 0.0) -> Bounds:
     return bounds
 
 
-def _pessimistic_beta(sums: GroupSums, explained: float) -> tuple[float, float] | None:
-    """Add a typical group that is all misses, and match a beta distribution to the rate and its variance.
+def _pessimistic_beta(sums: GroupSums, explained: float, imagined: float) -> tuple[float, float] | None:
+    """Add an ``imagined`` group of misses, and match a beta distribution to the rate and its variance.
 
     For independent rows its quantiles are Clopper and Pearson's lower bounds. Without hits there is none.
     """
-    rows = sums.rows + sums.typical
+    rows = sums.rows + imagined
     rate = sums.hits / rows
     if rate < 1e-12:
         return None
-    scatter = max(sums.scatter(rate) - explained, 0) + (rate * sums.typical) ** 2
+    scatter = max(sums.scatter(rate) - explained, 0) + (rate * imagined) ** 2
     size = rate * (1 - rate) * rows**2 / scatter
     return rate * size, (1 - rate) * size

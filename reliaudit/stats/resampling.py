@@ -41,6 +41,8 @@ class Resampler:
         How many cases each row stands for. Every total honours them.
     strata : Strata, optional
         What unlabelled rows tell of these ones. Its weights take the place of ``weights``.
+    blind : bool
+        Whether the weights were set without the labels. A class can then lack its heavy rows by chance.
 
     Attributes
     ----------
@@ -57,6 +59,7 @@ class Resampler:
         seed: int = 0,
         weights: Array | None = None,
         strata: Strata | None = None,
+        blind: bool = False,
     ) -> None:
         self.units = units
         self.n = len(units)
@@ -70,6 +73,7 @@ class Resampler:
         elif weights is not None and weights.min() == weights.max():
             weights = None
         self.weights: Array | None = None if weights is None else weights / weights.mean()
+        self.blind = blind and weights is not None
         self.plain = not self.grouped and weights is None
         self._count = min(self.groups, _MOST_BUCKETS)
 
@@ -170,7 +174,14 @@ class Resampler:
         """Give the share of each cell's rows that one typical group holds, or 0 where it has no rows."""
         rows = np.bincount(self._each_row(cells), self.weights, count)
         squares = rows if self.plain else self.squares(1.0, cells, count)
+        if self.blind:
+            squares = np.maximum(squares, rows * self.typical_weight())
         return np.asarray(squares / np.where(rows > 0, rows, 1) ** 2)
+
+    def typical_weight(self, rows: Any = slice(None)) -> float:
+        """Give the weight of the row that stands for a random case, among some rows."""
+        weights = np.ones(self.n)[rows] if self.weights is None else self.weights[rows]
+        return float(weights @ weights / weights.sum()) if len(weights) else 0.0
 
     def _each_row(self, values: Any) -> Array:
         return np.asarray(values) if np.ndim(values) else np.full(self.n, values)
@@ -185,9 +196,18 @@ class Resampler:
         return self.rates(hits, 0, 1, among, empty)[0]
 
     def rates(
-        self, hits: Array, cells: Any, count: int, among: Array | None = None, empty: str = "no rows"
+        self,
+        hits: Array,
+        cells: Any,
+        count: int,
+        among: Array | None = None,
+        empty: str = "no rows",
+        unseen: Array | None = None,
     ) -> list[Estimate]:
-        """Estimate a rate in each cell, with bounds that are exact for independent rows."""
+        """Estimate a rate in each cell, with bounds that are exact for independent rows.
+
+        ``unseen`` has, for each cell, what a miss and a hit that the sample lacks might weigh.
+        """
         rows = slice(None) if among is None else among
         hits, cells = hits[rows].astype(np.float64), self._each_row(cells)[rows]
         by_group = None
@@ -195,10 +215,16 @@ class Resampler:
             h, m = self.by_group(hits, cells, count, rows), self.by_group(1.0, cells, count, rows)
             by_group = [part.sum(0) for part in (h * h, h * m, m * m, m > 0)]
         totals = self.totals(hits, cells, count, rows), self.totals(None, cells, count, rows)
-        return self.rates_of(*totals, by_group, np.bincount(cells, minlength=count), empty)
+        return self.rates_of(*totals, by_group, np.bincount(cells, minlength=count), empty, unseen)
 
     def rates_of(
-        self, hits: Array, rows: Array, by_group: list[Array] | None, counts: Array, empty: str
+        self,
+        hits: Array,
+        rows: Array,
+        by_group: list[Array] | None,
+        counts: Array,
+        empty: str,
+        unseen: Array | None = None,
     ) -> list[Estimate]:
         """Estimate a rate for each column of the buckets' totals of ``hits`` and ``rows``.
 
@@ -215,6 +241,7 @@ class Resampler:
                 shares[1:, cell],
                 count=None if self.weights is None else counts[cell],
                 explained=explained[cell],
+                unseen=(0, 0) if unseen is None else unseen[cell],
             )
             if counts[cell]
             else Estimate(note=empty)

@@ -8,7 +8,7 @@ from reliaudit.report import View, sections
 from reliaudit.report.leads import leads
 
 QUICK = {"resamples": 100}
-OWN = ("binary", "risks", "sites", "binary_subgroups", "benefit")
+OWN = ("binary", "risks", "binary_subgroups", "benefit", "sites")
 
 
 def shown(table):

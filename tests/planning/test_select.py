@@ -1,12 +1,13 @@
 import numpy as np
 import pandas as pd
 import pytest
+from scipy.stats import binomtest
 
 import reliaudit as ra
 from reliaudit.evaluation.frame import Frame
 from reliaudit.table import Key
 from simulations import labels
-from simulations.population import BUILT_INS
+from simulations.population import BUILT_INS, REAL
 from simulations.worlds import World
 
 
@@ -75,3 +76,18 @@ def test_a_filled_in_worklist_goes_straight_back(command, drawn, with_ids):
     (check,) = ra.Result.load("checked").checks
     assert done.exit_code == 0 and check.n == 400
     assert check.value == pytest.approx(np.mean(rows.predicted == rows.labels), abs=0.025)
+
+
+def test_a_rare_class_that_is_confidently_missed_keeps_its_coverage(shared):
+    rows = REAL["isic"]().replace(ids=None, attributes=None)
+    found = labels.worth(Frame(rows, resamples=2), Key("sensitivity", "DF"), 90)
+    assert next(value for *what, value in found if what == ["selected", "covered"]) >= 0.93
+
+
+def test_case_control_weights_leave_a_sensitivity_its_exact_interval():
+    ill = np.arange(200) < 100
+    rows = ra.Predictions(
+        probabilities=np.where(np.arange(200) < 90, 0.9, 0.1), labels=ill * 1, weights=np.where(ill, 1, 50)
+    )
+    found = Frame(rows).estimate(Key("sensitivity", "1"))
+    assert (found.low, found.high) == pytest.approx(binomtest(90, 100).proportion_ci())

@@ -7,9 +7,11 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
+from typer.testing import CliRunner
 
 import reliaudit as ra
 from reliaudit import record, report
+from reliaudit.cli.main import app
 from reliaudit.policy import policy
 from reliaudit.protocol.cache import JobCache
 
@@ -69,3 +71,12 @@ def test_the_newest_version_has_a_sample_and_a_newer_one_is_refused(name, module
     (tmp_path / name).write_text(json.dumps(content | {"format_version": module.FORMAT_VERSION + 1}))
     with pytest.raises(ra.InputError, match=rf"{name} has format version .* Upgrade reliaudit"):
         ra.Result.load(tmp_path)
+
+
+@each_version_of("state.parquet")
+def test_a_monitor_goes_on_from_its_saved_state(folder, tmp_path):
+    shutil.copy(folder / "state.parquet", tmp_path)
+    (tmp_path / "new.csv").write_text("id,when,prob,label\nlast,2025-03-01,0.9,1\n")
+    arguments = ["monitor", tmp_path / "new.csv", "--time", "when", "--require", "accuracy>=0.8"]
+    done = CliRunner().invoke(app, [*map(str, arguments), "--out", str(tmp_path)], catch_exceptions=False)
+    assert done.exit_code == 0 and "101 cases" in done.stdout

@@ -152,3 +152,23 @@ def test_a_key_is_spelled_as_it_was_read(name):
 def test_the_registry_and_a_measured_frame_can_be_pickled(audited):
     frame = pickle.loads(pickle.dumps(audited[2].runs[0].datasets[1]))
     assert frame.estimate("accuracy") == audited[2].runs[0].datasets[1].estimate("accuracy")
+
+
+def test_a_plugins_finding_is_stored_and_reported(drawn, tmp_path):
+    def lopsided(context):
+        low, _ = context.dataset.estimate_by_class("predicted_share")[0].bounds(context.tail)
+        if low > 0.8:
+            yield context.finding("warning", f"On {context.dataset.name} it nearly always answers alike.")
+
+    class Findings:
+        @ra.hookimpl
+        def register_findings(self, register):
+            register("lopsided", lopsided)
+
+    source, target = drawn(), drawn(seed=1)
+    target = target.replace(logits=target.logits + np.array([9, 0, 0]))
+    result = ra.audit(source, {"phone": target}, analysis=QUICK, registry=ra.Registry([Findings()]))
+    result.save(tmp_path)
+    (found,) = (each for each in ra.Result.load(tmp_path).findings if each.kind == "lopsided")
+    assert found.dataset == "phone"
+    assert found.text in (tmp_path / "report.html").read_text(encoding="utf-8")

@@ -100,7 +100,7 @@ METRICS = {
     ),
     "net_benefit_all": _benefit(
         label="Net benefit of acting on all",
-        meaning="The same, for acting on every case. Acting on none gives 0.",
+        meaning="The net benefit of acting on every case. Acting on none gives 0.",
         better=None,
         by_class=partial(_by_class, lambda point: point.everyone),
     ),

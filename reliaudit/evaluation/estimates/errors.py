@@ -34,7 +34,7 @@ METRICS = {
     ),
     "error_average_precision": _of_errors(
         label="Average precision for errors",
-        meaning="That score's average precision. Guessing gives the error rate.",
+        meaning="A score's average precision for wrong answers. Guessing gives the error rate.",
         overall=lambda frame, score: frame.shared(_detection, score).average_precision(),
     ),
 }

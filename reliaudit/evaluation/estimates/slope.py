@@ -121,7 +121,7 @@ METRICS = {
     ),
     "calibration_intercept": Metric(
         label="Calibration intercept",
-        meaning="Of that regression with its slope held at 1. 0 is ideal, and less is too high.",
+        meaning="The shift in log-odds that the risks lack. 0 is ideal; below it, they are too high.",
         also_called=("calibration-in-the-large",),
         better=None,
         moved_by="calibrator",

@@ -5,7 +5,6 @@ BUILTINS = {
     for name, home in {
         "binary": "binary:separation",
         "risks": "binary:risks",
-        "sites": "sites:sites",
         "binary_subgroups": "binary:by_subgroup",
         "classes": "composition:class_mix",
         "accuracy": "discrimination:discrimination",
@@ -16,6 +15,7 @@ BUILTINS = {
         "cases": "cases:cases",
         "benefit": "benefit:net_benefit",
         "label_free": "label_free:label_free",
+        "sites": "sites:sites",
         "subgroups": "subgroups:subgroups",
         "ood": "ood:ood",
         "measures": "measures:measures",

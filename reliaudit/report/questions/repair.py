@@ -43,7 +43,7 @@ def repair(view: View) -> Section:
     several = len(repairs) > 1
     return Section(
         title + view.of_first_run,
-        sentences(*(f"{each.dataset}: " * several + advice(view.record, each) for each in repairs)),
+        "\n".join(f"{each.dataset}: " * several + advice(view.record, each) for each in repairs),
         sentences(
             "Each fix is fitted on some of the target's labels and scored on the others. The curves are "
             "means over such draws, and a band is the range to expect of one. The advice gives the saved "
