@@ -149,6 +149,28 @@ profiles:
     explanations:
       methods: [grad_cam_pp, {name: integrated_gradients, baseline: grey, steps: 8}]
 
+  # What the paper leaves out. Both reuse the models that dinov2 trained.
+  # Malignant against benign, at a threshold that is chosen on the source. The model has no score for SCC.
+  screening: &decision
+    <<: *dinov2
+    name: skin-lesion screening
+    variants: {no_transformer: null, no_metadata: null, mean_fusion: null, cnn_only: null, aligned: null}
+    explanations: null
+    probes: false
+    policy:
+      merge: {benign: [NEV, BK], malignant: [BCC, MEL, SCC]}  # the last is the positive class
+      operate: sensitivity[class=malignant]>=0.95
+      triage: null
+    require: ["sensitivity[class=malignant]>=0.95"]
+
+  # The one profile that fits on the phone's labels, so that its figures stay apart from the source-only ones.
+  repair:
+    <<: *decision
+    name: skin-lesion repair, fitted on the target
+    policy: {}
+    require: []
+    repair: {}
+
   # The whole experiment in miniature, with no download, on lesions that the package draws.
   demo:
     name: skin-lesion demo on synthetic data

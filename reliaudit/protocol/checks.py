@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path
 
 from reliaudit.analyses.explanations import check_explanations
-from reliaudit.data.merging import merged_classes
+from reliaudit.data.merging import merged_classes, refuse_absent
 from reliaudit.data.predictions import Predictions
 from reliaudit.decision import check_requirements
 from reliaudit.errors import InputError, unknown_name
@@ -55,6 +55,8 @@ def check_against_data(protocol: Protocol, facts: Mapping[str, Predictions], reg
     """Before any training, check the names of classes, attributes and datasets. The source comes first."""
     first = next(iter(facts.values()))
     attributes = {name for each in facts.values() for name in each.attributes}
+    with located("policy.merge"):
+        refuse_absent(protocol.policy.merge, facts.values())
     classes = merged_classes(first.classes, protocol.policy.merge)
     for key, kind, names, known in (
         ("policy.triage", "class", protocol.policy.triage, classes),

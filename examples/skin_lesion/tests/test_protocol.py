@@ -7,6 +7,7 @@ import pandas as pd
 import pytest
 from typer.testing import CliRunner
 
+import reliaudit as ra
 from reliaudit.cli.main import app
 from reliaudit.protocol import load_protocol
 from reliaudit_skin_lesion.classifier import SkinFusion
@@ -87,6 +88,28 @@ def test_the_paper_profile_runs_on_folders_in_the_four_layouts(run, tmp_path):
     assert (classifier["backbone"], classifier["image_size"]) == ("tf_efficientnetv2_s.in1k", 224)
     found = figures(tmp_path / "out").groupby("metric")["dataset"].agg(set)
     assert found["accuracy"] == found["ess[integrated_gradients]"] == {"source", "pad_ufes_20", "ddi"}
+
+
+def test_screening_and_repair_share_one_training_and_only_repair_fits_on_the_target(run, tmp_path):
+    tiny = {"backbone": "test_resnet", "stages": None, "pretrained": False, "image_size": 32}
+    changes = BRIEF | {f"classifier.{key}": value for key, value in tiny.items()}
+    changes |= {"source.ham10000.drawn": 300, "targets.pad_ufes_20.drawn": 120}
+    out = tmp_path / "out"
+
+    absent = run("--profile=screening", **changes)  # no squamous cancer is drawn
+    assert absent.exit_code == 2 and "Unknown class to merge 'SCC'" in absent.output
+    assert not list(tmp_path.glob("cache/jobs/*"))
+
+    screening = run("--profile=screening", **changes, **{"policy.merge.malignant": ["BCC", "MEL", "ACK"]})
+    assert screening.exit_code in (0, 1), screening.output
+    assert ra.Policy.load(out / "policy.json").classes == ("benign", "malignant")
+    assert "malignant" in set(figures(out).query("metric == 'sensitivity'")["class"])
+    assert not (out / "repair.csv").exists()
+
+    repair = run("--profile=repair", **changes, **{"repair.budgets": [25], "repair.draws": 5})
+    assert repair.exit_code == 0, repair.output
+    assert "0 to run, 1 found in the cache" in repair.output
+    assert pd.read_csv(out / "repair.csv")["fix"].str.contains("head").any()
 
 
 def test_missing_data_is_reported_before_any_training(run, data, tmp_path):
