@@ -104,12 +104,12 @@ def test_screening_and_repair_share_one_training_and_only_repair_fits_on_the_tar
     assert screening.exit_code in (0, 1), screening.output
     assert ra.Policy.load(out / "policy.json").classes == ("benign", "malignant")
     assert "malignant" in set(figures(out).query("metric == 'sensitivity'")["class"])
-    assert not (out / "repair.csv").exists()
+    assert not (out / "repaired").exists()
 
     repair = run("--profile=repair", **changes, **{"repair.budgets": [25], "repair.draws": 5})
     assert repair.exit_code == 0, repair.output
     assert "0 to run, 1 found in the cache" in repair.output
-    assert pd.read_csv(out / "repair.csv")["fix"].str.contains("head").any()
+    assert "head" in {point.fix for point in ra.Result.load(out).repairs[0].points}
 
 
 def test_missing_data_is_reported_before_any_training(run, data, tmp_path):
