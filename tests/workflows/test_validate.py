@@ -6,6 +6,7 @@ import pytest
 from sklearn import metrics
 
 import reliaudit as ra
+from reliaudit.evaluation.frame import Frame
 from reliaudit.protocol import run_protocol
 
 QUICK = {"resamples": 100, "balanced_resamples": 0}
@@ -111,3 +112,24 @@ def test_a_published_test_file_is_used_whole(shared, figure):
     rows = ra.io.read_predictions(shared / "predictions/medmnist/pneumoniamnist_resnet50.npz")
     ece = figure(ra.validate(rows, analysis=QUICK), "test", "ece", stage="raw")
     assert (ece["n"], round(ece["value"], 4)) == (624, 0.0767)
+
+
+@pytest.mark.parametrize(
+    ("scale", "shift", "kinds"), [(1, 0, set()), (2, 0, {"overconfidence"}), (1, 1, {"risks_off"})]
+)
+def test_probabilities_that_are_off_are_a_finding_without_a_source_too(scale, shift, kinds):
+    rng = np.random.default_rng(0)
+    log_odds = rng.normal(-2 * shift, 1.5, size=3000)
+    labels = (rng.random(3000) < 1 / (1 + np.exp(-log_odds))).astype(int)
+    result = ra.validate(ra.Predictions(logits=scale * log_odds + shift, labels=labels), analysis=QUICK)
+    assert {each.kind for each in result.findings} & {"overconfidence", "risks_off"} == kinds
+
+
+def test_the_constant_guess_is_not_flattered_by_picking_the_largest_of_equal_classes():
+    rng, truth = np.random.default_rng(0), 0.055
+    shares = np.r_[truth, np.full(19, (1 - truth) / 19)]
+    studies = (
+        ra.Predictions(logits=np.zeros((300, 20)), labels=rng.choice(20, 300, p=shares)) for _ in range(300)
+    )
+    guesses = [Frame(rows, resamples=100).estimate("accuracy_no_skill") for rows in studies]
+    assert np.mean([each.low <= truth <= each.high for each in guesses]) >= 0.95

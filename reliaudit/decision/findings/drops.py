@@ -141,30 +141,3 @@ def _class_finding(context: FindingContext, worst: int, *others: int) -> Finding
         section="accuracy",
         class_=context.dataset.classes[worst],
     )
-
-
-@asked_if(compared)
-def overconfidence(context: FindingContext) -> Answers:
-    """Set confidence against the accuracy of the likeliest class, whatever the rule answers."""
-    frame = context.measured
-    claimed = frame.estimate("mean_confidence").value
-    before, after = (
-        each.resampler.mean(each.confidence - each.top_right, (-1, 1)) for each in (context.source, frame)
-    )
-    if (
-        np.isnan(claimed)
-        or after.value < SERIOUS
-        or not context.beyond_noise(independent_difference(after, before))
-    ):
-        return
-    policy = context.study.policy
-    calibrated = policy is not None and policy.calibrator is not None and policy.calibrator.name != "none"
-    yield context.finding(
-        "warning",
-        f"On {context.name} the model is overconfident{', even after calibration' * calibrated}: it claims "
-        f"{percent(claimed)} on average{' for its likeliest class' * answers_by_rule(frame)}, and is right "
-        f"{percent(claimed - after.value)} of the time.",
-        f"Confidence exceeds accuracy by {wording.interval(after)}, against {wording.points(before.value)} "
-        f"on {context.source.name}.",
-        section="calibration",
-    )

@@ -1,7 +1,7 @@
 """What is asked of one label among several.
 
-A rare label's accuracy follows how common it is, and says little of the model. So its ranking, its risks and
-the share of it that is found are asked about instead.
+A rare label's accuracy follows how common it is, and says little of the model. So its ranking and the
+share of it that is found are asked about instead.
 """
 
 from collections.abc import Iterator, Mapping
@@ -29,8 +29,6 @@ from reliaudit.table import Key
 _YES = ANSWERS[1]
 _AUROC = Key("auroc", _YES)
 _LEAST_USEFUL_AUROC = 0.6
-# Risks that add up to within this factor of the positives are of no concern.
-_NEAR_ENOUGH = 1.25
 
 
 @asked_if(compared)
@@ -62,21 +60,6 @@ def no_ranking(context: FindingContext) -> Answers:
         )
 
 
-@asked_if(labelled, deployed)
-def risks_off(context: FindingContext) -> Answers:
-    ratio, words = context.measured.estimate(Key("observed_expected", _YES)), context.words
-    low, high = ratio.bounds(context.tail / 2)
-    if (low > 1 and ratio.value > _NEAR_ENOUGH) or (high < 1 and ratio.value < 1 / _NEAR_ENOUGH):
-        yield context.finding(
-            "warning",
-            f"On {context.name} the risks of {words.name(_YES)} are too {'low' if low > 1 else 'high'}: "
-            f"there are {ratio.value:.2f} times as many {words.cases} as they add up to.",
-            f"Observed over expected is {_with_interval(ratio)}.",
-            kind="risks_off",
-            section="calibration",
-        )
-
-
 @asked_if(labelled, deployed, has_attributes)
 def weak_subgroup(context: FindingContext) -> Answers:
     frame, words = context.measured, context.words
@@ -102,7 +85,7 @@ def weak_subgroup(context: FindingContext) -> Answers:
 INSTEAD = {
     "accuracy_drop": ranking_drop,
     "no_skill": no_ranking,
-    "overconfidence": risks_off,
+    "overconfidence": None,
     "worst_slice": weak_subgroup,
     "slice_coverage": None,
     "changes": None,

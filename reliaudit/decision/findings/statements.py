@@ -50,7 +50,7 @@ def statements(context: FindingContext, found: list[Finding]) -> Iterator[Findin
     elif compared(context) and "accuracy_drop" not in kinds:
         yield context.finding("info", _no_drop(context, question), f"{evidence}.", section="accuracy")
     elif not found:
-        text = f"Nothing stands out from noise on {name}."
+        text = f"None of the faults that are looked for shows on {name}."
         yield context.finding("info", text, f"{evidence}.", section="accuracy")
 
 

@@ -1,5 +1,6 @@
 """What a guess that never looks at the case would score."""
 
+import dataclasses
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -7,7 +8,7 @@ import numpy as np
 from reliaudit import wording
 from reliaudit.arrays import Array
 from reliaudit.evaluation.metric import Metric
-from reliaudit.stats import Estimate
+from reliaudit.stats.estimate import TAIL, Estimate
 
 if TYPE_CHECKING:
     from reliaudit.evaluation.frame import Frame
@@ -23,8 +24,16 @@ def commonest_class(frame: "Frame") -> int:
 
 
 def constant_accuracy(frame: "Frame") -> Estimate:
-    commonest = commonest_class(frame)
+    """The largest share flatters its class, so all classes that could be the commonest split one tail."""
+    commonest, shares = commonest_class(frame), class_shares(frame)
     share = frame.resampler.rate(frame.labels == commonest)
+    rivals = np.count_nonzero(shares.max() - shares <= 2 * (share.value - share.low))
+
+    def bounds(tail: float) -> tuple[float, float]:
+        return share.bounds(tail / rivals)[0], share.bounds(tail)[1]
+
+    low, high = bounds(TAIL)
+    share = dataclasses.replace(share, low=low, high=high, bounds=bounds)
     return share.noted(f"always answering {wording.spoken(frame.classes[commonest])}")
 
 

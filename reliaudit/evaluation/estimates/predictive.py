@@ -124,7 +124,7 @@ METRICS = {
     ),
     "negative_likelihood_ratio": _ratio(
         label="Negative likelihood ratio",
-        meaning="What not being flagged multiplies a class's odds by: one less sensitivity, over specificity.",
+        meaning="What not being flagged multiplies a class's odds by: (1 - sensitivity) / specificity.",
         also_called=("LR-",),
         better="lower",
         by_class=lambda frame: _derived(
