@@ -40,7 +40,7 @@ def results(scale: float = 1.0) -> Iterator[Measured]:
     """Give how often each kind is caught, and how often it is raised falsely."""
     for kind, trials in KINDS.items():
         for name, trial in trials.items():
-            repeats = max(round((25 if trial.faulty else 60) * scale), 1)
+            repeats = max(round((60 if trial.faulty else 200) * scale), 1)
             yield Measured(
                 kind, name, "caught" if trial.faulty else "raised falsely", share(trial, repeats), repeats
             )

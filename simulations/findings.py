@@ -31,11 +31,11 @@ _POPULATION = 20_000
 
 def results(scale: float = 1.0) -> Iterator[Measured]:
     """Give the false statements in each scenario, and the planted faults that are found."""
-    repeats = max(round(40 * scale), 1)
+    repeats = max(round(240 * scale), 1)
     for name, scenario in SCENARIOS.items():
         for target, share in false_findings(scenario, repeats).items():
             yield Measured(name, f"{target} target", "any false finding or conclusion", share, repeats)
-    repeats = max(round(15 * scale), 1)
+    repeats = max(round(60 * scale), 1)
     for name, fault in FAULTS.items():
         for question, share in detections(fault, repeats).items():
             yield Measured(name, question, "found", share, repeats)

@@ -40,7 +40,7 @@ class AnswerFlags:
 
     def section(self) -> dict[str, Any]:
         """Turn the flags into the protocol's ``policy``."""
-        from reliaudit.rules.costs import read_costs
+        from reliaudit.io.costs import read_costs
 
         section = {
             "merge": _merges(self.merge or ()),

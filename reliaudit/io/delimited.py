@@ -47,7 +47,7 @@ def parse_delimited(path: Path, file: IO[str], expect: Sequence[str], *, batches
     form += layout.describe_header(header, start, f"line {head[start][0]}")
     if header and header[0] == "#" and separator == " ":
         header = header[1:]
-    if header and _has_row_names(len(header), [row for _, row in below], separator):
+    if header and _has_row_names(header, [row for _, row in below], separator):
         header = ["", *header]
         form += ", row names in a first column that the header skips"
     names = header or numbered(len(below[0][1]))
@@ -115,10 +115,11 @@ def _separator(top: list[str]) -> str:
     return best if agreeing_rows(best) else ","
 
 
-def _has_row_names(width: int, rows: layout.Rows, separator: str) -> bool:
+def _has_row_names(header: Sequence[str], rows: layout.Rows, separator: str) -> bool:
     """Tell whether each row starts with its name, for which the header has no cell, as R writes tables."""
-    names = {row[0] for row in rows if len(row) == width + 1 and (is_whole(row[0]) or separator in " \t")}
-    return len(names) == len(rows) > 2 and any(row[-1] for row in rows)
+    firsts = [row[0] for row in rows if len(row) == len(header) + 1]
+    names = {name for name in firsts if is_whole(name) or separator in " \t"}
+    return firsts == list(header) or (len(names) == len(rows) > 2 and any(row[-1] for row in rows))
 
 
 def _scores(names: Sequence[str], rows: Sequence[_Record]) -> list[int]:

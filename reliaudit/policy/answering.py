@@ -13,7 +13,7 @@ from reliaudit.errors import InputError, listing
 from reliaudit.plugins.registry import Registry
 from reliaudit.plugins.state import Named
 from reliaudit.rules import Argmax, OwnAnswers, Threshold
-from reliaudit.rules.costs import class_costs, read_costs, table_costs
+from reliaudit.rules.costs import class_costs, table_costs
 from reliaudit.rules.operating_point import AIMS
 from reliaudit.settings import Choice, PolicySettings
 
@@ -48,9 +48,12 @@ def parse_aim(text: str) -> tuple[str, str | None, float]:
 
 def cost_table(settings: PolicySettings, classes: Sequence[str]) -> Array | None:
     """Give the costs, of shape (k, k), true by answered."""
+    if isinstance(settings.costs, str):
+        from reliaudit.io.costs import read_costs  # serving a policy should not wait for the readers to load
+
+        return table_costs(read_costs(Path(settings.costs)), classes)
     if settings.costs:
-        table = read_costs(Path(settings.costs)) if isinstance(settings.costs, str) else settings.costs
-        return table_costs(table, classes)
+        return table_costs(settings.costs, classes)
     return class_costs(settings.cost, classes) if settings.cost else None
 
 

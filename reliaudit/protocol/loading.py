@@ -7,11 +7,11 @@ from typing import Any
 
 from reliaudit import limits
 from reliaudit.errors import InputError, unknown_name
+from reliaudit.io.costs import read_costs
 from reliaudit.plugins import Registry
 from reliaudit.protocol import document
 from reliaudit.protocol.checks import check_names, located
 from reliaudit.protocol.schema import Protocol, check_keys
-from reliaudit.rules.costs import read_costs
 from reliaudit.settings import AnalysisSettings, PolicySettings, validated
 
 Overrides = Iterable[str] | Mapping[str, Any]

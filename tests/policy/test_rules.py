@@ -13,9 +13,9 @@ import reliaudit as ra
 from reliaudit.cli.policy_flags import PolicyFlags
 from reliaudit.data.labelsets import by_label
 from reliaudit.evaluation.frame import Frame
+from reliaudit.io.costs import read_costs
 from reliaudit.policy import AsShipped, Head, MultilabelPolicy, fit_policy, settings_by_label
 from reliaudit.rules import Argmax, LeastCost, OperatingPoint, Threshold
-from reliaudit.rules.costs import read_costs
 from reliaudit.settings import PolicySettings, validated
 from reliaudit.splitting import FITTING, source_partitions
 from reliaudit.testing.methods import check_rule
@@ -107,6 +107,7 @@ def test_least_cost_agrees_with_a_loop_and_leaves_the_probabilities():
     "content",
     [
         b"true,no,yes\nno,0,1\nyes,7.5,0\n",
+        b"Costs in euros\n\n;no;yes\nno;0;1\nyes;7,5;0",
         b"\xef\xbb\xbf;YES;no;\r\nyes; ;7.5;\r\nno;1;0;\r\n;;;\r\n",
         b'"no"\t"yes"\n"no"\t0\t1\n"yes"\t7.5\t0',
     ],
@@ -120,7 +121,9 @@ def test_a_table_of_costs_is_read_as_it_was_saved(tmp_path, content):
     ("text", "cause"),
     [
         (",no,yes\nno,0,1\n", "none for yes taken for no"),
-        (";no;yes\nno;0;1\nyes;7,5;0", "plain number"),
+        (",no,yes\nno,0,1\nyes,lots,0", "'lots' is not a number"),
+        (",no,yes\nno,0,1\nyes,inf,0", "infinite"),
+        (",no,no\nno,0,1\nyes,5,0", "Two columns"),
         (",no,yes\nno,0,1\nno,0,2", "twice"),
         (",no,yes\nno,1,0\nyes,0,5", "gains"),
         (",no,yess\nno,0,1\nyes,5,0", "Did you mean 'yes'"),
