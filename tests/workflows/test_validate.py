@@ -133,3 +133,4 @@ def test_the_constant_guess_is_not_flattered_by_picking_the_largest_of_equal_cla
     )
     guesses = [Frame(rows, resamples=100).estimate("accuracy_no_skill") for rows in studies]
     assert np.mean([each.low <= truth <= each.high for each in guesses]) >= 0.95
+    assert np.mean([each.bounds(0.05)[0] > truth for each in guesses]) <= 0.05

@@ -33,8 +33,8 @@ def constant_accuracy(frame: "Frame") -> Estimate:
         return share.bounds(tail / rivals)[0], share.bounds(tail)[1]
 
     low, high = bounds(TAIL)
-    share = dataclasses.replace(share, low=low, high=high, bounds=bounds)
-    return share.noted(f"always answering {wording.spoken(frame.classes[commonest])}")
+    widened = dataclasses.replace(share, low=low, high=high, bounds=bounds)
+    return widened.noted(f"always answering {wording.spoken(frame.classes[commonest])}")
 
 
 METRICS = {
