@@ -197,4 +197,4 @@ profiles:
     closing_note: >-
       These lesions are synthetic. For real data:
       reliaudit-skin-download --data data &&
-      RELIAUDIT_DATA=data reliaudit run examples/skin_lesion/protocol.yaml --profile cpu
+      RELIAUDIT_DATA=data reliaudit run examples/skin_lesion/protocol.yaml --profile dinov2

@@ -10,9 +10,10 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from reliaudit.cli.columns import Columns, printable, show_reading
+from reliaudit.cli.columns import Columns, show_reading
 from reliaudit.cli.policy_flags import with_flags
 from reliaudit.errors import InputError
+from reliaudit.wording import visible
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -55,9 +56,9 @@ def apply(
             counts.update(decisions["action"].value_counts().to_dict())
         _refuse_existing(out)  # again, as the work may have taken a while
     shares = ", ".join(f"{action} {counts[action]:,}" for action in ACTIONS)
-    typer.echo(printable(f"Decisions: {shares}.{'' if out is None else f' Written to {out}.'}"), err=True)
+    typer.echo(visible(f"Decisions: {shares}.{'' if out is None else f' Written to {out}.'}"), err=True)
     for caveat in (*fitted.caveats, *dict.fromkeys(str(warning.message) for warning in caught)):
-        typer.secho(printable(caveat), fg="yellow", err=True)
+        typer.secho(visible(caveat), fg="yellow", err=True)
 
 
 def load_policy(path: Path) -> "Policy | MultilabelPolicy":

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from reliaudit.errors import InputError
+from reliaudit.wording import visible
 
 if TYPE_CHECKING:
     from reliaudit.io import Reading, ReadOptions
@@ -98,11 +99,6 @@ class Columns:
 
 def show_reading(path: Path, reading: "Reading", *, err: bool = True) -> None:
     """Print how a file was read: by default to standard error, which leaves standard output to the result."""
-    typer.secho(printable(str(path)), bold=True, err=err)
+    typer.secho(visible(str(path)), bold=True, err=err)
     for line in reading.lines:
-        typer.secho(f"  {printable(line)}", fg="yellow" if line.startswith("Note:") else None, err=err)
-
-
-def printable(text: str) -> str:
-    """Spell out control characters, so that a cell cannot steer the terminal."""
-    return "".join(letter if letter.isprintable() else ascii(letter)[1:-1] for letter in text)
+        typer.secho(f"  {visible(line)}", fg="yellow" if line.startswith("Note:") else None, err=err)

@@ -8,8 +8,9 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from reliaudit.cli.columns import Columns, printable, show_reading
+from reliaudit.cli.columns import Columns, show_reading
 from reliaudit.cli.policy_flags import with_flags
+from reliaudit.wording import visible
 
 if TYPE_CHECKING:
     from reliaudit.data.predictions import Predictions
@@ -97,7 +98,7 @@ def _show(predictions: "Predictions", estimates: "dict[str, Estimate]", bins: in
         rows.append((name, *_figure(each), f"{each.n:,}", remark))
     _print(("Raw metric", "Value", "95% interval", "Rows", ""), rows)
     for reason, names in missing.items():
-        typer.echo(printable(f"Missing ({reason}): {', '.join(names)}."))
+        typer.echo(visible(f"Missing ({reason}): {', '.join(names)}."))
 
 
 def _show_labels(reading: "Reading", by_label: "dict[str, dict[str, Estimate]]") -> None:
@@ -125,7 +126,7 @@ def _print(header: Sequence[str], rows: Sequence[Sequence[str]]) -> None:
     for column in table.columns[:-1]:
         column.no_wrap = True
     for row in rows:
-        table.add_row(*map(printable, row))
+        table.add_row(*map(visible, row))
     typer.echo()
     if rows:
         Console(markup=False, highlight=False, emoji=False).print(table)

@@ -15,7 +15,6 @@ from typer.core import TyperGroup
 
 from reliaudit.cli.apply import apply
 from reliaudit.cli.audit import audit, validate
-from reliaudit.cli.columns import printable
 from reliaudit.cli.compare import compare
 from reliaudit.cli.init import init
 from reliaudit.cli.inspect import inspect
@@ -27,6 +26,7 @@ from reliaudit.cli.run import run
 from reliaudit.cli.select import select
 from reliaudit.errors import InputError, ReliauditError
 from reliaudit.version import __version__
+from reliaudit.wording import visible
 
 BAD_INPUT = 2
 FAILURE = 3
@@ -57,7 +57,7 @@ class _Commands(TyperGroup):
 
 
 def _fail(message: str, code: int) -> NoReturn:
-    typer.secho("\n".join(map(printable, message.split("\n"))), fg="red", err=True)
+    typer.secho("\n".join(map(visible, message.split("\n"))), fg="red", err=True)
     raise typer.Exit(code)
 
 
@@ -109,7 +109,7 @@ def _prepare_terminal() -> None:
 def _show_warning(message: Warning | str, category: type[Warning], *where: Any, **more: Any) -> None:
     """Only a warning that is meant for users, such as a fit that did not converge, is shown."""
     if issubclass(category, UserWarning) and not issubclass(category, DeprecationWarning | FutureWarning):
-        typer.secho(printable("Note: " + str(message).strip().partition("\n")[0]), fg="yellow", err=True)
+        typer.secho(visible("Note: " + str(message).strip().partition("\n")[0]), fg="yellow", err=True)
 
 
 def main(arguments: Sequence[str] | None = None) -> None:

@@ -11,9 +11,10 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from reliaudit.cli.apply import expected_by, load_policy
-from reliaudit.cli.columns import Columns, printable, show_reading
+from reliaudit.cli.columns import Columns, show_reading
 from reliaudit.cli.policy_flags import AnswerFlags, with_flags
 from reliaudit.errors import InputError, RowError
+from reliaudit.wording import visible
 
 if TYPE_CHECKING:
     from reliaudit.io import Reading, ReadOptions
@@ -117,7 +118,7 @@ def monitor(
             registry=registry,
         )
     typer.echo(outcome.summary())
-    typer.echo(printable(f"Report: {out / 'report.html'}"))
+    typer.echo(visible(f"Report: {out / 'report.html'}"))
     raise typer.Exit(int(outcome.needs_attention))
 
 
@@ -146,7 +147,7 @@ def _unless_empty() -> Iterator[None]:
     try:
         yield
     except NoRows as error:
-        typer.echo(printable(str(error)), err=True)
+        typer.echo(visible(str(error)), err=True)
 
 
 def _read(
@@ -212,7 +213,7 @@ def _add(stream: "Stream", readings: Sequence[tuple[Path, "Reading"]], settings:
             raise InputError(f"{path}: {error}") from None
         if repeated:
             typer.echo(
-                printable(f"{path}: {repeated:,} of its {len(column):,} rows were here already."), err=True
+                visible(f"{path}: {repeated:,} of its {len(column):,} rows were here already."), err=True
             )
 
 

@@ -8,10 +8,11 @@ import typer
 
 from reliaudit.cli.analysis_flags import AnalysisFlags
 from reliaudit.cli.audit import Seed, Source, Targets, file_experiment
-from reliaudit.cli.columns import Columns, printable
+from reliaudit.cli.columns import Columns
 from reliaudit.cli.policy_flags import PolicyFlags, with_flags
 from reliaudit.cli.run import NoReport, Out, Overrides, Require
 from reliaudit.errors import InputError
+from reliaudit.wording import visible
 
 if TYPE_CHECKING:
     from reliaudit.result import Result
@@ -78,12 +79,12 @@ def repair(
     for summary in result.repairs:
         if summary.dataset in policies:
             kind = "Repaired" if summary.dataset in result.repaired else "Unchanged"
-            typer.echo(printable(f"{kind} policy for {summary.dataset}: {out / policies[summary.dataset]}"))
+            typer.echo(visible(f"{kind} policy for {summary.dataset}: {out / policies[summary.dataset]}"))
         else:
-            typer.echo(printable(f"No policy is recommended for {summary.dataset}."))
+            typer.echo(visible(f"No policy is recommended for {summary.dataset}."))
     report = out / "audit" / "report.html"
     curves = f" For the curves, open {report}" if result.provenance["protocol"]["report"] else ""
-    typer.echo(printable(f"All figures are in {out / 'repair.csv'}.{curves}"))
+    typer.echo(visible(f"All figures are in {out / 'repair.csv'}.{curves}"))
     statuses = {check.status for check in unrepaired_checks(result)} | {
         each.status for each in result.repairs
     }

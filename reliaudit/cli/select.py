@@ -6,10 +6,11 @@ from typing import Annotated
 
 import typer
 
-from reliaudit.cli.columns import Columns, printable
+from reliaudit.cli.columns import Columns
 from reliaudit.cli.plan import read_cases
 from reliaudit.cli.policy_flags import AnswerFlags, with_flags
 from reliaudit.errors import InputError
+from reliaudit.wording import visible
 
 
 @with_flags
@@ -62,4 +63,4 @@ def select(
         "hints at a hard case.",
         f"Then, with the same flags: reliaudit validate {file} --labels-file {out}",
     ]
-    typer.echo("\n".join(printable(line) for line in lines if line))
+    typer.echo("\n".join(visible(line) for line in lines if line))

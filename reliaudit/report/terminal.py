@@ -145,7 +145,7 @@ def _variants(view: View) -> Iterator[RenderableType]:
 def _repairs(view: View) -> Iterator[RenderableType]:
     for repair in view.record.repairs:
         yield text(f"Repair on {repair.dataset}", "bold")
-        yield text(advice(view.record, repair))
+        yield from map(text, advice(view.record, repair).split("\n"))
 
 
 def _notes(view: View) -> Iterator[RenderableType]:

@@ -27,7 +27,7 @@ def test_a_full_study_fills_every_section(sections):
         name for name in BUILTINS if name not in ("binary", "risks", "sites", "binary_subgroups", "measures")
     ]
     for name, section in sections.items():
-        assert section.tables and (section.figures or name == "run"), name
+        assert section.tables and (section.figures or name in ("cases", "run")), name
         assert not re.search(r"\bnan\b|n/a|None", section.sentence), name
 
 

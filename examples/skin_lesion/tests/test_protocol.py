@@ -1,6 +1,7 @@
 """The example's protocol, with each profile cut down to a few drawn cases."""
 
 import json
+import re
 from pathlib import Path
 
 import pandas as pd
@@ -55,6 +56,11 @@ def test_the_demo_gives_every_part_of_the_study_and_says_that_it_is_synthetic(ru
     outputs = [path for path in outputs if ".reliaudit" not in path.parts]
     assert {"metrics.csv", "results.json", "policy.json", "report.html"} <= {path.name for path in outputs}
     assert [path for path in outputs if "synthetic" not in path.read_text(encoding="utf-8").lower()] == []
+
+    whole = (out / "tables" / "classes-whole.md").read_text(encoding="utf-8").splitlines()
+    counted = [line.split("|")[2:-1] for line in whole if "All classes" in line or "(outside)" in line]
+    read = re.findall(r"^\w+: (\d+) synthetic cases", result.output, flags=re.MULTILINE)
+    assert sum(int(cell) for row in counted for cell in row) == sum(map(int, read)) > 0
 
     table = figures(out)
     assert list(table["variant"].unique()) == VARIANTS
