@@ -93,7 +93,8 @@ profiles:
       ddi: null
     classifier:
       backbone: resnet18.a1_in1k
-      image_size: [84, 112]  # the shape of HAM10000's images, so that no work goes into padding
+      image_size: [84, 112]  # the shape of HAM10000's images
+      framing: crop  # so no training image has bars of padding, and the network is unreliable on any that do
       head: {width: 128, grid: 2}
       loss: {class_weight_power: 0}  # the batches even out the classes instead
       augmentation: {crop: 80, vertical_flip: true}

@@ -144,6 +144,12 @@ def test_every_variant_has_valid_settings_and_follows_the_seeds(profile):
     assert protocol.explanations.methods[1].settings["baseline"] == "grey"
 
 
+@pytest.mark.parametrize("profile", ["cpu", "dinov2"])
+def test_profiles_that_never_train_on_padding_never_pad_a_phone_image(profile):
+    protocol = load_protocol(PROTOCOL, profile=profile)
+    assert {protocol.classifier_of(name).settings["framing"] for name in protocol.variants} == {"crop"}
+
+
 def test_each_cpu_ablation_differs_from_its_baseline_only_in_head_or_loss():
     protocol = load_protocol(PROTOCOL, profile="cpu")
     for name in VARIANTS[1:]:
