@@ -71,6 +71,7 @@ def _run(*arguments: str | Path) -> tuple[Cost, pd.Series]:
     with tempfile.TemporaryDirectory() as folder:
         out = Path(folder, "out")
         cost = reliaudit(*arguments, "--out", out)
-        table = pd.read_csv(out / "metrics.csv", dtype={"slice": str, "class": str}, low_memory=False)
+        (figures,) = out.rglob("metrics.csv")  # a repair keeps its audit in a folder of its own
+        table = pd.read_csv(figures, dtype={"slice": str, "class": str}, low_memory=False)
     whole = table[table["slice"].isna() & table["class"].isna()]
     return cost, whole.set_index(["dataset", "stage", "metric"])["value"].sort_index()
