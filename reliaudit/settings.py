@@ -1,5 +1,6 @@
 """What an audit can be told. These are also the ``policy`` and ``analysis`` sections of a protocol."""
 
+import inspect
 import os
 from collections.abc import Mapping
 from typing import Annotated, Any, Literal, Self, TypeVar
@@ -13,6 +14,14 @@ Share = Annotated[float, Field(gt=0, lt=1)]
 _Model = TypeVar("_Model", bound=BaseModel)
 
 
+class _OwnSignature:
+    """Builds a model once its signature is asked for. Unbuilt, it would show its parent's, or none."""
+
+    def __get__(self, instance: object, model: type[BaseModel]) -> inspect.Signature:
+        model.model_rebuild()
+        return model.__signature__
+
+
 class Settings(BaseModel):
     """A frozen group of settings that refuses unknown keys, naming the nearest known ones."""
 
@@ -24,6 +33,11 @@ class Settings(BaseModel):
         use_attribute_docstrings=True,
         defer_build=True,
     )
+
+    @classmethod
+    def __pydantic_init_subclass__(cls, **options: Any) -> None:
+        if not cls.__pydantic_complete__:
+            cls.__signature__ = _OwnSignature()  # type: ignore[assignment]
 
     @model_validator(mode="before")
     @classmethod

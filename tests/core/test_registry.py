@@ -6,6 +6,7 @@ import pytest
 
 import reliaudit as ra
 from reliaudit.plugins import registry, state
+from reliaudit.settings import Settings
 
 
 class Offers:
@@ -55,6 +56,22 @@ def test_a_component_that_cannot_be_imported_names_its_distribution():
 def test_wrong_names_and_settings_are_refused(name, settings, cause):
     with pytest.raises(ra.InputError, match=cause):
         ra.Registry(installed=False).create("conformal", name, settings)
+
+
+@pytest.mark.parametrize("parent_was_used", [False, True])
+def test_a_component_has_its_own_settings_whatever_was_built_before(parent_was_used):
+    class Parent(Settings):
+        label: str = ""
+
+    class Child(Parent):
+        path: str
+
+    if parent_was_used:
+        Parent()
+    found = ra.Registry([Offers("child", Child)], installed=False)
+    with pytest.raises(ra.InputError, match=r"Unknown calibrator 'child' setting 'pth'. Did you mean 'path'"):
+        found.create("calibrator", "child", {"pth": "a.csv"})
+    assert found.create("calibrator", "child", {"path": "a.csv"}).path == "a.csv"
 
 
 def test_state_survives_standard_json():
