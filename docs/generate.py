@@ -5,7 +5,7 @@ import inspect
 import itertools
 import json
 import re
-from collections import Counter
+from collections import ChainMap, Counter
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Any
@@ -25,7 +25,7 @@ from reliaudit.evaluation.catalogue import built_in_catalogue
 from reliaudit.evaluation.metric import Metric
 from reliaudit.protocol.files import TableFile
 from reliaudit.protocol.schema import Partitions, Protocol, Validation, Variant
-from reliaudit.settings import AnalysisSettings, Choice, MonitorSettings, PolicySettings
+from reliaudit.settings import AnalysisSettings, Choice, MonitorSettings, PolicySettings, Settings
 
 _SECTIONS: dict[str, type[BaseModel]] = {
     "Top level": Protocol,
@@ -117,13 +117,14 @@ def _protocol() -> Iterator[str]:
     for title, model in _SECTIONS.items():
         yield f"## {title}"
         yield inspect.getdoc(model) or ""
+        meanings = ChainMap(*(_docstrings(base) for base in model.__mro__ if issubclass(base, Settings)))
         yield _table(
             ("Key", "Default", "Meaning"),
             (
                 (
                     f"`{key}`",
                     "required" if field.is_required() else _shown(field.default),
-                    field.description or "",
+                    meanings.get(key, ""),
                 )
                 for key, field in model.model_fields.items()
             ),
@@ -140,13 +141,24 @@ def _shown(default: Any) -> str:
     return "`" + json.dumps(to_jsonable_python(default)).replace('"', "") + "`"
 
 
+def _docstrings(owner: Any) -> dict[str, str]:
+    """Read the text under each attribute of a module or class. Left to pydantic, it would slow every run."""
+    tree: Any = ast.parse(inspect.getsource(owner))
+    found = {}
+    for pair in itertools.pairwise(tree.body[0].body if inspect.isclass(owner) else tree.body):
+        match pair:
+            case ast.Assign([ast.Name(name)]) | ast.AnnAssign(ast.Name(name)), ast.Expr(
+                ast.Constant(str(text))
+            ):
+                found[name] = inspect.cleandoc(text)
+    return found
+
+
 def _limits() -> Iterator[str]:
     rows = []
-    for statement, following in itertools.pairwise(ast.parse(inspect.getsource(limits)).body):
-        match statement, following:
-            case ast.Assign([ast.Name(name)]), ast.Expr(ast.Constant(str(meaning))):
-                value = getattr(limits, name)
-                rows.append((meaning, f"{value // 2**20:,} MiB" if name.endswith("BYTES") else f"{value:,}"))
+    for name, meaning in _docstrings(limits).items():
+        value = getattr(limits, name)
+        rows.append((meaning, f"{value // 2**20:,} MiB" if name.endswith("BYTES") else f"{value:,}"))
     yield _table(("What", "At most"), rows)
 
 

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 import numpy as np
+from scipy.special import betaln
 
 from reliaudit.arrays import Array
 from reliaudit.evaluation.frame import Frame
@@ -56,13 +57,13 @@ def chance_band(fitted: int, tested: int, alpha: float, tail: float = 0.025) -> 
     Chance leaves it on each side at most ``tail`` of the time. True coverage is Beta(n + 1 - l, l) with
     l = floor((n + 1) alpha) (Vovk 2012), so the count is beta-binomial.
     """
-    from scipy.stats import betabinom  # slow to import, and only an audit needs it
-
     left_out = int((fitted + 1) * alpha + 1e-9)
     if not left_out:
         return 1.0, 1.0
-    # Its own ppf adds these up again at each step of a search.
-    cumulative = betabinom.pmf(np.arange(tested + 1), tested, fitted + 1 - left_out, left_out).cumsum()
+    # Not scipy.stats.betabinom, whose import would take a quarter of a small audit's time.
+    missed, covered = np.arange(tested, -1, -1), np.arange(tested + 1)
+    logs = betaln(covered + fitted + 1 - left_out, missed + left_out) - betaln(covered + 1, missed + 1)
+    cumulative = np.exp(logs - logs.max()).cumsum()
     low, high = cumulative.searchsorted(np.array([tail, 1 - tail]) * cumulative[-1]) / tested
     return float(low), float(high)
 

@@ -117,7 +117,9 @@ def _show_warning(message: Warning | str, category: type[Warning], *where: Any, 
 def main(arguments: Sequence[str] | None = None) -> None:
     """Run the command line, and exit."""
     _prepare_terminal()
-    atexit.register(gc.freeze)  # spares a last search for garbage, which is a tenth of a small audit's time
+    # Searches for garbage, on the way and at the exit, would take a fifth of a small audit's time.
+    gc.set_threshold(10_000)
+    atexit.register(gc.freeze)
     try:
         app(args=arguments, prog_name="reliaudit")
     except Exception:

@@ -9,16 +9,25 @@ from reliaudit.errors import NotAvailable
 from reliaudit.metrics.confusion import ratio
 
 
+class Roc(NamedTuple):
+    """The false and the true positive rate as the threshold falls, along the last axis."""
+
+    false: Array
+    true: Array
+
+    def fpr_at_tpr(self, tpr: float | Array) -> Array:
+        return np.asarray(self.false.min(-1, where=self.true >= tpr - 1e-12, initial=1.0))
+
+
 class Levels(NamedTuple):
     """The positive and the negative rows at each distinct score, rising along the last axis."""
 
     positives: Array
     negatives: Array
 
-    def roc(self) -> tuple[Array, Array]:
-        """Give the false and the true positive rate as the threshold falls."""
+    def roc(self) -> Roc:
         false, true = self.negatives[..., ::-1].cumsum(-1), self.positives[..., ::-1].cumsum(-1)
-        return false / false[..., -1:], true / true[..., -1:]
+        return Roc(false / false[..., -1:], true / true[..., -1:])
 
     def auroc(self) -> Array:
         below = self.negatives.cumsum(-1) - self.negatives / 2
@@ -27,10 +36,6 @@ class Levels(NamedTuple):
     def average_precision(self) -> Array:
         found, flagged = self.positives[..., ::-1], (self.positives + self.negatives)[..., ::-1]
         return ratio((found * ratio(found.cumsum(-1), flagged.cumsum(-1))).sum(-1), found.sum(-1))
-
-    def fpr_at_tpr(self, tpr: float | Array = 0.95) -> Array:
-        false, true = self.roc()
-        return np.asarray(np.where(true >= tpr - 1e-12, false, 1.0).min(-1))
 
     def aurc(self) -> Array:
         rows = self.positives + self.negatives
@@ -96,7 +101,7 @@ def fpr_at_tpr(scores: Any, positive: Any, tpr: float = 0.95) -> float:
     0.5
     """
     checked_number("tpr", tpr, 1e-9, 1, inclusive=True)
-    return float(_levels(scores, positive).fpr_at_tpr(tpr))
+    return float(_levels(scores, positive).roc().fpr_at_tpr(tpr))
 
 
 def aurc(risk: Any, errors: Any) -> float:

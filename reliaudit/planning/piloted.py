@@ -161,9 +161,7 @@ def _typical(estimates: list[Estimate], value: float) -> Estimate:
     size = float(np.mean(sizes)) if sizes else None
     if size is not None:  # a rate's width goes with its value
         return Estimate(value, *exact_bounds(value, size)(TAIL), effective_size=size)
-    return Estimate(
-        value, *bounds(TAIL), bounds=bounds, draws=value + np.concatenate(draws) if draws else None
-    )
+    return Estimate.within(bounds, value, 0, 0, value + np.concatenate(draws) if draws else None)
 
 
 def _at_prevalence(frame: Frame, prevalence: Mapping[str, float]) -> Array:

@@ -16,7 +16,6 @@ from reliaudit.data.predictions import Predictions
 from reliaudit.errors import InputError, ReliauditError
 from reliaudit.plugins import Registry
 from reliaudit.policy import Policy
-from reliaudit.protocol import workers
 from reliaudit.protocol.checks import check_against_data, located
 from reliaudit.protocol.data import Data
 from reliaudit.protocol.jobs import Outcome, failure
@@ -104,6 +103,8 @@ class Experiment:
         return self._trained(root.resolve(), jobs, scheduler)
 
     def _trained(self, cache: Path, processes: int, scheduler: str | None) -> Material:
+        from reliaudit.protocol import workers  # slow to import, and files of predictions need none
+
         protocol, monitor = self.protocol, self.monitor
         with monitor.busy("Reading the data"):
             datasets = read_datasets(Cases, protocol, self.folder, self.registry, monitor.say)

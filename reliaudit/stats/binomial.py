@@ -1,6 +1,6 @@
 """Exact bounds for a rate, carried over to rows that come in groups or have weights."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -70,7 +70,7 @@ def exact_bounds(rate: float, size: float) -> Bounds:
 
 def exact_rate(
     sums: GroupSums,
-    draws: Array | None = None,
+    resampled: Callable[[], Array] | None = None,
     *,
     count: int | None = None,
     explained: float = 0.0,
@@ -88,7 +88,7 @@ def exact_rate(
         n=int(sums.rows if count is None else count),
         groups=int(sums.groups),
         bounds=bounds,
-        draws=draws,
+        resampled=resampled,
         effective_size=effective_size(sums, weighted=count is not None, explained=explained),
         leverage=max(sums.typical, *unseen) / sums.rows,
     )

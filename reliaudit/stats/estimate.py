@@ -4,6 +4,7 @@ import dataclasses
 import math
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from functools import cached_property
 
 from reliaudit.arrays import Array
 
@@ -30,8 +31,8 @@ class Estimate:
         Why it is missing, or a caveat.
     bounds : callable
         Takes a tail probability, and gives the lower and upper bound that are each wrong at most that often.
-    draws : array of shape (resamples,), optional
-        Its value in each resample. Two estimates on the same groups and seed have paired draws.
+    resampled : callable, optional
+        Works out `draws`, which most rates are never asked for.
     effective_size : float, optional
         For a rate: the independent rows that its own rows are worth.
     leverage : float
@@ -47,7 +48,7 @@ class Estimate:
     groups: int = 0
     note: str = ""
     bounds: Bounds = field(default=_no_bounds, repr=False, compare=False)
-    draws: Array | None = field(default=None, repr=False, compare=False)
+    resampled: Callable[[], Array] | None = field(default=None, repr=False, compare=False)
     effective_size: float | None = field(default=None, repr=False, compare=False)
     leverage: float = field(default=0.0, repr=False, compare=False)
     variance: float | None = field(default=None, repr=False, compare=False)
@@ -57,7 +58,13 @@ class Estimate:
         cls, bounds: Bounds, value: float, n: int, groups: int, draws: Array | None = None, note: str = ""
     ) -> "Estimate":
         """Build an estimate whose interval comes from ``bounds``."""
-        return cls(float(value), *bounds(TAIL), int(n), int(groups), note, bounds, draws)
+        resampled = None if draws is None else lambda: draws
+        return cls(float(value), *bounds(TAIL), int(n), int(groups), note, bounds, resampled)
+
+    @cached_property
+    def draws(self) -> Array | None:
+        """Its value in each resample. Two estimates on the same groups and seed have paired draws."""
+        return None if self.resampled is None else self.resampled()
 
     @property
     def missing(self) -> bool:

@@ -1,6 +1,7 @@
 """Intervals for a figure between 0 and 1, from how far each group moves it."""
 
 from collections.abc import Sequence
+from functools import cache, partial
 from typing import NamedTuple
 
 import numpy as np
@@ -64,7 +65,11 @@ def estimates_of(resampler: Resampler, figures: Sequence[Influence]) -> list[Est
     if not figures:
         return []
     moves = np.column_stack([figure.by_bucket for figure in figures])
-    offsets, explained = resampler.reweighted(moves), resampler.explained(moves)
+    explained, offsets = resampler.explained(moves), cache(lambda: resampler.reweighted(moves))
+
+    def draws(column: int, value: float) -> Array:
+        return np.asarray(value + offsets()[1:, column] - offsets()[0, column])
+
     estimates = []
     for column, figure in enumerate(figures):
         variance = max(figure.variance - explained[column], 0.0)
@@ -76,7 +81,7 @@ def estimates_of(resampler: Resampler, figures: Sequence[Influence]) -> list[Est
                 n=resampler.n,
                 groups=resampler.groups,
                 bounds=bounds,
-                draws=figure.value + offsets[1:, column] - offsets[0, column],
+                resampled=partial(draws, column, figure.value),
                 leverage=figure.leverage,
                 variance=variance,
             )

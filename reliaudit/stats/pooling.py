@@ -5,13 +5,13 @@ from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
-from scipy.optimize import minimize_scalar
 from scipy.special import expit, logit, stdtrit
 
 from reliaudit.arrays import Array
 from reliaudit.stats.estimate import Estimate
 
 _GRID = np.r_[0, np.geomspace(1e-6, 10, 60)]  # for tau squared, as multiples of the values' squared range
+_REFINEMENTS = 4  # each makes the grid 30 times finer
 
 
 class Scale(NamedTuple):
@@ -93,18 +93,20 @@ def can_be_pooled(estimate: Estimate) -> bool:
 
 
 def _between_variance(values: Array, variances: Array) -> float:
-    def deviance(tau_squared: Any) -> Any:
-        weights = 1 / (variances + np.asarray(tau_squared)[..., None])
+    def deviance(tau_squared: Array) -> Any:
+        weights = 1 / (variances + tau_squared[:, None])
         total = weights.sum(axis=-1)
         errors = values - (weights @ values / total)[..., None]
         return np.log(total) + (weights * errors**2 - np.log(weights)).sum(axis=-1)
 
-    # The likelihood can have two peaks, so a grid picks the higher before it is refined.
+    # The likelihood can have two peaks, so a wide grid picks the higher, and finer ones close in on it.
     grid = _GRID * np.ptp(values) ** 2
     if not (best := int(deviance(grid).argmin())):
         return 0.0
-    around = grid[best - 1], grid[min(best + 1, len(grid) - 1)]
-    return float(minimize_scalar(deviance, bounds=around, options={"xatol": 1e-6 * grid[best]}).x)
+    for _ in range(_REFINEMENTS):
+        grid = np.linspace(grid[max(best - 1, 0)], grid[min(best + 1, len(grid) - 1)], len(grid))
+        best = int(deviance(grid).argmin())
+    return float(grid[best])
 
 
 def _on_scale(estimate: Estimate, scale: Scale) -> tuple[float, float]:

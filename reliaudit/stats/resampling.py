@@ -2,7 +2,7 @@
 
 import dataclasses
 from collections.abc import Callable
-from functools import cached_property
+from functools import cache, cached_property, partial
 from typing import Any
 from weakref import WeakValueDictionary
 
@@ -22,9 +22,11 @@ _MOST_BUCKETS = 1024
 _FEWEST_TAIL_DRAWS = 10
 _MOST_DENSE_CELLS = 100_000
 _LEAST_SAVING = 8
+# A sparse product pays from this many columns, and as many cells for each that is filled.
+_LEAST_SPARSITY = 100
 UNIT_SPAN = (0.0, 1.0)
-# Resamplers of one seed and size draw the same 8 MB of weights, so those that are alive share them.
-_IN_USE: "WeakValueDictionary[tuple[int, int, int], Array]" = WeakValueDictionary()
+# Resamplers of one seed take up to 8 MB of weights from the start of one stream, so the living share it.
+_IN_USE: "WeakValueDictionary[int, Array]" = WeakValueDictionary()
 
 
 class Resampler:
@@ -91,12 +93,11 @@ class Resampler:
     @cached_property
     def _exponentials(self) -> Array:
         """A weight for each resample and bucket, and a last column for the imagined group in `pull`."""
-        key = self.seed, self.resamples, self._count
-        if (drawn := _IN_USE.get(key)) is None:
-            rng = np.random.default_rng([self.seed, 1])
-            drawn = _IN_USE[key] = rng.standard_exponential((self.resamples, self._count + 1))
+        size = self.resamples * (self._count + 1)
+        if len(drawn := _IN_USE.get(self.seed, np.empty(0))) < size:
+            drawn = _IN_USE[self.seed] = np.random.default_rng([self.seed, 1]).standard_exponential(size)
             drawn.flags.writeable = False
-        return drawn
+        return drawn[:size].reshape(self.resamples, -1)
 
     @cached_property
     def _multipliers(self) -> Array:
@@ -142,13 +143,15 @@ class Resampler:
 
     def reweighted(self, totals: Array) -> Array:
         """Add up the buckets' totals: in row 0 as observed, and in each further row as resampled."""
+        # Stored by column, since NumPy is slow along a short last axis.
+        sums = np.zeros((1 + self.resamples, totals.shape[1]), order="F")
+        sums[0] = totals.sum(axis=0)
         # Most totals are of a class or a bin, and leave most buckets or columns empty.
-        buckets, columns = _unless_most(totals.any(axis=1)), totals.any(axis=0)
-        sums = np.zeros((1 + self.resamples, totals.shape[1]))
-        sums[0], sums[1:, columns] = (
-            totals.sum(axis=0),
-            self._multipliers[:, buckets] @ totals[buckets][:, columns],
-        )
+        if np.count_nonzero(totals) * _LEAST_SPARSITY < totals.size and totals.shape[1] > _LEAST_SPARSITY:
+            sums[1:] = self._multipliers @ sparse.csr_array(totals)
+        else:
+            buckets, columns = _unless_most(totals.any(axis=1)), totals.any(axis=0)
+            sums[1:, columns] = self._multipliers[:, buckets] @ totals[buckets][:, columns]
         return sums
 
     def sums(self, values: Any = None, cells: Any = 0, count: int = 1, rows: Any = slice(None)) -> Array:
@@ -231,14 +234,13 @@ class Resampler:
         One column of ``rows`` may serve for all. ``by_group`` has the last four of `GroupSums`, or is None
         where the rows are `plain`. ``counts`` has the number of each column's rows.
         """
-        hit_sums, row_sums = self.reweighted(hits), self.reweighted(rows)
-        shares = hit_sums / np.where(counts > 0, row_sums, 1)
-        explained = self.explained(hits - shares[0] * rows)
-        h, m = np.broadcast_arrays(hit_sums[0], row_sums[0])
+        h, m = np.broadcast_arrays(hits.sum(axis=0), rows.sum(axis=0))
+        explained = self.explained(hits - h / np.where(counts > 0, m, 1) * rows)
+        shares = cache(lambda: self.reweighted(hits) / np.where(counts > 0, self.reweighted(rows), 1))
         return [
             exact_rate(
                 GroupSums(*sums),
-                shares[1:, cell],
+                partial(lambda cell: shares()[1:, cell], cell),
                 count=None if self.weights is None else counts[cell],
                 explained=explained[cell],
                 unseen=(0, 0) if unseen is None else unseen[cell],

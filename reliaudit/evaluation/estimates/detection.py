@@ -47,13 +47,15 @@ class Detection:
         if missing := self._missing():
             return missing
         resampler, (of_negatives, of_positives) = self._resampler, self._leverages
-        levels, pull = Levels(*(side[1:] for side in self._resampled)), resampler.pull(of_positives)[:, None]
-        series = self._series(Levels.fpr_at_tpr)
-        offset = series[0] - Levels(*(side[0] for side in self._resampled)).fpr_at_tpr()
-        lows, highs = (levels.fpr_at_tpr((_TPR - found) / (1 - pull)) for found in (pull, 0))
+        roc, pull = self._resampled.roc(), np.r_[0, resampler.pull(of_positives)][:, None]
+        pooled = roc.fpr_at_tpr(_TPR)
+        offset = self.exact.roc().fpr_at_tpr(_TPR) - pooled[0]
+        lows, highs = (roc.fpr_at_tpr((_TPR - found) / (1 - pull))[1:] for found in (pull, 0))
         pull = resampler.pull(of_negatives)
         extremes = (lows + offset) * (1 - pull), highs + pull * (1 - highs)
-        return resampler.between(series, lambda: extremes, leverage=max(of_negatives, 2 * of_positives))
+        return resampler.between(
+            pooled + offset, lambda: extremes, leverage=max(of_negatives, 2 * of_positives)
+        )
 
     def aurc(self) -> Estimate:
         # One error at the lowest risk adds a harmonic sum to the area.
@@ -117,9 +119,8 @@ class Detection:
         shares = sum((side.cumsum() - side / 2) / (side.sum() or 1) for side in self.exact)
         pooled = np.unique((np.asarray(shares) * _RESAMPLED_LEVELS).astype(np.intp), return_inverse=True)[1]
         cells, count = pooled[self._levels[1]], pooled[-1] + 1
-        return Levels(
-            *(self._resampler.sums(side, cells, count) for side in (self._positive, ~self._positive))
-        )
+        sides = self._resampler.sums(None, cells + count * self._positive, 2 * count)
+        return Levels(sides[:, count:], sides[:, :count])
 
     def _series(self, figure: Callable[[Levels], Array]) -> Array:
         series = figure(self._resampled)

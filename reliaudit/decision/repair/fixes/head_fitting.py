@@ -7,7 +7,7 @@ the fit runs on their principal components, however many features there are.
 from typing import NamedTuple
 
 import numpy as np
-from scipy.optimize import minimize
+import scipy  # loads scipy.optimize on first use
 
 from reliaudit.arrays import Array, logsumexp, softmax
 
@@ -80,7 +80,9 @@ def _blend(parts: Array, labels: Array, weights: Array, fitted: Array) -> Array:
         ) + off @ off / 2, weights @ slopes + off / _BLEND_SD
 
     return np.asarray(
-        minimize(objective, fitted, jac=True, method="L-BFGS-B", bounds=[(None, None), (0, None)]).x
+        scipy.optimize.minimize(
+            objective, fitted, jac=True, method="L-BFGS-B", bounds=[(None, None), (0, None)]
+        ).x
     )
 
 
@@ -138,7 +140,9 @@ class _Problem:
         # Once the rows are separated only the penalty curves the loss, and a small gradient says less.
         flattest = float(unit[-1] * precision[-1] ** 0.5)
         options = {"gtol": tolerance * flattest, "maxiter": _MOST_STEPS, "maxcor": 5}
-        found = minimize(objective, (start / unit).ravel(), jac=True, method="L-BFGS-B", options=options)
+        found = scipy.optimize.minimize(
+            objective, (start / unit).ravel(), jac=True, method="L-BFGS-B", options=options
+        )
         return np.asarray(unit * found.x.reshape(start.shape))
 
 
