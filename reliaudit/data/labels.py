@@ -2,6 +2,7 @@
 
 import unicodedata
 from collections.abc import Sequence
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -47,15 +48,24 @@ def class_names(classes: Any, count: int) -> tuple[str, ...]:
     """Check the names of ``count`` classes. Without any, the classes are numbered from 0."""
     limits.enforce("Classes", count, limits.CLASSES, "Are rows and columns swapped?")
     if classes is None:
-        return tuple(str(index) for index in range(count))
+        return _remembered_names(range(count), count)
     if isinstance(classes, str | set | frozenset):
         raise InputError(f"classes must be a list of names, in the order of the scores; got {classes!r}.")
-    names = tuple(as_text(name) for name in (classes.tolist() if hasattr(classes, "tolist") else classes))
+    given = tuple(classes.tolist() if hasattr(classes, "tolist") else classes)
+    return (_remembered_names if set(map(type, given)) == {str} else _checked_names)(given, count)
+
+
+def _checked_names(given: Sequence[Any], count: int) -> tuple[str, ...]:
+    names = tuple(map(as_text, given))
     if len(names) != count:
         raise InputError(f"There are {count} score columns but {len(names)} classes: {listing(names)}.")
     if "" in names or len(set(names)) < count:
         raise InputError(f"Each class needs a name of its own; got {listing(map(repr, names))}.")
     return names
+
+
+# A service sends the same names with every case. Not for mixed types: 1 and True are one key, but two names.
+_remembered_names = lru_cache(maxsize=8)(_checked_names)
 
 
 def match_labels(column: Array, classes: Sequence[str]) -> tuple[Array, Array]:

@@ -68,7 +68,7 @@ class AsShipped:
         """Return the predictions merged, aggregated and in this class order. Twice is the same as once."""
         if not isinstance(predictions, Predictions):
             raise InputError(f"Expected reliaudit.Predictions(logits=...); got {type(predictions).__name__}.")
-        if self.merge and predictions.classes == tuple(map(str, range(len(self.model_classes)))):
+        if self.merge and predictions.classes == class_names(None, len(self.model_classes)):
             predictions = predictions.in_class_order(self.model_classes)  # a frame's columns may name them
         return prepared(predictions, self).in_class_order(self.classes)
 

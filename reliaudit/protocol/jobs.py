@@ -13,6 +13,7 @@ import numpy as np
 from reliaudit.analyses.explanations import ExplanationSettings, audit_explanations
 from reliaudit.arrays import Array
 from reliaudit.data.cases import Cases, Context, Progress
+from reliaudit.data.labels import class_names
 from reliaudit.data.predictions import Predictions
 from reliaudit.errors import InputError, ReliauditError
 from reliaudit.plugins import Registry
@@ -263,7 +264,7 @@ def _checked(scores: Any, cases: Cases, classes: tuple[str, ...]) -> Predictions
         raise InputError(f"The classifier must return reliaudit.Predictions; got a {type(scores).__name__}.")
     if len(scores) != len(cases):
         raise InputError(f"The classifier gave {len(scores):,} rows of scores for {len(cases):,} cases.")
-    unnamed = tuple(str(index) for index in range(len(classes)))
+    unnamed = class_names(None, len(classes))
     if scores.classes == unnamed and set(classes) != set(unnamed) and scores.kind != "top1":
         return scores.replace(classes=classes, labels=None)
     return scores.in_class_order(classes)

@@ -10,7 +10,7 @@ import numpy as np
 from scipy import sparse
 from scipy.special import ndtri
 
-from reliaudit.arrays import Array
+from reliaudit.arrays import Array, row_blocks
 from reliaudit.stats.binomial import GroupSums, exact_rate
 from reliaudit.stats.estimate import Estimate
 from reliaudit.stats.strata import Strata
@@ -147,10 +147,14 @@ class Resampler:
         sums = np.zeros((1 + self.resamples, totals.shape[1]), order="F")
         sums[0] = totals.sum(axis=0)
         # Most totals are of a class or a bin, and leave most buckets or columns empty.
-        if np.count_nonzero(totals) * _LEAST_SPARSITY < totals.size and totals.shape[1] > _LEAST_SPARSITY:
-            sums[1:] = self._multipliers @ sparse.csr_array(totals)
+        filled = totals != 0
+        if totals.shape[1] > _LEAST_SPARSITY and np.count_nonzero(filled) * _LEAST_SPARSITY < filled.size:
+            cells = np.divmod(np.flatnonzero(filled), totals.shape[1])
+            few = sparse.csr_array((totals[cells], cells), totals.shape).T
+            for rows in row_blocks(self._multipliers):
+                sums[1:][rows] = (few @ self._multipliers[rows].T).T
         else:
-            buckets, columns = _unless_most(totals.any(axis=1)), totals.any(axis=0)
+            buckets, columns = _unless_most(filled.any(axis=1)), filled.any(axis=0)
             sums[1:, columns] = self._multipliers[:, buckets] @ totals[buckets][:, columns]
         return sums
 
@@ -161,7 +165,7 @@ class Resampler:
     def by_group(self, values: Any = 1.0, cells: Any = 0, count: int = 1, rows: Any = slice(None)) -> Any:
         """Sum ``values`` by group and cell, as a matrix that is sparse unless it is small."""
         units = self.units[rows]
-        entries = np.broadcast_to(self.weighted(values, rows), units.shape).astype(np.float64)
+        entries = np.full(len(units), self.weighted(values, rows), dtype=np.float64)
         if self.groups * count <= _MOST_DENSE_CELLS:
             return np.bincount(units * count + cells, entries, self.groups * count).reshape(-1, count)
         return sparse.csr_array((entries, (units, np.broadcast_to(cells, units.shape))), (self.groups, count))
