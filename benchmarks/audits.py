@@ -1,17 +1,17 @@
 """Whole audits and repairs, from files to the report."""
 
-import subprocess
-import sys
+import math
 import tempfile
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
-from benchmarks.command import Cost, reliaudit
+from benchmarks.command import Cost, python, reliaudit
 from benchmarks.inputs import Shape, drawn_logits, shapes
-from benchmarks.measure import Options, Row, Skipped, agree, best_time
+from benchmarks.measure import Options, Row, Skipped, agree
 
 _LIBRARIES = "import pandas, scipy.stats, matplotlib.figure, pyarrow"
 
@@ -20,16 +20,20 @@ def skin(options: Options) -> Iterator[Row]:
     """Audit the real predictions. Times are also given in imports, which travel better between machines."""
     if options.skin is None or not options.skin.is_dir():
         raise Skipped("needs --skin FOLDER, with dermoscopy.csv, smartphone.csv and expected.csv")
-    repeats = 1 if options.quick else 3
+    repeats = 1 if options.quick else 9
     files = options.skin / "dermoscopy.csv", "--target", options.skin / "smartphone.csv"
     columns = "--group", "case", "--domain", "clinic", "--partition", "partition"
     expected = pd.read_csv(options.skin / "expected.csv", index_col=["dataset", "stage", "metric"])["value"]
-    imports, _ = best_time(lambda: subprocess.check_call([sys.executable, "-c", _LIBRARIES]), repeats)
-    for work, flags in {"Audit of real skin predictions": [], "With `--no-report`": ["--no-report"]}.items():
-        runs = [_run("audit", *files, *columns, *flags) for _ in range(repeats)]
-        cost, figures = min(runs, key=lambda run: run[0].seconds)
+    works = {"Audit of real skin predictions": [], "With `--no-report`": ["--no-report"]}
+    imports, runs = math.inf, defaultdict(list)
+    for _ in range(repeats):  # in turns, so that a slow spell of the machine falls on all alike
+        imports = min(imports, python("-c", _LIBRARIES).seconds)
+        for work, flags in works.items():
+            runs[work].append(_run("audit", *files, *columns, *flags))
+    for work in works:
+        cost, figures = min(runs[work], key=lambda run: run[0].seconds)
         check = agree("expected.csv", figures.loc[expected.index].to_numpy(), expected.to_numpy(), 1e-3)
-        note = f"{cost.memory}; {cost.seconds / imports:.1f} times the imports"
+        note = f"{cost.memory}; {cost.seconds / imports:.2f} times the imports"
         yield Row(work, cost.seconds, check=check, note=note)
 
 

@@ -1,8 +1,8 @@
 """Run a command of reliaudit as a user does, in a process of its own, for its time and its peak memory."""
 
+import shlex
 import subprocess
 import sys
-import time
 from pathlib import Path
 from typing import NamedTuple
 
@@ -10,9 +10,10 @@ from benchmarks.measure import Disagreement
 
 # A child's peak memory starts from its parent's, so a small process stands between.
 _LAUNCHER = """
-import resource, subprocess, sys
-ended = subprocess.run([sys.executable, "-m", "reliaudit", *sys.argv[1:]], stdout=sys.stderr)
-print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)
+import resource, subprocess, sys, time
+start = time.perf_counter()
+ended = subprocess.run([sys.executable, *sys.argv[1:]], stdout=sys.stderr)
+print(time.perf_counter() - start, resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)
 sys.exit(ended.returncode)
 """
 _RSS_PER_MB = 1e6 if sys.platform == "darwin" else 1e6 / 1024
@@ -28,8 +29,14 @@ class Cost(NamedTuple):
 
 
 def reliaudit(*arguments: str | Path) -> Cost:
-    start = time.perf_counter()
+    return python("-m", "reliaudit", *arguments)
+
+
+def python(*arguments: str | Path) -> Cost:
     run = subprocess.run([sys.executable, "-c", _LAUNCHER, *arguments], capture_output=True, text=True)
     if run.returncode:
-        raise Disagreement(f"reliaudit {arguments[0]} exited with {run.returncode}: {run.stderr[-2000:]}")
-    return Cost(time.perf_counter() - start, int(run.stdout) / _RSS_PER_MB)
+        raise Disagreement(
+            f"{shlex.join(map(str, arguments[:3]))} exited with {run.returncode}: {run.stderr[-2000:]}"
+        )
+    seconds, peak = map(float, run.stdout.split())
+    return Cost(seconds, peak / _RSS_PER_MB)

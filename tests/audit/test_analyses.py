@@ -140,8 +140,13 @@ def test_methods_side_by_side_and_probes(result, target, figure):
     assert change.low < change.value < change.high < 0
 
 
-def test_the_chance_band_is_beta_binomial():
-    assert chance_band(99, 200, 0.1) == pytest.approx(stats.betabinom(200, 90, 10).ppf([0.025, 0.975]) / 200)
+@pytest.mark.parametrize(("fitted", "tested"), [(99, 200), (9, 1), (19, 5000), (249_999, 30), (99_999, 5000)])
+def test_the_chance_band_is_beta_binomial(fitted, tested):
+    counts = stats.betabinom(tested, (fitted + 1) * 9 // 10, (fitted + 1) // 10)
+    assert chance_band(fitted, tested, 0.1) == pytest.approx(counts.ppf([0.025, 0.975]) / tested)
+
+
+def test_too_few_rows_for_a_threshold_leave_nothing_to_chance():
     assert chance_band(5, 200, 0.1) == (1, 1)
 
 

@@ -201,3 +201,11 @@ print(sorted(heavy & sys.modules.keys() - of_typer))
 """
     shown = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, check=True).stdout
     assert "Usage: reliaudit run" in shown and shown.endswith("\n[]\n")
+
+
+def test_an_audit_without_a_report_imports_only_what_it_needs(files, tmp_path):
+    command = [sys.executable, "-X", "importtime", "-m", "reliaudit", *AUDIT, "--no-report"]
+    log = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, check=True).stderr
+    imported = {line.rpartition("|")[2].strip() for line in log.splitlines()}
+    assert "pandas" in imported
+    assert not imported & {"scipy.stats", "scipy.optimize", "matplotlib", "jinja2", "sklearn", "joblib"}

@@ -201,3 +201,14 @@ def test_one_row_is_checked_as_many_are(kind, row, rows):
 def test_float_error_and_the_ignore_index():
     rows = ra.Predictions(probabilities=[-1e-17, 1 + 2e-16, 0.5], labels=[0, 1, -100])
     assert rows.scores.min() == 0 and rows.labels.tolist() == [0, 1, -1] and rows.label_names[2] == ""
+
+
+def test_class_names_do_not_depend_on_earlier_calls():
+    for given, names in [
+        ([0, 1], ("0", "1")),
+        ([False, True], ("False", "True")),
+        ([" a", "b"], ("a", "b")),
+    ] * 2:
+        assert ra.Predictions(logits=[[0.0, 1.0]], classes=given).classes == names
+    with pytest.raises(ra.InputError, match="3 score columns but 2 classes"):
+        ra.Predictions(logits=[[0.0, 1.0, 2.0]], classes=[" a", "b"])

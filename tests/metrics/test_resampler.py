@@ -34,6 +34,29 @@ def test_a_weight_earns_no_more_confidence_than_copies_in_one_group():
     )
 
 
+def drawn_weights(seed, resamples, groups):
+    return np.random.default_rng([seed, 1]).standard_exponential((resamples, groups + 1))[:, :-1]
+
+
+@pytest.mark.parametrize(("columns", "filled"), [(1, 1), (5, 0.02), (300, 0.002), (300, 0.5), (300, 0)])
+def test_totals_are_resampled_alike_however_few_are_filled(columns, filled):
+    rng = np.random.default_rng(0)
+    totals = rng.normal(size=(400, columns)) * (rng.random((400, columns)) < filled)
+    expected = np.vstack([np.ones(400), drawn_weights(3, 1000, 400)]) @ totals
+    np.testing.assert_allclose(Resampler(np.arange(400), seed=3).reweighted(totals), expected, atol=1e-10)
+
+
+@pytest.mark.parametrize("groups_of_another", [20, 50, 900])
+def test_a_rates_draws_do_not_depend_on_other_resamplers(groups_of_another):
+    another = Resampler(np.arange(groups_of_another), 200, seed=4)
+    another.sums()
+    hits, cells, resampler = np.arange(50) % 3 > 0, np.arange(50) % 2, Resampler(np.arange(50), 200, seed=4)
+    weights = drawn_weights(4, 200, 50)[:, resampler.buckets]
+    for cell, rate in enumerate(resampler.rates(hits, cells, 2)):
+        own = weights[:, cells == cell]
+        assert rate.noted("a copy").draws == pytest.approx(own @ hits[cells == cell] / own.sum(axis=1))
+
+
 def partly_labelled(rng, rows, labels, informative=True):
     confidence = rng.beta(0.6, 0.2, rows)
     right = rng.random(rows) < (confidence if informative else 0.75)
