@@ -27,7 +27,9 @@ class Levels(NamedTuple):
 
     def roc(self) -> Roc:
         false, true = self.negatives[..., ::-1].cumsum(-1), self.positives[..., ::-1].cumsum(-1)
-        return Roc(false / false[..., -1:], true / true[..., -1:])
+        false /= false[..., -1:].copy()
+        true /= true[..., -1:].copy()
+        return Roc(false, true)
 
     def auroc(self) -> Array:
         below = self.negatives.cumsum(-1) - self.negatives / 2

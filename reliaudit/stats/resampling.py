@@ -22,8 +22,8 @@ _MOST_BUCKETS = 1024
 _FEWEST_TAIL_DRAWS = 10
 _MOST_DENSE_CELLS = 100_000
 _LEAST_SAVING = 8
-# A sparse product pays from this many columns, and as many cells for each that is filled.
-_LEAST_SPARSITY = 100
+# A sparse product pays from this many cells, where at most one in as many of the buckets' totals is filled.
+_LEAST_SPARSITY = 50
 UNIT_SPAN = (0.0, 1.0)
 # Resamplers of one seed take up to 8 MB of weights from the start of one stream, so the living share it.
 _IN_USE: "WeakValueDictionary[int, Array]" = WeakValueDictionary()
@@ -147,20 +147,22 @@ class Resampler:
         sums = np.zeros((1 + self.resamples, totals.shape[1]), order="F")
         sums[0] = totals.sum(axis=0)
         # Most totals are of a class or a bin, and leave most buckets or columns empty.
-        filled = totals != 0
-        if totals.shape[1] > _LEAST_SPARSITY and np.count_nonzero(filled) * _LEAST_SPARSITY < filled.size:
-            cells = np.divmod(np.flatnonzero(filled), totals.shape[1])
-            few = sparse.csr_array((totals[cells], cells), totals.shape).T
-            for rows in row_blocks(self._multipliers):
-                sums[1:][rows] = (few @ self._multipliers[rows].T).T
-        else:
-            buckets, columns = _unless_most(filled.any(axis=1)), filled.any(axis=0)
-            sums[1:, columns] = self._multipliers[:, buckets] @ totals[buckets][:, columns]
+        buckets, columns = _unless_most(totals.any(axis=1)), totals.any(axis=0)
+        sums[1:, columns] = self._multipliers[:, buckets] @ totals[buckets][:, columns]
         return sums
 
     def sums(self, values: Any = None, cells: Any = 0, count: int = 1, rows: Any = slice(None)) -> Array:
         """Sum ``values`` by cell, as observed and then resampled, in the shape (1 + resamples, count)."""
-        return self.reweighted(self.totals(values, cells, count, rows))
+        buckets = self.buckets[rows]
+        if count < _LEAST_SPARSITY or len(buckets) * _LEAST_SPARSITY > self._count * count:
+            return self.reweighted(self.totals(values, cells, count, rows))
+        entries = np.full(len(buckets), self.weighted(1.0 if values is None else values, rows), np.float64)
+        totals = sparse.csr_array((entries, (np.full(len(buckets), cells), buckets)), (count, self._count))
+        sums = np.empty((count, 1 + self.resamples))
+        sums[:, 0] = totals.sum(axis=1)
+        for block in row_blocks(self._multipliers):
+            sums[:, 1:][:, block] = totals @ self._multipliers[block].T
+        return sums.T
 
     def by_group(self, values: Any = 1.0, cells: Any = 0, count: int = 1, rows: Any = slice(None)) -> Any:
         """Sum ``values`` by group and cell, as a matrix that is sparse unless it is small."""

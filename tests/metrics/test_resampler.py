@@ -38,12 +38,17 @@ def drawn_weights(seed, resamples, groups):
     return np.random.default_rng([seed, 1]).standard_exponential((resamples, groups + 1))[:, :-1]
 
 
-@pytest.mark.parametrize(("columns", "filled"), [(1, 1), (5, 0.02), (300, 0.002), (300, 0.5), (300, 0)])
-def test_totals_are_resampled_alike_however_few_are_filled(columns, filled):
+@pytest.mark.parametrize(("count", "kept"), [(1, 1), (5, 0.02), (60, 1), (300, 1), (300, 0.5), (300, 0)])
+@pytest.mark.parametrize("counting", [False, True])
+def test_sums_are_resampled_alike_however_few_cells_are_filled(count, kept, counting):
     rng = np.random.default_rng(0)
-    totals = rng.normal(size=(400, columns)) * (rng.random((400, columns)) < filled)
-    expected = np.vstack([np.ones(400), drawn_weights(3, 1000, 400)]) @ totals
-    np.testing.assert_allclose(Resampler(np.arange(400), seed=3).reweighted(totals), expected, atol=1e-10)
+    units, weights, rows = np.arange(800) // 2, rng.uniform(1, 3, 800), rng.random(800) < kept
+    values, cells = rng.normal(size=rows.sum()), rng.integers(count, size=rows.sum())
+    resampler = Resampler(units, seed=3, weights=weights)
+    by_row = np.vstack([np.ones(400), drawn_weights(3, 1000, 400)])[:, resampler.buckets] * weights
+    expected = (by_row[:, rows] / weights.mean() * (1 if counting else values)) @ np.eye(count)[cells]
+    found = resampler.sums(None if counting else values, cells, count, rows)
+    np.testing.assert_allclose(found, expected, atol=1e-10)
 
 
 @pytest.mark.parametrize("groups_of_another", [20, 50, 900])

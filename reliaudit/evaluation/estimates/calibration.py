@@ -153,10 +153,11 @@ def _most_behind(observed: float, errors: Array) -> Array:
     Noise adds least where each bin's true gap is the same multiple of its standard error. Newton's method
     comes down to that multiple from above, so stopping early errs on the safe side.
     """
-    shares = ratio(errors.std(axis=0), errors.std(axis=0).sum())
+    spreads = errors.std(axis=0)
+    shares = ratio(spreads, spreads.sum())
     sums = observed + errors.sum(axis=1)
     for _ in range(_NEWTON_STEPS):
-        seen = sums[:, None] * shares - errors
+        seen = np.multiply(sums[:, None], shares, order="F") - errors
         slopes = np.maximum(np.sign(seen) @ shares, 0.25)
         sums = np.maximum(sums - np.maximum(np.abs(seen).sum(axis=1) - observed, 0) / slopes, 0)
     return np.asarray(sums)

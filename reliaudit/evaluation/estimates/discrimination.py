@@ -143,9 +143,9 @@ def _fully_spread(by_class: Array, leverages: Array, seed: int) -> Array:
     """
     values, shown = by_class[0], np.minimum(leverages, _LEVERAGE_OF_TWO_GROUPS)
     errors = (by_class[1:] - values) * np.sqrt((1 + shown) / (1 - shown))
-    alone = np.isclose(leverages, 1)
-    noise = np.random.default_rng([seed, 2]).standard_normal((len(errors), np.count_nonzero(alone)))
-    errors[:, alone] += noise * (values[alone] - values.mean())
+    if (alone := leverages > 1 - 1e-5).any():
+        noise = np.random.default_rng([seed, 2]).standard_normal((len(errors), np.count_nonzero(alone)))
+        errors[:, alone] += noise * (values[alone] - values.mean())
     return np.vstack([values, values + errors])
 
 
