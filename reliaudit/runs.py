@@ -71,7 +71,7 @@ def _answers(dataset: Frame, *, with_probabilities: bool) -> dict[str, Any]:
         return columns | {"confidence": dataset.confidence}
     columns["confidence"] = pick(dataset.probs, dataset.predicted)
     if with_probabilities:
-        columns |= {f"prob_{name}": rows.probabilities[:, index] for index, name in enumerate(rows.classes)}
+        columns |= {f"prob_{name}": own for name, own in zip(rows.classes, rows.probabilities.T, strict=True)}
     return columns
 
 

@@ -15,7 +15,7 @@ class LogProbabilities:
 
     def __init__(self, logits: Matrix) -> None:
         self._logits = logits
-        self._top = np.empty(len(logits), dtype=np.intp)
+        self._top = np.empty(len(logits), dtype=np.int32)
         self._highest, self._lead = np.empty((2, len(logits)))
         for rows in row_blocks(logits):
             block = np.array(logits[rows], dtype=np.float64)

@@ -145,7 +145,7 @@ def across_by_class(frames: Sequence["Frame"], key: Key) -> list[Estimate]:
 def _domains(frame: "Frame") -> tuple[Array, list[str]]:
     """Give each row's domain as an index, or -1, and their names. As in subgroups, letter case is ignored."""
     if frame.predictions.domains is None:
-        return np.full(len(frame), -1), []
+        return np.broadcast_to(-1, len(frame)), []
     which, spellings = pd.factorize(frame.predictions.domains, sort=True)
     folded = pd.Series(spellings, dtype=object).str.casefold()
     codes = pd.factorize(folded.where(folded != ""))[0]

@@ -242,7 +242,13 @@ class Resampler:
         """
         h, m = np.broadcast_arrays(hits.sum(axis=0), rows.sum(axis=0))
         explained = self.explained(hits - h / np.where(counts > 0, m, 1) * rows)
-        shares = cache(lambda: self.reweighted(hits) / np.where(counts > 0, self.reweighted(rows), 1))
+        kept = _put_aside(hits), _put_aside(rows)
+
+        @cache
+        def shares() -> Array:
+            hit_sums, row_sums = (self.reweighted(totals()) for totals in kept)
+            return np.asarray(hit_sums / np.where(counts > 0, row_sums, 1))
+
         return [
             exact_rate(
                 GroupSums(*sums),
@@ -316,6 +322,13 @@ def widened_by_bias(series: Array) -> tuple[Array, Array]:
     draws = series[1:]
     bias = draws.mean() - series[0]
     return draws - bias - max(bias, 0), draws - bias - min(bias, 0)
+
+
+def _put_aside(totals: Array) -> Callable[[], Array]:
+    """Keep totals for later. Those of very many classes are mostly 0, and are packed."""
+    if totals.size > _MOST_DENSE_CELLS and np.count_nonzero(totals) * _LEAST_SAVING < totals.size:
+        return sparse.csr_array(totals).toarray
+    return lambda: totals
 
 
 def _unless_most(kept: Any) -> Array | slice:

@@ -62,6 +62,13 @@ def test_a_rates_draws_do_not_depend_on_other_resamplers(groups_of_another):
         assert rate.noted("a copy").draws == pytest.approx(own @ hits[cells == cell] / own.sum(axis=1))
 
 
+def test_the_rates_of_very_many_classes_keep_their_draws():
+    hits, cells, resampler = np.arange(900) < 600, np.arange(900) % 300, Resampler(np.arange(900))
+    weights, own = drawn_weights(0, 1000, 900)[:, resampler.buckets], cells == 7
+    expected = weights @ (hits & own) / (weights @ own)
+    assert resampler.rates(hits, cells, 300)[7].draws == pytest.approx(expected) and expected.std() > 0
+
+
 def partly_labelled(rng, rows, labels, informative=True):
     confidence = rng.beta(0.6, 0.2, rows)
     right = rng.random(rows) < (confidence if informative else 0.75)

@@ -1,8 +1,11 @@
 """Validation judges every row, of the bare model or of a saved policy, and fits nothing."""
 
+import tracemalloc
+
 import numpy as np
 import pandas as pd
 import pytest
+from scipy.special import softmax
 from sklearn import metrics
 
 import reliaudit as ra
@@ -134,3 +137,15 @@ def test_the_constant_guess_is_not_flattered_by_picking_the_largest_of_equal_cla
     guesses = [Frame(rows, resamples=100).estimate("accuracy_no_skill") for rows in studies]
     assert np.mean([each.low <= truth <= each.high for each in guesses]) >= 0.95
     assert np.mean([each.bounds(0.05)[0] > truth for each in guesses]) <= 0.05
+
+
+def test_the_bare_models_decisions_take_the_memory_of_one_table():
+    rng = np.random.default_rng(0)
+    rows = ra.Predictions(logits=rng.normal(size=(1000, 40)), labels=rng.integers(40, size=1000))
+    result = ra.validate({"clinic": rows}, analysis=QUICK)
+    tracemalloc.start()
+    table = result.decisions["clinic"]
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    np.testing.assert_allclose(table.filter(like="prob_"), softmax(rows.scores, axis=1))
+    assert peak < 6 * rows.scores.nbytes

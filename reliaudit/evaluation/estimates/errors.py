@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 from reliaudit.evaluation.estimates.detection import Detection
 from reliaudit.evaluation.estimates.gated import NO_CONTRAST, risk_ranking
 from reliaudit.evaluation.metric import Argument, Metric
+from reliaudit.stats import Estimate
 
 if TYPE_CHECKING:
     from reliaudit.evaluation.frame import Frame
@@ -13,14 +14,16 @@ if TYPE_CHECKING:
 RISK = "risk"
 
 
-def _detection(frame: "Frame", score: str) -> Detection:
+def _auroc_and_precision(frame: "Frame", score: str) -> tuple[Estimate, Estimate]:
+    """Give both at once, so that the ranking of every row need not be kept."""
     from reliaudit.policy.risk import checked_signal  # every registry imports this module
 
     if score == RISK:
-        ranking: Detection = frame.shared(risk_ranking)
-        return ranking
-    signal = checked_signal(frame.scorer("uncertainty", score), frame.evidence)
-    return Detection(signal, ~frame.right, frame.resampler, NO_CONTRAST)
+        ranking = risk_ranking(frame)
+    else:
+        signal = checked_signal(frame.scorer("uncertainty", score), frame.evidence)
+        ranking = Detection(signal, ~frame.right, frame.resampler, NO_CONTRAST)
+    return ranking.auroc(), ranking.average_precision()
 
 
 _of_errors = partial(Metric, span=(0, 1), argument=Argument("score", default=RISK))
@@ -30,11 +33,11 @@ METRICS = {
         label="AUROC for errors",
         meaning="The chance that the score in brackets, by default the policy's `risk`, rates a wrong answer "
         "riskier than a right one.",
-        overall=lambda frame, score: frame.shared(_detection, score).auroc(),
+        overall=lambda frame, score: frame.shared(_auroc_and_precision, score)[0],
     ),
     "error_average_precision": _of_errors(
         label="Average precision for errors",
         meaning="A score's average precision for wrong answers. Guessing gives the error rate.",
-        overall=lambda frame, score: frame.shared(_detection, score).average_precision(),
+        overall=lambda frame, score: frame.shared(_auroc_and_precision, score)[1],
     ),
 }

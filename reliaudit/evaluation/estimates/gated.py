@@ -33,6 +33,12 @@ def risk_ranking(frame: "Frame") -> Detection:
     return Detection(frame.decided.risk, ~frame.right, frame.resampler, NO_CONTRAST)
 
 
+def _aurc_and_augrc(frame: "Frame") -> tuple[Estimate, Estimate]:
+    """Give both at once, so that the ranking of every row need not be kept."""
+    ranking = risk_ranking(frame)
+    return ranking.aurc(), ranking.augrc()
+
+
 def _among_accepted(hits: Callable[[Any], Array]) -> Rate:
     return Rate(hits, lambda frame: frame.accepted, NONE_ACCEPTED)
 
@@ -119,7 +125,7 @@ METRICS = {
         unit="number",
         span=(0, 1),
         better="lower",
-        overall=lambda frame: frame.shared(risk_ranking).aurc(),
+        overall=lambda frame: frame.shared(_aurc_and_augrc)[0],
     ),
     "augrc": _of_gate(
         label="AUGRC",
@@ -127,6 +133,6 @@ METRICS = {
         unit="number",
         span=(0, 1),
         better="lower",
-        overall=lambda frame: frame.shared(risk_ranking).augrc(),
+        overall=lambda frame: frame.shared(_aurc_and_augrc)[1],
     ),
 }
