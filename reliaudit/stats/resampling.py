@@ -327,7 +327,8 @@ def widened_by_bias(series: Array) -> tuple[Array, Array]:
 def _put_aside(totals: Array) -> Callable[[], Array]:
     """Keep totals for later. Those of very many classes are mostly 0, and are packed."""
     if totals.size > _MOST_DENSE_CELLS and np.count_nonzero(totals) * _LEAST_SAVING < totals.size:
-        return sparse.csr_array(totals).toarray
+        packed = sparse.csr_array(totals)
+        return lambda: np.asarray(packed.toarray())
     return lambda: totals
 
 
