@@ -62,6 +62,8 @@ _KIND_PREFACES = {
     "Differences beyond noise": "These are the differences that the report marks as larger than chance "
     "explains. They are listed under `conclusions` in `results.json`.",
     "Notes": "A note says how the data were handled, where that bears on how you read the figures.",
+    "Notes on a policy": "These say what was met in fitting a [policy](glossary.md#policy), and where its "
+    "promises hold. You meet them in a report, in `policy.notes` and in `policy.caveats`.",
     "Comparisons": "These codes make up the conclusion of [`compare`](../compare.md). The deciding figure is "
     "the one by which a model is called better. It is the accuracy, unless you name another.",
     "The monitor": "These codes make up the alarms, signals and advice of [`monitor`](../monitoring.md). An "

@@ -13,6 +13,7 @@ from reliaudit.evaluation.estimates.gated import RISK, set_sizes
 from reliaudit.evaluation.frame import Frame
 from reliaudit.evaluation.study import Study
 from reliaudit.policy import Decisions, Policy, fitting
+from reliaudit.report.wording.policy import text_of
 from reliaudit.selective.base import ACCEPT, DEFER
 from reliaudit.selector import Selector
 from reliaudit.settings import Choice
@@ -213,11 +214,11 @@ def alternatives(study: Study) -> Iterator[Row]:
                 if kind == "conformal":
                     rows += frame.class_rows(["coverage"])
                 rows = [row._replace(key=row.key.given(**{kind: choice})) for row in rows]
-                yield rows[0]._replace(note=" ".join(filter(None, (rows[0].note, *notes))))
+                yield rows[0]._replace(note=" ".join(filter(None, (rows[0].note, *map(text_of, notes)))))
                 yield from rows[1:]
 
 
-def _swapped(study: Study, policy: Policy, kind: str, choice: Choice, notes: list[str]) -> Policy:
+def _swapped(study: Study, policy: Policy, kind: str, choice: Choice, notes: fitting.Notes) -> Policy:
     rows, settings, registry = study.fitting, study.policy_settings, study.registry
     if kind == "calibrator":
         calibrator = fitting.fit_calibrator(choice, rows["calibration"], registry, policy.head)

@@ -162,9 +162,8 @@ def _speaks_for_the_policy(context: FindingContext) -> bool:
 @asked_if(lambda context: isinstance(_part(context, "gate"), CertifiedGate))
 def certified_gate(context: FindingContext) -> Answers:
     gate = _part(context, "gate")
-    promise = {"limit": gate.max_error, "delta": gate.delta, "confusions": gate.confusions or {}}
     if _speaks_for_the_policy(context):
-        yield _certificate(context, gate, promise)
+        yield _certificate(context, gate)
     has_label = context.dataset.labels != UNLABELLED
     if not (deployed(context) and has_label.any()):
         return
@@ -172,10 +171,12 @@ def certified_gate(context: FindingContext) -> Answers:
     errors = frame.resampler.rate(gate.errors(frame.labels, frame.predicted, frame.classes), frame.accepted)
     if errors.bounds(context.tail)[0] > gate.max_error:
         about, outside = Selector("selective_risk"), has_outside_rows(context)
-        yield context.outcome("serious", about, promise="broken", figure=errors, outside=outside, **promise)
+        yield context.outcome(
+            "serious", about, promise="broken", figure=errors, outside=outside, **gate.terms
+        )
 
 
-def _certificate(context: FindingContext, gate: CertifiedGate, promise: dict[str, Any]) -> Outcome:
+def _certificate(context: FindingContext, gate: CertifiedGate) -> Outcome:
     """State the promise, or that there is no valid threshold for it."""
     study = context.study
     assert study.policy is not None
@@ -198,7 +199,7 @@ def _certificate(context: FindingContext, gate: CertifiedGate, promise: dict[str
         elsewhere=[target.name for target in study.targets if target.name != place],
         saved=not study.fitting,
         note=gate.evidence_,
-        **promise,
+        **gate.terms,
     )
 
 

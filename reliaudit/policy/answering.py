@@ -14,6 +14,7 @@ from reliaudit.io.costs import read_costs
 from reliaudit.plugins.registry import Registry
 from reliaudit.plugins.state import Named
 from reliaudit.rules import Argmax, OwnAnswers, Threshold
+from reliaudit.rules.interface import BuiltInRule
 from reliaudit.rules.operating_point import AIMS
 from reliaudit.rules.stated import class_costs, table_costs
 from reliaudit.settings import Choice, PolicySettings
@@ -114,10 +115,13 @@ def answers_of(rule: Named, predictions: Predictions, probs: Array | None) -> tu
     return answers, None if zones is None else _indices(zones, (len(probs), 3), rule, "a zone, 0, 1 or 2,")
 
 
-def described(rule: Named) -> str:
-    """Put a rule in words that follow "It answers"."""
-    describe = getattr(rule.component, "describe", None)
-    return str(describe()) if describe else f"by the rule {rule.name}"
+def terms_of(rule: Named) -> dict[str, Any]:
+    """Say what a rule answers, for the report to word. A plugin's rule brings its own words."""
+    component = rule.component
+    if isinstance(component, BuiltInRule) and type(component).describe is BuiltInRule.describe:
+        return component.terms
+    text = str(component.describe()) if hasattr(component, "describe") else ""
+    return {"name": rule.name, "text": text, "promise": getattr(component, "promise", "")}
 
 
 def _indices(output: Any, shape: tuple[int, ...], rule: Named, what: str) -> Array:

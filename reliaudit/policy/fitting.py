@@ -14,9 +14,11 @@ from reliaudit.data.merging import merged_classes
 from reliaudit.data.predictions import Predictions
 from reliaudit.errors import InputError, ThinDataWarning, unknown_name
 from reliaudit.metrics.calibration import row_nll
+from reliaudit.outcomes import Outcome
 from reliaudit.plugins.registry import Registry
 from reliaudit.plugins.state import Named
 from reliaudit.policy import answering
+from reliaudit.policy.caveats import remarks_of
 from reliaudit.policy.kinds import are_log_probabilities
 from reliaudit.policy.policy import CLOSED, Policy
 from reliaudit.policy.risk import RiskModel, Signal
@@ -29,6 +31,9 @@ from reliaudit.uncertainty import Evidence
 
 GROUPS_PER_CLASS = 20
 _FOLDS = 5
+
+Notes = list[Outcome | str]
+"""What was met in fitting. A warning, and what a plugin says of itself, come as text."""
 
 
 def fit_policy(
@@ -50,9 +55,7 @@ def fit_policy(
     calibrator = conformal = None
     with noted_warnings(model.classes) as notes:
         if calibration.kind == "top1":
-            notes.append(
-                "Only the top class's confidence was given, so nothing is calibrated and there are no sets."
-            )
+            notes.append(Outcome("top_class_only"))
         else:
             choice = _calibrator_for(calibration, settings, registry, notes, head)
             calibrator = fit_calibrator(choice, calibration, registry, head)
@@ -86,7 +89,7 @@ def fit_policy(
         risk=risk,
         gate=gate,
         needs_passes=any(signal.scorer.name == "mutual_information" for signal in risk.live),
-        notes=tuple(dict.fromkeys(notes)),
+        remarks=tuple(notes),
     )
 
 
@@ -178,7 +181,7 @@ def fit_rule(
     policy: Policy,
     fresh: Sequence[Predictions],
     registry: Registry,
-    notes: list[str],
+    notes: Notes,
     *,
     seen: Predictions | None = None,
 ) -> Named:
@@ -207,7 +210,7 @@ def fit_rule(
         **_wanted(rule, groups=None if parts[0].groups is None else units),
         **_weights_for(rule, "rule", weights),
     )
-    notes += filter(None, [getattr(rule, "note_", "")])
+    notes += remarks_of(rule)
     return rule
 
 
@@ -217,7 +220,7 @@ def fit_gate(
     own: Evidence,
     other: Evidence,
     registry: Registry,
-    notes: list[str],
+    notes: Notes,
 ) -> tuple[RiskModel, Named]:
     """Fit the risk and a gate on ``own`` rows. A gate that needs fresh rows has it scaled on ``other``.
 
@@ -232,7 +235,7 @@ def fit_gate(
     if own.zones is not None:  # an unsure case is never accepted, so the gate is for the others
         own, other = (_where(each, np.asarray(each.zones != UNSURE)) for each in (own, other))
         if not (len(own.predictions) and len(other.predictions)):
-            notes.append("The rule is unsure of nearly every case, so the gate accepts nothing.")
+            notes.append(Outcome("always_unsure"))
             return risk, CLOSED
     rows = own.predictions
     gate.component.fit(
@@ -244,14 +247,14 @@ def fit_gate(
         **(_wanted(gate, reference_risk=risk.score(other)) if fresh else {}),
         **_weights_for(gate, "gate", rows.weights),
     )
-    notes += filter(None, [getattr(gate.component, "note_", "")])
+    notes += remarks_of(gate)
     return risk, gate
 
 
 @contextlib.contextmanager
-def noted_warnings(classes: Sequence[str] = ()) -> Iterator[list[str]]:
+def noted_warnings(classes: Sequence[str] = ()) -> Iterator[Notes]:
     """Collect warnings of thin data as notes, which reach the report. Other warnings pass through."""
-    notes: list[str] = []
+    notes: Notes = []
     with warnings.catch_warnings(record=True) as caught:
         warnings.simplefilter("always", ThinDataWarning)
         yield notes
@@ -271,28 +274,21 @@ def median_class_groups(rows: Predictions) -> float:
     return float(np.median(groups_by_class(rows)))
 
 
-def _conformal_for(rows: Predictions, notes: list[str]) -> Choice:
+def _conformal_for(rows: Predictions, notes: Notes) -> Choice:
     if (groups := median_class_groups(rows)) >= GROUPS_PER_CLASS:
         return Choice.model_validate({"name": "lac", "by": "class"})
-    notes.append(
-        f"The median class has {groups:g} groups in the conformal partition, under {GROUPS_PER_CLASS}, "
-        "so the classes are pooled: coverage is promised overall, not for each class."
-    )
+    notes.append(Outcome("classes_pooled", numbers={"groups": groups, "least": GROUPS_PER_CLASS}))
     return Choice.model_validate({"name": "lac", "by": None})
 
 
 def _calibrator_for(
-    rows: Predictions, settings: PolicySettings, registry: Registry, notes: list[str], head: Head | None
+    rows: Predictions, settings: PolicySettings, registry: Registry, notes: Notes, head: Head | None
 ) -> Choice:
     if len(settings.calibrator) > 1:
         losses = [_held_out_nll(choice, rows, registry, head) for choice in settings.calibrator]
-        tried = "; ".join(
-            f"{choice} {loss:.4f}" for choice, loss in zip(settings.calibrator, losses, strict=True)
-        )
+        tried = dict(zip(map(str, settings.calibrator), losses, strict=True))
         best = settings.calibrator[int(np.argmin(losses))]
-        notes.append(
-            f"The calibrator {best} has the least cross-validated NLL on the calibration partition: {tried}."
-        )
+        notes.append(Outcome("calibrator_chosen", numbers={"best": str(best), "losses": tried}))
         return best
     if settings.calibrator:
         return settings.calibrator[0]

@@ -20,6 +20,7 @@ from reliaudit.data.merging import merged_classes
 from reliaudit.data.predictions import Kind, Predictions
 from reliaudit.errors import InputError, listing
 from reliaudit.io.account import Expected
+from reliaudit.outcomes import Outcome
 from reliaudit.plugins.registry import Registry
 from reliaudit.plugins.state import Named
 from reliaudit.policy import answering, fingerprints
@@ -30,6 +31,7 @@ from reliaudit.policy.risk import RiskModel
 from reliaudit.policy.schema import FORMAT, FORMAT_VERSION
 from reliaudit.policy.stages import Head, evidence_for
 from reliaudit.policy.stored import PARTS, fields_of, read_content, usable
+from reliaudit.report.wording.policy import rule_in_words, text_of
 from reliaudit.rules.interface import UNSURE
 from reliaudit.selective import ACTIONS, ClosedGate
 from reliaudit.selective.base import ACCEPT, DEFER, REVIEW
@@ -113,7 +115,7 @@ class Policy:
     assumed_mix: Mapping[str, float] | str = field(default_factory=dict)
     fingerprints: tuple[tuple[str, ...], ...] = ()
     synthetic: bool = False
-    notes: tuple[str, ...] = ()
+    remarks: tuple[Outcome | str, ...] = ()  # the notes, which are text once they have been saved
 
     @classmethod
     def as_it_is(
@@ -170,11 +172,19 @@ class Policy:
     @property
     def caveats(self) -> tuple[str, ...]:
         """What to know before relying on it: where its promises hold, and which could not be made."""
-        return tuple(caveats_of(self))
+        return tuple(map(text_of, caveats_of(self)))
+
+    @property
+    def notes(self) -> tuple[str, ...]:
+        return tuple(dict.fromkeys(map(text_of, self.remarks)))
 
     def describe_rule(self, predictions: Predictions | None = None) -> str:
         """Say what is answered, in words that follow "It answers"."""
-        return answering.described(self.rule if predictions is None else self.rule_for(predictions))
+        return rule_in_words(self.rule_terms(predictions))
+
+    def rule_terms(self, predictions: Predictions | None = None) -> dict[str, Any]:
+        """Say what is answered, in names and numbers."""
+        return answering.terms_of(self.rule if predictions is None else self.rule_for(predictions))
 
     def rule_for(self, predictions: Predictions) -> Named:
         """Give the rule that reads these predictions. The model as it is keeps any decisions of its own."""
@@ -330,7 +340,7 @@ class Policy:
                 return MultilabelPolicy({label: cls.from_json(own, registry) for label, own in labels})
             policy = cls.from_json(content, registry)
         if stray := stray_certificate(policy):
-            warnings.warn(f"{path}: {stray}", stacklevel=2)
+            warnings.warn(f"{path}: {text_of(stray)}", stacklevel=2)
         return policy
 
     @classmethod

@@ -8,8 +8,10 @@ import numpy as np
 
 from reliaudit.arrays import Array, as_column, as_floats, checked_number
 from reliaudit.errors import InputError, NotAvailable
+from reliaudit.outcomes import Outcome
 from reliaudit.plugins.registry import Registry
 from reliaudit.plugins.state import Named
+from reliaudit.report.wording.policy import text_of
 from reliaudit.uncertainty import Evidence
 
 # A spread this small is rounding error, which standardising would blow up into a signal.
@@ -35,7 +37,7 @@ class RiskModel:
     @classmethod
     def fit(
         cls, weights: Mapping[str, float], evidence: Evidence, registry: Registry
-    ) -> tuple["RiskModel", list[str]]:
+    ) -> tuple["RiskModel", list[Outcome]]:
         """Standardise each signal on these rows. The notes name the signals that these inputs cannot give."""
         signals, notes = [], []
         for name, weight in weights.items():
@@ -43,15 +45,17 @@ class RiskModel:
             try:
                 values = checked_signal(scorer, evidence)
             except NotAvailable as reason:
-                notes.append(f"The gate leaves out {name}: {str(reason).rstrip('.')}.")
+                notes.append(
+                    Outcome("signal_left_out", numbers={"signal": name, "reason": str(reason).rstrip(".")})
+                )
                 continue
             mean = float(np.average(values, weights=evidence.predictions.weights))
             sd = float(np.sqrt(np.average((values - mean) ** 2, weights=evidence.predictions.weights)))
             signals.append(Signal(scorer, weight, mean, sd if sd > _CONSTANT else 0.0))
         if not any(signal.weight for signal in signals):
-            raise InputError(f"None of the policy's signals can be computed. {' '.join(notes)}")
+            raise InputError(f"None of the policy's signals can be computed. {' '.join(map(text_of, notes))}")
         if not (live := cls(tuple(signals)).live):
-            notes.append("Every risk signal is constant on the source, so the gate treats all cases alike.")
+            notes.append(Outcome("signals_constant"))
         return cls(live or tuple(signals)), notes
 
     @property

@@ -16,12 +16,13 @@ from reliaudit.diagnostics import worst_first
 from reliaudit.errors import InputError, ReliauditError, listing
 from reliaudit.evaluation.catalogue import Catalogue
 from reliaudit.explanations import GalleryCase
-from reliaudit.outcomes import Check, Finding
+from reliaudit.outcomes import Check, Finding, Outcome
 from reliaudit.plugins import Registry
 from reliaudit.protocol.duplicates import Copies
 from reliaudit.protocol.jobs import JobOutput
 from reliaudit.protocol.local_code import strings_in
 from reliaudit.protocol.schema import SOURCE, Protocol
+from reliaudit.report.wording.checks import worded_check
 from reliaudit.report.wording.codes import worded
 from reliaudit.report.wording.vocabulary import Vocabulary
 from reliaudit.requirements import parse_requirements
@@ -150,15 +151,16 @@ def unjudged(protocol: Protocol, seed: int, source_name: str, registry: Registry
     for requirement in parse_requirements(
         protocol.require, Catalogue(registry), multilabel=protocol.multilabel
     ):
-        yield Check(
+        check = Check(
             requirement=requirement.text,
             dataset=requirement.dataset or listing(protocol.targets) or source_name,
             status="inconclusive",
             limit=requirement.limit,
-            reason="It could not be judged, since this seed's job failed.",
+            remarks=(Outcome("job_failed"),),
             run=f"seed {seed}",
             metric=requirement.metric,
         )
+        yield worded_check(check, Vocabulary({}, [], "case", "group"))
 
 
 def failure_of_all(failures: list[ReliauditError]) -> ReliauditError:

@@ -228,7 +228,7 @@ def _about_policy(asked: RepairTask, ladder: Ladder, step: Step, policy: Policy)
     if sets or gate:
         yield task.outcome("parts_dropped", "warning", sets=sets, gate=gate)
     if policy.rule is not task.policy.rule:
-        yield task.outcome("new_rule", rule=policy.describe_rule())
+        yield task.outcome("new_rule", rule=policy.rule_terms())
     if policy.head is not None and policy.head.weights is not None:
         yield task.outcome("needs_features", features=len(policy.head.weights))
     if (groups := ladder.plan.parts(step).get("conformal")) is not None:

@@ -22,6 +22,7 @@ from reliaudit.report.tables import Table
 from reliaudit.report.wording.codes import said
 from reliaudit.report.wording.entries import Said
 from reliaudit.report.wording.monitor import title_of, unit_of, when
+from reliaudit.report.wording.policy import rule_in_words
 from reliaudit.report.wording.vocabulary import Vocabulary
 
 if TYPE_CHECKING:
@@ -48,7 +49,11 @@ def worded(result: "Monitoring", studies: Mapping[str, Study]) -> "Monitoring":
     frame, names = study.targets[0], {} if label else study.settings.class_names
     words, model = Vocabulary(names, list(study.classes), "case", "case", study.catalogue), frame.policy
     assert model is not None
-    rule = f"for {counted(len(studies), 'label')}" if label else model.describe_rule(frame.predictions)
+    rule = (
+        f"for {counted(len(studies), 'label')}"
+        if label
+        else rule_in_words(model.rule_terms(frame.predictions), words)
+    )
     advice = _said([each for each in result.remarks if each.code in _STEPS], words)
 
     def with_text(alarm: "Alarm", advised: bool) -> "Alarm":

@@ -14,7 +14,6 @@ from reliaudit.outcomes import Outcome, Status, overall
 from reliaudit.report.cell import Cell, Tally, is_count
 from reliaudit.report.wording.vocabulary import plural, singular
 from reliaudit.results import Description, Record
-from reliaudit.rules.stated import Argmax
 from reliaudit.selector import Selector
 from reliaudit.table import CALIBRATED, RAW
 
@@ -213,8 +212,7 @@ class View:
     @property
     def answers_likeliest(self) -> bool:
         """Whether the answer is always the likeliest class."""
-        facts = self.record.provenance
-        return (facts["rules"][self.task] if self.task else facts.get("rule")) in (None, Argmax().describe())
+        return self.task in self.record.provenance.get("likeliest", [""])
 
     @property
     def rule_fitted_on(self) -> str:

@@ -40,6 +40,7 @@ class Provenance(TypedDict, total=False):
     kind: str
     ranks_only: bool
     rule: str
+    likeliest: Sequence[str]  # the tasks that answer their likeliest class: labels, or "" for the only one
     thresholds: Mapping[str, float]
     merge: Mapping[str, Any]
     aggregate: str | None

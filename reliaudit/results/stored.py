@@ -15,7 +15,6 @@ from reliaudit.errors import InputError
 from reliaudit.explanations import GalleryCase
 from reliaudit.plugins.state import decode, encode
 from reliaudit.results.record import Record
-from reliaudit.rules import Argmax
 from reliaudit.selector import Selector
 from reliaudit.settings import AnalysisSettings
 from reliaudit.table import COLUMNS, frame_of
@@ -30,6 +29,7 @@ _FORMS: dict[str, Any] = {
 }
 
 
+_LIKELIEST = "the likeliest class"
 _UNTESTED = "An early version saved this result without testing differences, so its sections mark none."
 _OUTCOMES = ("name", "command", "synthetic", "source", "targets", "checks", "findings", "repairs", "notes")
 _VERSION_1_RUNGS = [
@@ -98,7 +98,7 @@ def _restored(stored: Any) -> Any:
 
 def _from_version_1(content: dict[str, Any]) -> dict[str, Any]:
     """Version 1 held only audits of one label a case, under the plain rule. It tested no differences."""
-    plain = {"ranks_only": False, "rule": Argmax().describe(), "thresholds": {}, "weighted": False}
+    plain = {"ranks_only": False, "rule": _LIKELIEST, "thresholds": {}, "weighted": False}
     provenance = plain | {"merge": {}, "aggregate": None} | content["provenance"]
     provenance["analysis"] = AnalysisSettings().model_dump(mode="json") | provenance.get("analysis", {})
     for check in _checks_in(content):
@@ -110,7 +110,7 @@ def _from_version_1(content: dict[str, Any]) -> dict[str, Any]:
 
 
 def _from_version_2(content: dict[str, Any]) -> dict[str, Any]:
-    """Version 2 kept a check's details inside its reason, and a conclusion in fields of its own."""
+    """Version 2 kept a check's details inside its reason, a conclusion in fields, and its rule as words."""
     for check in _checks_in(content):
         rest = check["reason"].removeprefix(check["text"]).strip()
         check.setdefault("details", rest.removeprefix(check["caution"]).strip())
@@ -118,6 +118,8 @@ def _from_version_2(content: dict[str, Any]) -> dict[str, Any]:
         repair["lines"] = repair.get("lines") or [repair["recommendation"]]
         said = {"severity": "info", "kind": "", "dataset": repair["dataset"]}
         repair["advice"] = [said | {"text": line} for line in repair["lines"]]
+    rules = content["provenance"].get("rules") or {"": content["provenance"]["rule"]}
+    content["provenance"]["likeliest"] = [task for task, rule in rules.items() if rule == _LIKELIEST]
     if content["conclusions"] is None:
         content["notes"] = [*content["notes"], _UNTESTED]
     conclusions = [*map(_as_outcome, content["conclusions"] or ())]

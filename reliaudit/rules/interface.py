@@ -1,10 +1,11 @@
 """What reliaudit asks of a decision rule."""
 
 from collections.abc import Sequence
-from typing import Protocol, runtime_checkable
+from typing import Any, Protocol, runtime_checkable
 
 from reliaudit.arrays import Array
 from reliaudit.errors import InputError, listing, unknown_name
+from reliaudit.report.wording.policy import rule_in_words
 
 ZONES = ("rule_out", "unsure", "rule_in")
 RULE_OUT, UNSURE, RULE_IN = range(3)
@@ -33,6 +34,19 @@ class Rule(Protocol):
 
     def choose(self, probs: Array) -> Array:
         """Return class indices of shape (n,) for ``probs`` of shape (n, k). No row depends on another."""
+
+
+class BuiltInRule:
+    """The base of the rules whose words are in the report."""
+
+    @property
+    def terms(self) -> dict[str, Any]:
+        """What the rule answers, in names and numbers."""
+        raise NotImplementedError
+
+    def describe(self) -> str:
+        """Put the rule in words."""
+        return rule_in_words(self.terms)
 
 
 def class_index(name: str | None, classes: Sequence[str], what: str) -> int:

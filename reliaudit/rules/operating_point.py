@@ -9,14 +9,17 @@ from scipy.special import bdtr
 
 from reliaudit.arrays import Array, as_column, as_labels, as_scores, checked_number
 from reliaudit.errors import InputError
-from reliaudit.rules.interface import class_index
+from reliaudit.outcomes import Outcome
+from reliaudit.report.wording.policy import aims_in_words, text_of
+from reliaudit.rules.interface import BuiltInRule, class_index
 from reliaudit.rules.stated import by_thresholds
 from reliaudit.selective.certified import CertifiedGate, fewest_without_error, independent_rows
+from reliaudit.selector import Selector
 
 AIMS = ("sensitivity", "specificity", "precision")
 
 
-class OperatingPoint:
+class OperatingPoint(BuiltInRule):
     """Choose one class's threshold so that, with confidence ``1 - delta``, a figure is at least its aim.
 
     For a sensitivity s, the threshold is the k-th smallest score of n positive groups, for the largest k with
@@ -95,9 +98,7 @@ class OperatingPoint:
     @property
     def promise(self) -> str:
         """What is aimed for, in words."""
-        aims = " and ".join(f"a {name} of at least {100 * aim:g}%" for name, aim in self.aims.items())
-        each = "each " if len(self.aims) > 1 else ""
-        return f"{aims} for {self.class_}, {each}with {100 * (1 - self.delta):g}% confidence"
+        return aims_in_words({"aims": self.aims, "class": self.class_, "delta": self.delta})
 
     @property
     def thresholds_(self) -> dict[str, float]:
@@ -120,13 +121,13 @@ class OperatingPoint:
             None if column is None else as_column(column, len(scores), name)
             for name, column in (("groups", groups), ("weights", weights))
         )
-        found = {name: self._threshold(name, scores, positive, groups, weights) for name in self.aims}
-        cuts = [cut for cut, _ in found.values()]
+        found = [self._threshold(name, scores, positive, groups, weights) for name in self.aims]
+        cuts, lacking = [cut for cut, _ in found], [lack for _, lack in found if lack]
         self.low_, self.high_ = cuts[0], cuts[-1]
         if self.low_ > self.high_:  # any one threshold between them keeps both promises, but for a precision
             self.low_ = self.high_ = self.high_ if self.precision else (self.low_ + self.high_) / 2
-        self.note_ = " ".join(lack for _, lack in found.values() if lack)
-        self.valid_ = not self.note_
+        self.note_ = " ".join(map(text_of, lacking))
+        self.valid_ = not lacking
         return self
 
     def choose(self, probs: Array) -> Array:
@@ -141,34 +142,29 @@ class OperatingPoint:
         zones: Array = np.add(scores >= self.low_, scores >= self.high_, dtype=np.int8)
         return zones
 
-    def describe(self) -> str:
-        """Put the rule in words."""
-        if len(self.aims) > 1:
-            out = f"ruled out below {self.low_:.4g}" if math.isfinite(self.low_) else "never ruled out"
-            into = f"ruled in from {self.high_:.4g}" if math.isfinite(self.high_) else "never ruled in"
-            rule = f"in three zones ({self.class_} is {out}, {into}, and otherwise unsure)"
-        elif math.isfinite(self.low_):
-            rule = f"{self.class_} at {self.low_:.4g} or above"
-        else:
-            rule = f"{'always' if self.low_ < 0 else 'never'} {self.class_}"
-        return f"{rule}, {'chosen for' if self.valid_ else 'as no threshold was found for'} {self.promise}"
+    @property
+    def terms(self) -> dict[str, Any]:
+        return {
+            "answers": "for_aims",
+            "class": self.class_,
+            "aims": self.aims,
+            "delta": self.delta,
+            "valid": self.valid_,
+            "low": self.low_,
+            "high": self.high_,
+            "always": self.low_ == -math.inf,
+        }
 
     def _threshold(
         self, name: str, scores: Array, positive: Array, groups: Array | None, weights: Array | None
-    ) -> tuple[float, str]:
+    ) -> tuple[float, Outcome | None]:
         """Give one aim's threshold and, if the rows do not allow one, what is lacking."""
         aim = self.aims[name]
-        needed = fewest_without_error(1 - aim, self.delta)
-        wanted = f"a {name} of {100 * aim:g}% for {self.class_} with {100 * (1 - self.delta):g}% confidence"
-        instead = "no case is ruled in" if len(self.aims) > 1 else f"no case is answered {self.class_}"
         if name == "precision":
             gate = CertifiedGate(max_error=1 - aim, delta=self.delta, seed=self.seed)
             if gate.fit(-scores, positive, np.ones_like(positive), groups, weights=weights).valid_:
-                return -gate.accept_, ""
-            return math.inf, (
-                f"No threshold can promise {wanted}: at least {needed:,} flagged cases are needed, even with "
-                f"no false alarm among them. So {instead}. Lower the aim, or label more cases."
-            )
+                return -gate.accept_, None
+            return math.inf, self._out_of_reach(name)
         sign, among = (1, positive) if name == "sensitivity" else (-1, ~positive)
         ranked = sign * scores[among]
         own = (None if column is None else column[among] for column in (groups, weights))
@@ -176,13 +172,13 @@ class OperatingPoint:
         count = len(ranked)
         if spare := int((bdtr(np.arange(count), count, 1 - aim) <= self.delta).sum()):
             cut = sign * float(ranked[spare - 1])
-            return cut if sign > 0 else math.nextafter(cut, math.inf), ""
-        if sign > 0:
-            instead = (
-                "no case is ruled out" if len(self.aims) > 1 else f"every case is answered {self.class_}"
-            )
-        reach = f", enough for {math.floor(100 * self.delta ** (1 / count))}%" if count else ""
-        return -sign * math.inf, (
-            f"Too few {'positives' if sign > 0 else 'negatives'} to promise {wanted}: {needed:,} are needed, "
-            f"and the fitting rows have {count:,} independent ones{reach}. So {instead}."
+            return cut if sign > 0 else math.nextafter(cut, math.inf), None
+        return -sign * math.inf, self._out_of_reach(
+            name, cases=count, reach=count and self.delta ** (1 / count)
         )
+
+    def _out_of_reach(self, name: str, **counts: float) -> Outcome:
+        aim = self.aims[name]
+        needed = fewest_without_error(1 - aim, self.delta)
+        numbers = {"aim": aim, "delta": self.delta, "needed": needed, "zones": len(self.aims) > 1, **counts}
+        return Outcome("aim_out_of_reach", about=Selector(name, self.class_), numbers=numbers)

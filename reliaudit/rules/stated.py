@@ -2,15 +2,16 @@
 
 import math
 from collections.abc import Mapping, Sequence
+from typing import Any
 
 import numpy as np
 
 from reliaudit.arrays import Array, checked_number
 from reliaudit.errors import InputError, listing
-from reliaudit.rules.interface import class_index
+from reliaudit.rules.interface import BuiltInRule, class_index
 
 
-class Argmax:
+class Argmax(BuiltInRule):
     """Answer the likeliest class.
 
     Examples
@@ -25,9 +26,9 @@ class Argmax:
         answers: Array = probs.argmax(axis=1)
         return answers
 
-    def describe(self) -> str:
-        """Put the rule in words."""
-        return "the likeliest class"
+    @property
+    def terms(self) -> dict[str, Any]:
+        return {"answers": "likeliest"}
 
 
 class OwnAnswers(Argmax):
@@ -39,15 +40,15 @@ class OwnAnswers(Argmax):
     "the model's own decision"
     """
 
-    def describe(self) -> str:
-        """Put the rule in words."""
-        return "the model's own decision"
+    @property
+    def terms(self) -> dict[str, Any]:
+        return {"answers": "own"}
 
 
 _LARGEST = float(np.finfo(np.float32).max)
 
 
-class Threshold:
+class Threshold(BuiltInRule):
     """Answer a class when its probability is at least its threshold, and else the likeliest of the others.
 
     Where several classes reach their thresholds, the likeliest of those is answered.
@@ -86,9 +87,9 @@ class Threshold:
         """Return each row's class index."""
         return by_thresholds(probs, self.columns_, [lenient(value) for value in self.thresholds_.values()])
 
-    def describe(self) -> str:
-        """Put the rule in words."""
-        return " or ".join(f"{name} at {value:g} or above" for name, value in self.thresholds_.items())
+    @property
+    def terms(self) -> dict[str, Any]:
+        return {"answers": "from_threshold", "thresholds": self.thresholds_}
 
 
 def by_thresholds(probs: Array, columns: Sequence[int], thresholds: Sequence[float]) -> Array:
@@ -144,7 +145,7 @@ def table_costs(table: Table, classes: Sequence[str]) -> Array:
     return costs
 
 
-class LeastCost:
+class LeastCost(BuiltInRule):
     """Answer ``argmin_a sum_y p_y C[y, a]``, for the costs C of answering a when the truth is y.
 
     No rule costs less on average, provided that the probabilities are calibrated where it is used.
@@ -174,7 +175,6 @@ class LeastCost:
         answers: Array = (probs[:, None, :] @ self.costs_)[:, 0].argmin(axis=1)
         return answers
 
-    def describe(self) -> str:
-        """Put the rule in words."""
-        cut = "".join(f" ({name} above {value:.3g})" for name, value in self.thresholds_.items())
-        return f"the class with the least expected cost{cut}"
+    @property
+    def terms(self) -> dict[str, Any]:
+        return {"answers": "least_cost", "thresholds": self.thresholds_}

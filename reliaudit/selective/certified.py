@@ -9,6 +9,8 @@ from scipy.special import bdtr
 
 from reliaudit.arrays import Array, as_column, as_floats, checked_number
 from reliaudit.errors import InputError, unknown_name
+from reliaudit.outcomes import Outcome
+from reliaudit.report.wording.policy import certificate_in_words, text_of
 from reliaudit.selective.base import ThresholdGate, quantile
 from reliaudit.stats.thinning import one_row_per_group
 
@@ -136,26 +138,27 @@ class CertifiedGate(ThresholdGate):
         self.valid_ = self.accept_ > -math.inf
         self.review_ = max(self.accept_, quantile(risk, self.review, weights))
         self.counted_outside_ = True
-        self.evidence_ = self._evidence(errors[rows], risk[rows])
+        self.evidence_ = text_of(self._counts(errors[rows], risk[rows]))
         return self
+
+    @property
+    def terms(self) -> dict[str, Any]:
+        """What the gate is to certify, in names and numbers."""
+        return {"limit": self.max_error, "delta": self.delta, "confusions": self.confusions or {}}
 
     @property
     def promise(self) -> str:
         """What the gate certifies, in words."""
-        named = [f"{true} taken for {' or '.join(wrong)}" for true, wrong in (self.confusions or {}).items()]
-        return (
-            f"at most {100 * self.max_error:g}% errors{' (' + '; '.join(named) + ')' if named else ''} among "
-            f"accepted cases, with {100 * (1 - self.delta):g}% confidence"
-        )
+        return certificate_in_words(self.terms)
+
+    @property
+    def remark(self) -> Outcome:
+        """The promise, and whether it could be made."""
+        return Outcome("certificate", numbers={**self.terms, "valid": self.valid_})
 
     @property
     def note_(self) -> str:
-        if self.valid_:
-            return (
-                f"On the rows that it was fitted on, the gate is certified for {self.promise}. That "
-                f"holds only for cases like them."
-            )
-        return f"The certified gate found no valid threshold for {self.promise}, so it accepts nothing."
+        return text_of(self.remark)
 
     def errors(self, labels: Array, predicted: Array, classes: Sequence[str] | None = None) -> Array:
         """Mark the rows that count as errors. The arguments are as in `fit`."""
@@ -198,19 +201,12 @@ class CertifiedGate(ThresholdGate):
                 level = 0.0
         return loosest
 
-    def _evidence(self, errors: Array, risk: Array) -> str:
-        fewest, count = self._fewest_accepted(self.delta), len(errors)
-        if self.valid_:
-            accepted = risk <= self.accept_
-            return (
-                f"Of {count:,} independent held-out cases it accepted {accepted.sum():,}, "
-                f"{errors[accepted].sum():,} of them wrongly."
-            )
-        had = f"It had {count:,} independent held-out cases, and needs {fewest:,} even without an error."
-        if count < fewest:
-            return had
-        wrong = errors[np.argsort(risk, kind="stable")[:fewest]].sum()
-        return f"{had} Errors among the {fewest:,} safest: {wrong:,}. Try more labels or a looser limit."
+    def _counts(self, errors: Array, risk: Array) -> Outcome:
+        """Count the errors among the accepted cases or, where there are none, among the safest."""
+        needed = self._fewest_accepted(self.delta)
+        wrong = errors[risk <= self.accept_ if self.valid_ else np.argsort(risk, kind="stable")[:needed]]
+        counts = {"cases": len(errors), "needed": needed, "accepted": len(wrong), "wrong": wrong.sum()}
+        return Outcome("certificate_counts", numbers={**counts, "valid": self.valid_})
 
 
 def fewest_without_error(max_error: float, delta: float) -> int:

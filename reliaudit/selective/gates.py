@@ -6,6 +6,8 @@ from typing import Any, Self
 import numpy as np
 
 from reliaudit.arrays import as_column, as_floats, checked_number
+from reliaudit.outcomes import Outcome
+from reliaudit.report.wording.policy import text_of
 from reliaudit.selective.base import ThresholdGate, quantile
 
 
@@ -92,7 +94,8 @@ class ClosedGate(ThresholdGate):
     """
 
     accept_, review_ = -math.inf, math.inf
-    note_ = "The gate is closed: it accepts nothing."
+    remark = Outcome("accepts_nothing")
+    note_ = text_of(remark)
 
     def fit(self, risk: Any = None, labels: Any = None, predicted: Any = None, groups: Any = None) -> Self:
         """There is nothing to learn."""

@@ -243,7 +243,7 @@ def _rule(frame: Frame) -> Iterator[Outcome]:
     policy, rows = frame.policy, frame.predictions
     assert policy is not None
     if policy.fitted or policy.rule_for(rows).name != "argmax":
-        numbers = {"rule": policy.describe_rule(rows), "fitted": policy.fitted}
+        numbers = {"rule": policy.rule_terms(rows), "fitted": policy.fitted}
         yield Outcome("model_rule", dataset=frame.name, numbers=numbers)
 
 

@@ -23,6 +23,7 @@ from reliaudit.policy import Policy
 from reliaudit.repair import RepairSettings
 from reliaudit.report.wording.checks import worded_check
 from reliaudit.report.wording.codes import WORDINGS, note_text, worded
+from reliaudit.report.wording.policy import rule_in_words
 from reliaudit.report.wording.vocabulary import Vocabulary
 from reliaudit.requirements import PendingCheck, Requirement, about_label, checks_of, pending_checks
 from reliaudit.results import Provenance, Run
@@ -162,7 +163,10 @@ def assess(
 
 def notes_of(studies: Sequence[Study]) -> tuple[str, ...]:
     """Put the tasks' notes into words, each once."""
-    return notes_together({study.label: map(note_text, study.notes) for study in studies})
+    names = {} if studies[0].label else studies[0].settings.class_names
+    return notes_together(
+        {study.label: [note_text(note, names) for note in study.notes] for study in studies}
+    )
 
 
 @dataclass
@@ -276,13 +280,14 @@ def _provenance(study: Study) -> Provenance:
     last = study.datasets[-1]
     model, packages = last.policy, {package: version(package) for package in ("numpy", "pandas", "scipy")}
     assert model is not None
-    saved = model.model_json()
+    saved, rule = model.model_json(), model.rule_terms(last.predictions)
     answering = {"merge": saved["merge"], "aggregate": saved["aggregate"]}
     return {
         "seed": study.seed,
         "kind": last.predictions.kind,
         "ranks_only": last.predictions.ranks_only,
-        "rule": model.describe_rule(last.predictions),
+        "rule": rule_in_words(rule, Vocabulary.of(last)),
+        "likeliest": [study.label] if rule.get("answers") == "likeliest" else [],
         "thresholds": model.thresholds,
         "merge": saved["merge"],
         "aggregate": saved["aggregate"],

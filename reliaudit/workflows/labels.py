@@ -26,7 +26,6 @@ from reliaudit.policy import MultilabelPolicy, Policy, settings_by_label
 from reliaudit.report.wording.notes import about_label
 from reliaudit.requirements import is_of_positives, parse_figure
 from reliaudit.results import Provenance
-from reliaudit.rules import Argmax
 from reliaudit.selector import Selector
 from reliaudit.settings import AnalysisSettings, PolicySettings
 from reliaudit.splitting import partition_names
@@ -289,12 +288,19 @@ def joined_provenance(by_study: Mapping[Study, Provenance]) -> Provenance:
     own = {study.label: each for study, each in by_study.items()}
     settings = {study.label: study.settings for study in by_study}
     thresholds = {label: each["thresholds"][_YES] for label, each in own.items() if each["thresholds"]}
+    likeliest = [label for label, each in own.items() if each["likeliest"]]
     if not first["ranks_only"] or study.policy is not None:
-        thresholds |= {label: 0.5 for label, each in own.items() if each["rule"] == Argmax().describe()}
+        thresholds |= dict.fromkeys(likeliest, 0.5)
     analysis = first["analysis"] | {
         "class_names": {label: each.class_names[_YES] for label, each in settings.items()},
         "prevalence": {label: p for label, each in settings.items() for p in each.prevalence.values()},
         "metrics": list(dict.fromkeys(name for each in settings.values() for name in each.metrics)),
     }
     rules = {label: each["rule"] for label, each in own.items()}
-    return first | {"rule": "", "rules": rules, "thresholds": thresholds, "analysis": analysis}
+    return first | {
+        "rule": "",
+        "rules": rules,
+        "likeliest": likeliest,
+        "thresholds": thresholds,
+        "analysis": analysis,
+    }

@@ -16,6 +16,7 @@ from reliaudit.evaluation.study import Study
 from reliaudit.outcomes import Outcome
 from reliaudit.plugins.registry import Registry
 from reliaudit.policy import MultilabelPolicy, Policy, fit_policy, prepared
+from reliaudit.policy.caveats import caveats_of
 from reliaudit.policy.fitting import labelled
 from reliaudit.requirements import parse_figure
 from reliaudit.selector import Selector
@@ -76,7 +77,7 @@ def study_of(task: Task, *, source: str | None, catalogue: Catalogue, seed: int)
         model, stated = as_it_is(task.policy, list(datasets.values()), catalogue.registry), task.policy
     else:
         model = task.policy
-        notes += model.caveats
+        notes += caveats_of(model)
         if source is not None and (test := _test_rows(model, datasets[source])) is not None:
             datasets[source] = test
             notes.append(Outcome("test_rows_only", dataset=source))
@@ -107,7 +108,7 @@ def _fitted(task: Task, source: str, notes: Sequence[Outcome], catalogue: Catalo
         policy,
         source,
         {part: labelled(rows) for part, rows in fitting.items()},
-        [*notes, *split, *data_notes(datasets, source), *policy.notes],
+        [*notes, *split, *data_notes(datasets, source), *policy.remarks],
         catalogue,
         seed,
     )

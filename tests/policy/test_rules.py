@@ -14,6 +14,7 @@ from reliaudit.data.labelsets import by_label
 from reliaudit.evaluation.frame import Frame
 from reliaudit.io.costs import read_costs
 from reliaudit.policy import Head, MultilabelPolicy, fit_policy, settings_by_label
+from reliaudit.policy.caveats import caveats_of
 from reliaudit.rules import Argmax, LeastCost, OperatingPoint, Threshold
 from reliaudit.settings import PolicySettings, validated
 from reliaudit.splitting import FITTING, source_partitions
@@ -256,7 +257,10 @@ def test_a_head_is_saved_applied_and_asks_for_features(tmp_path):
     probs = policy.decide(rows).probs
     assert np.allclose(probs, softmax(0.5 * rows.scores + [0, 1] + rows.features @ head.weights, axis=1))
     assert all(np.array_equal(policy.decide(rows.subset([row])).probs[0], probs[row]) for row in range(20))
-    assert policy.parts_fitted_on["head"] == "target:phone" and "conformal thresholds" in policy.caveats[0]
+    assert policy.parts_fitted_on["head"] == "target:phone" and next(caveats_of(policy))["parts"] == [
+        "conformal",
+        "gate",
+    ]
     with pytest.raises(ra.InputError, match="50 features"):
         policy.decide(rows.replace(features=None))
     assert not (policy.closed().decide(rows).actions == 0).any()

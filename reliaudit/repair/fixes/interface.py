@@ -10,6 +10,7 @@ from reliaudit.arrays import Array
 from reliaudit.data.predictions import Predictions
 from reliaudit.errors import NotAvailable
 from reliaudit.evaluation.frame import Frame
+from reliaudit.outcomes import Outcome
 from reliaudit.plugins.state import Named
 from reliaudit.policy import Policy
 from reliaudit.policy.answering import bound_rule
@@ -124,6 +125,6 @@ class ReadsScores:
             raise NotAvailable("needs every class's score")
 
 
-def noted(policy: Policy, notes: Iterable[str]) -> Policy:
+def noted(policy: Policy, notes: Iterable[Outcome | str]) -> Policy:
     """Add to a policy's notes."""
-    return dataclasses.replace(policy, notes=(*policy.notes, *notes))
+    return dataclasses.replace(policy, remarks=(*policy.remarks, *notes))

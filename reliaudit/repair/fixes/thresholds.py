@@ -12,7 +12,8 @@ from reliaudit.errors import NotAvailable
 from reliaudit.evaluation.frame import Frame
 from reliaudit.plugins.state import Named
 from reliaudit.policy import Decisions, Policy
-from reliaudit.policy.fitting import GROUPS_PER_CLASS, fit_conformal, fit_gate, median_class_groups
+from reliaudit.policy.caveats import remarks_of
+from reliaudit.policy.fitting import GROUPS_PER_CLASS, Notes, fit_conformal, fit_gate, median_class_groups
 from reliaudit.policy.policy import CLOSED
 from reliaudit.repair.fixes.interface import ReadsScores, RepairParts, noted
 from reliaudit.repair.task import RepairTask
@@ -184,14 +185,14 @@ class NewGate:
         return not task.closed and (task.policy.gate.name != CLOSED.name or bool(task.required_of("gate")))
 
     def fit(self, policy: Policy, parts: RepairParts) -> Policy:
-        registry, notes = parts.task.study.registry, list[str]()
+        registry, notes = parts.task.study.registry, Notes()
         asked, signals = _gate_asked_for(parts.task)
         if parts.earlier is None and getattr(asked.component, "needs_fresh_rows", False):
             raise NotAvailable("needs a labelled reference")
         own = policy.evidence(parts.frame.predictions)
         other = own if parts.earlier is None else policy.evidence(parts.earlier)
         risk, gate = fit_gate(parts.shared(asked), signals, own, other, registry, notes)
-        notes = [note for note in notes if note != getattr(gate, "note_", "")]  # the caveats have that one
+        notes = [note for note in notes if note not in remarks_of(gate)]  # the caveats have that one
         policy = noted(dataclasses.replace(policy, risk=risk, gate=parts.restated(gate, asked)), notes)
         if parts.task.required_of("gate") and isinstance(gate.component, QuantileGate):
             return dataclasses.replace(policy, gate=_aimed(policy, parts))

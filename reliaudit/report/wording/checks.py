@@ -252,6 +252,15 @@ def _not_measurable(remark: Outcome, words: Vocabulary) -> str:
 
 
 @WORDINGS.of(
+    "job_failed",
+    meaning="A protocol's job for this seed failed, so there are no predictions to judge.",
+    advice="Mend the cause and run again. The jobs that finished are in the cache.",
+)
+def _job_failed(remark: Outcome, words: Vocabulary) -> str:
+    return "It could not be judged, since this seed's job failed."
+
+
+@WORDINGS.of(
     "no_bounds",
     meaning="The figure has a value but no interval, so it can neither pass nor fail.",
     advice="Read the figure's note in `metrics.csv`. If the figure rests on very few groups, such as "

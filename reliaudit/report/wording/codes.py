@@ -4,7 +4,17 @@ import dataclasses
 from collections.abc import Mapping
 
 from reliaudit.outcomes import Finding, Outcome, RepairSummary
-from reliaudit.report.wording import checks, comparisons, differences, labels, monitor, notes, plans, repair
+from reliaudit.report.wording import (
+    checks,
+    comparisons,
+    differences,
+    labels,
+    monitor,
+    notes,
+    plans,
+    policy,
+    repair,
+)
 from reliaudit.report.wording.entries import Said, Wording, Wordings
 from reliaudit.report.wording.findings import accuracy, calibration, cases, drift, duplicates, gate
 from reliaudit.report.wording.vocabulary import Vocabulary
@@ -22,6 +32,7 @@ KINDS: dict[str, tuple[Wordings, ...]] = {
     "Repairs": (repair.WORDINGS,),
     "Differences beyond noise": (differences.WORDINGS,),
     "Notes": (notes.WORDINGS,),
+    "Notes on a policy": (policy.WORDINGS,),
     "Comparisons": (comparisons.WORDINGS,),
     "The monitor": (monitor.WORDINGS,),
     "Plans": (plans.WORDINGS,),
@@ -36,9 +47,11 @@ def said(outcome: Outcome, words: Vocabulary, wordings: Mapping[str, Wording] = 
     return wordings[outcome.code].said(outcome, words)
 
 
-def note_text(note: Outcome | str) -> str:
-    """Put a note into words. One that came with the data or the policy is in words already."""
-    return note if isinstance(note, str) else said(note, Vocabulary({}, [], "case", "group")).text
+def note_text(note: Outcome | str, class_names: Mapping[str, str] | None = None) -> str:
+    """Put a note into words. One that came with the data, or from a plugin, is in words already."""
+    return (
+        note if isinstance(note, str) else said(note, Vocabulary(class_names or {}, [], "case", "group")).text
+    )
 
 
 def worded(finding: Finding, words: Vocabulary, wordings: Mapping[str, Wording] = WORDINGS) -> Finding:

@@ -9,6 +9,7 @@ from reliaudit.errors import listing
 from reliaudit.formatting import counted, joined
 from reliaudit.outcomes import Outcome
 from reliaudit.report.wording.entries import Wordings
+from reliaudit.report.wording.policy import rule_in_words
 from reliaudit.report.wording.vocabulary import Vocabulary
 from reliaudit.selector import Selector
 
@@ -115,7 +116,8 @@ def _paired_in_order(note: Outcome, words: Vocabulary) -> str:
 
 @WORDINGS.of("model_rule", meaning="This says how one of the compared models turns its scores into answers.")
 def _model_rule(note: Outcome, words: Vocabulary) -> str:
-    return f"{note.dataset}{', under its policy,' if note['fitted'] else ''} answers {note['rule']}."
+    who = f"{note.dataset}, under its policy," if note["fitted"] else note.dataset
+    return f"{who} answers {rule_in_words(note['rule'], words)}."
 
 
 def _values(found: Outcome, words: Vocabulary) -> Sequence[str]:

@@ -1,11 +1,25 @@
 """How one code is put into words, and what the manual says of it."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from typing import NamedTuple, TypeVar
+from typing import TYPE_CHECKING, NamedTuple, TypeVar
 
+from reliaudit.formatting import class_named
 from reliaudit.outcomes import Outcome
-from reliaudit.report.wording.vocabulary import Vocabulary
+
+if TYPE_CHECKING:
+    from reliaudit.report.wording.vocabulary import Vocabulary
+
+
+@dataclass(frozen=True)
+class Names:
+    """What the user calls the classes."""
+
+    class_names: Mapping[str, str]
+
+    def name(self, class_: str) -> str:
+        """Name a class, or a label outside the classes."""
+        return class_named(class_, self.class_names)
 
 
 class Said(NamedTuple):
@@ -16,7 +30,7 @@ class Said(NamedTuple):
     hint: str = ""
 
 
-Say = Callable[[Outcome, Vocabulary], Said | str]
+Say = Callable[[Outcome, "Vocabulary"], Said | str]
 _Say = TypeVar("_Say", bound=Say)
 
 
@@ -41,7 +55,7 @@ class Wording:
     advice: str = ""
     section: str = ""
 
-    def said(self, outcome: Outcome, words: Vocabulary) -> Said:
+    def said(self, outcome: Outcome, words: "Vocabulary") -> Said:
         """Put an outcome into words."""
         said = self.say(outcome, words)
         return Said(said) if isinstance(said, str) else said

@@ -7,6 +7,7 @@ from reliaudit.data.labelsets import ANSWERS
 from reliaudit.formatting import command, counted, joined, percent, sentences
 from reliaudit.outcomes import Outcome, RepairSummary
 from reliaudit.report.wording.entries import Said, Wordings
+from reliaudit.report.wording.policy import rule_in_words
 from reliaudit.report.wording.vocabulary import Vocabulary
 from reliaudit.selector import Selector
 from reliaudit.stats import Estimate
@@ -478,7 +479,7 @@ def _mix_assumed(advice: Outcome, words: Vocabulary) -> str:
     section="repair",
 )
 def _new_rule(advice: Outcome, words: Vocabulary) -> str:
-    return f"It answers {advice['rule']}."
+    return f"It answers {rule_in_words(advice['rule'], words)}."
 
 
 @WORDINGS.of(

@@ -1,22 +1,21 @@
 """The user's own words for the classes and for what is counted."""
 
 import re
-from collections.abc import Mapping
 from dataclasses import dataclass, field
 
 from reliaudit import formatting
 from reliaudit.evaluation.catalogue import Catalogue, built_in_catalogue
 from reliaudit.evaluation.frame import Frame
 from reliaudit.evaluation.slices import MISSING, OTHER
+from reliaudit.report.wording.entries import Names
 from reliaudit.selector import Pairs, Selector
 from reliaudit.stats import Estimate
 
 
 @dataclass(frozen=True)
-class Vocabulary:
+class Vocabulary(Names):
     """What sentences call one dataset's classes, its rows (``case``) and its groups (``unit``)."""
 
-    class_names: Mapping[str, str]
     classes: list[str]
     case: str
     unit: str
@@ -31,10 +30,6 @@ class Vocabulary:
     @property
     def cases(self) -> str:
         return plural(self.case)
-
-    def name(self, class_: str) -> str:
-        """Name a class, or a label outside the classes."""
-        return self.class_names.get(class_) or formatting.spoken(class_)
 
     def unit_of(self, key: Selector) -> formatting.Unit:
         """Give the unit of a figure, which for a difference is not its metric's own."""
@@ -73,7 +68,7 @@ def _level_in_words(level: str) -> str:
 
 def _vocabulary(frame: Frame) -> Vocabulary:
     names, unit = frame.settings.class_names, singular(frame.settings.unit or "")
-    classes = [names.get(class_) or formatting.spoken(class_) for class_ in frame.classes]
+    classes = [formatting.class_named(class_, names) for class_ in frame.classes]
     if len(frame) and frame.predictions.units.max() + 1 < len(frame):
         return Vocabulary(names, classes, "case", unit or "group", frame.catalogue)
     return Vocabulary(names, classes, unit or "case", unit or "case", frame.catalogue)

@@ -3,6 +3,7 @@
 from reliaudit.formatting import interval, joined, percent, sentences
 from reliaudit.outcomes import Outcome
 from reliaudit.report.wording.entries import Said, Wordings
+from reliaudit.report.wording.policy import certificate_in_words
 from reliaudit.report.wording.vocabulary import Vocabulary
 
 WORDINGS = Wordings()
@@ -109,15 +110,7 @@ def accepted_ood(found: Outcome, words: Vocabulary) -> Said:
     section="gate",
 )
 def certified_gate(found: Outcome, words: Vocabulary) -> Said:
-    limit = f"{100 * found['limit']:g}%"
-    mistakes = "; ".join(
-        f"{words.name(true)} taken for {joined(map(words.name, wrong), 'or')}"
-        for true, wrong in found["confusions"].items()
-    )
-    promise = (
-        f"at most {limit} errors{mistakes and f' ({mistakes})'} among accepted cases, with "
-        f"{100 * (1 - found['delta']):g}% confidence"
-    )
+    limit, promise = f"{100 * found['limit']:g}%", certificate_in_words(found.numbers, words)
     if found["promise"] == "broken":
         return Said(
             f"The certified gate's limit does not hold on {found.dataset}: {percent(found['figure'].value)} "
