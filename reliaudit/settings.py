@@ -184,7 +184,14 @@ Names = Annotated[tuple[str, ...], BeforeValidator(_names)]
 Choices = Listed[Choice]
 Share = Annotated[float, Field(gt=0, lt=1), BeforeValidator(_percent)]
 Seed = Annotated[int, Field(ge=0, lt=2**32, strict=True)]
-_COLUMN = Flag("COLUMN", per_file=True)
+NO_VALUE = "-"
+"""It stands for no column, or no file, on the command line and in a protocol alike."""
+
+_Column = Annotated[
+    str | None,
+    BeforeValidator(lambda name: None if name == NO_VALUE else name),
+    Flag("COLUMN", per_file=True),
+]
 _REQUIRE = Flag(
     "RULE",
     "sensitivity[class=MEL]>=0.9",
@@ -239,20 +246,20 @@ class ReadOptions(Settings):
     classes: Annotated[Names, Flag("NAMES", "benign,malignant", commas=True)] = ()
     """The names of the classes, in the order of the scores. Where two classes have a single score, it is the
     score of the second."""
-    id: Annotated[str | None, _COLUMN] = None
+    id: _Column = None
     """The column that gives each row a name of its own."""
-    group: Annotated[str | None, _COLUMN] = None
+    group: _Column = None
     """The column that says which rows belong together, such as those of one patient. The confidence
     intervals then take each patient, and not each row, as one independent piece of evidence. When the source
     is split into parts, all the rows of a patient go to the same part."""
-    domain: Annotated[str | None, _COLUMN] = None
+    domain: _Column = None
     """The column that says which site or device each row comes from."""
-    partition: Annotated[str | None, _COLUMN] = None
+    partition: _Column = None
     """The column that holds your own split of the source. It assigns each row to `calibration`, `conformal`,
     `threshold` or `test`. The first three parts are used to fit, in that order, the correction of the
     probabilities, the shortlists of classes, and the choice of which cases a person must see. The source's
     figures are measured on `test`."""
-    weight: Annotated[str | None, _COLUMN] = None
+    weight: _Column = None
     """The column that says how many cases of the population each row stands for. To state that all rows weigh
     the same, give `-`, or null in a protocol."""
     by: Annotated[Names, Flag("COLUMN", commas=True)] = ()
@@ -262,7 +269,7 @@ class ReadOptions(Settings):
     """A second file that holds the labels. Its rows are joined to the predictions by id."""
     first_label: Annotated[Literal[0, 1] | None, Flag()] = None
     """Whether labels that are numbers count the classes from 0 or from 1."""
-    predicted: Annotated[str | None, _COLUMN] = None
+    predicted: _Column = None
     """The column of the model's own answers. These are then judged, in place of the class with the highest
     score. If the file has only one column of scores, that column may hold the probability that the model
     gives to its own answer."""

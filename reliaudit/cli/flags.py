@@ -16,7 +16,6 @@ from reliaudit.errors import InputError
 from reliaudit.protocol import document
 from reliaudit.settings import Choice, Flag, Settings
 
-NO_VALUE = "-"
 """Among the values of a flag that is given for each file, this skips a file."""
 
 

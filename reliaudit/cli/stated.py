@@ -10,7 +10,7 @@ from typing import Any, Self
 import typer
 
 from reliaudit import io
-from reliaudit.cli.flags import NO_VALUE, Option
+from reliaudit.cli.flags import Option
 from reliaudit.cli.printing import Printing
 from reliaudit.errors import InputError, listing
 from reliaudit.formatting import visible
@@ -21,7 +21,7 @@ from reliaudit.protocol import loading
 from reliaudit.protocol.experiment import Experiment
 from reliaudit.protocol.progress import Display
 from reliaudit.protocol.schema import SOURCE, Protocol
-from reliaudit.settings import ReadOptions, validated
+from reliaudit.settings import NO_VALUE, ReadOptions, validated
 
 
 @dataclasses.dataclass(frozen=True)

@@ -46,6 +46,9 @@ class Cases:
         Whether the rows were made up. Every output then says so.
     notes : tuple of str
         Caveats that belong beside any figure from these rows.
+    absent : mapping of label to int, optional
+        How many cases of each label the dataset lists but could not supply, such as images whose files are
+        missing. A protocol reports them as a finding.
     fingerprint : str, optional
         A hash of the inputs' content, for the job cache. Without one, a protocol hashes the inputs and any
         files that they name.
@@ -66,6 +69,7 @@ class Cases:
     attributes: Mapping[str, Any] = field(default_factory=dict)
     synthetic: bool = False
     notes: tuple[str, ...] = ()
+    absent: Mapping[str, int] = field(default_factory=dict)
     fingerprint: str | None = None
 
     def __post_init__(self) -> None:

@@ -98,12 +98,14 @@ def estimates(context: FindingContext) -> Answers:
         yield context.outcome("warning", about, **test._asdict(), **_basis(context, figures))
     guesses = {method: value for method, value in figures.accuracy.items() if not isinstance(value, str)}
     if guesses and context.source.labelled:
-        yield _estimated(context, figures, guesses)
+        yield _estimated(context, figures, guesses, with_mix=not fails)
 
 
-def _estimated(context: FindingContext, figures: LabelFree, guesses: dict[str, float]) -> Outcome:
+def _estimated(
+    context: FindingContext, figures: LabelFree, guesses: dict[str, float], *, with_mix: bool
+) -> Outcome:
     source, mix = context.source, figures.frequencies["em"]
-    named = not isinstance(mix, str) and len(mix) <= _MOST_CLASSES_NAMED
+    named = with_mix and not isinstance(mix, str) and len(mix) <= _MOST_CLASSES_NAMED
     return context.outcome(
         "info",
         Selector("accuracy_estimate"),

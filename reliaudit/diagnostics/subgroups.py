@@ -2,6 +2,8 @@
 
 from collections.abc import Callable
 
+import numpy as np
+
 from reliaudit.analyses.policy import promised_alpha
 from reliaudit.analyses.subgroups import Slice, leaks_in, worst_slices
 from reliaudit.diagnostics.context import (
@@ -16,6 +18,7 @@ from reliaudit.diagnostics.context import (
     labelled,
     only_task,
 )
+from reliaudit.evaluation.frame import Frame
 from reliaudit.selector import Selector
 from reliaudit.stats import independent_difference
 from reliaudit.stats.estimate import TAIL
@@ -42,8 +45,24 @@ def _worst(context: FindingContext, metric: str, matters: Callable[[Slice], bool
             inside=worst.inside,
             outside=worst.outside,
             searched=searched,
+            mix_explains=_mix_explains(context.measured, metric, worst),
             least_gap=worst.shortfall.bounds(TAIL / searched)[0],
         )
+
+
+def _mix_explains(frame: Frame, metric: str, weak: Slice) -> bool:
+    """Say whether most of a slice's shortfall would go if the other cases had its class mix."""
+    rate = frame.catalogue[metric].rate
+    assert rate is not None
+    hits, inside = rate.hits(frame), frame.slicer.mask(frame.predictions, weak.levels)
+    weights = np.ones(len(frame)) if frame.weights is None else frame.weights
+    mix, rest, rest_hits = (
+        np.bincount(frame.labels, weights * rows, frame.k) for rows in (inside, ~inside, ~inside * hits)
+    )
+    if not rest[present := mix > 0].all():
+        return False
+    at_its_mix = np.average(rest_hits[present] / rest[present], weights=mix[present])
+    return bool(at_its_mix - weak.inside.value < weak.shortfall.value / 2)
 
 
 def _worst_ranking(context: FindingContext) -> Answers:

@@ -2,7 +2,7 @@
 
 import contextlib
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from importlib import metadata
 from typing import Any
 
@@ -18,7 +18,6 @@ from reliaudit.evaluation.catalogue import Catalogue
 from reliaudit.explanations import GalleryCase
 from reliaudit.outcomes import Check, Finding, Outcome
 from reliaudit.plugins import Registry
-from reliaudit.protocol.duplicates import Copies
 from reliaudit.protocol.jobs import JobOutput
 from reliaudit.protocol.local_code import strings_in
 from reliaudit.protocol.schema import SOURCE, Protocol
@@ -93,15 +92,11 @@ def audited(
     )
 
 
-def with_copies(result: Result, copies: Copies) -> Result:
-    """Add the findings on the cases that are there twice, and the pictures of some."""
+def with_findings(result: Result, outcomes: Iterable[Outcome]) -> Result:
+    """Add the findings on the datasets themselves, which are the same for every job."""
     words = Vocabulary.of(next(iter(result.runs[0].tasks.values()))[0])
-    found = (worded(Finding.of(outcome), words) for outcome in copies.outcomes)
-    pictures = {"duplicate_examples": copies.examples} if copies.examples else {}
-    return result.replace(
-        findings=tuple(worst_first([*result.findings, *found])),
-        attachments={**result.attachments, **pictures},
-    )
+    found = (worded(Finding.of(outcome), words) for outcome in outcomes)
+    return result.replace(findings=tuple(worst_first([*result.findings, *found])))
 
 
 def _all_with_answers(datasets: dict[str, Any]) -> dict[str, Any]:

@@ -2,7 +2,7 @@
 
 import dataclasses
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Self
 
@@ -16,6 +16,7 @@ from reliaudit.data.labelsets import refuse_many_labels
 from reliaudit.data.predictions import Predictions
 from reliaudit.errors import InputError, listing, located, unknown_name
 from reliaudit.formatting import counted
+from reliaudit.outcomes import Outcome
 from reliaudit.protocol.hashing import digest
 from reliaudit.protocol.pooling import inputs_hash, pooled_cases
 from reliaudit.protocol.schema import Partitions, Protocol
@@ -24,6 +25,7 @@ from reliaudit.splitting import FITTING, PARTITIONS, source_partitions, split_gr
 _WITHOUT_TRAINING = Partitions(
     train=0, validation=0, calibration=0.25, conformal=0.25, threshold=0.25, test=0.25
 )
+_FEW_ABSENT = 0.1
 _NAME_COLUMNS = ("ids", "groups", "domains", "partitions")
 
 
@@ -124,6 +126,16 @@ class Data:
                 target = dataclasses.replace(target, partitions=None)
                 rows[name] = Rows.of(target, checked.facts.classes, multilabel)
         return cls(checked, rows, bool(sources))
+
+
+def absent_cases(datasets: Mapping[str, Cases]) -> Iterator[Outcome]:
+    """Warn of each dataset that lacks some of the cases that it lists."""
+    for name, cases in datasets.items():
+        if absent := +Counter(cases.absent):
+            listed = absent + Counter([""] * len(cases) if cases.labels is None else as_names(cases.labels))
+            many = absent.total() > _FEW_ABSENT * listed.total()
+            numbers = {"absent": dict(absent), "listed": dict(listed)}
+            yield Outcome("cases_absent", "serious" if many else "warning", name, numbers=numbers)
 
 
 def _classes_seen(source: Cases, multilabel: bool) -> tuple[str, ...]:

@@ -22,8 +22,8 @@ from reliaudit.io import write_csv
 from reliaudit.outcomes import Outcome
 from reliaudit.plugins import Registry
 from reliaudit.policy import Policy
-from reliaudit.protocol.auditing import audited, failure_of_all, provenance, unjudged, with_copies
-from reliaudit.protocol.cases import Data, partitioned, refuse_trained_groups
+from reliaudit.protocol.auditing import audited, failure_of_all, provenance, unjudged, with_findings
+from reliaudit.protocol.cases import Data, absent_cases, partitioned, refuse_trained_groups
 from reliaudit.protocol.checks import check_against_data
 from reliaudit.protocol.datasets import read_datasets
 from reliaudit.protocol.duplicates import Copies, Duplicates
@@ -51,6 +51,7 @@ class Material:
     provenance: dict[str, Any]
     notes: tuple[Outcome, ...] = ()
     copies: Copies | None = None
+    findings: tuple[Outcome, ...] = ()
 
 
 class IncompleteRun(ReliauditError):
@@ -174,6 +175,7 @@ class Experiment:
             },
             tuple(notes),
             copies if len(copies.pairs) else None,
+            (*absent_cases({**datasets.source, **datasets.targets}), *copies.outcomes),
         )
 
     def _read(self) -> Material:
@@ -237,8 +239,9 @@ class Experiment:
         baselines = {name: variant.baseline or main for name, variant in protocol.variants.items()}
         with self.display.busy("Comparing seeds and variants"):
             result = combine(results, baselines)
-        if material.copies is not None:
-            result = with_copies(result, material.copies)
+        result = with_findings(result, material.findings)
+        if material.copies is not None and (examples := material.copies.examples):
+            result = result.replace(attachments={**result.attachments, "duplicate_examples": examples})
         gaps = [Outcome("run_incomplete", numbers={"error": str(error)}) for error in failures]
         missing = [seed for seed in protocol.seeds_of(main) if (main, seed) not in results]
         open_checks = [

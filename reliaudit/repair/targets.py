@@ -69,9 +69,18 @@ def _repaired(asked: RepairTask, progress: Progress) -> Repaired:
     moved = {} if step is None else curves.moved_by(step)
     policy = _to_save(ladder, step) if step is not None and (step.stack or closing) else None
     first, *reasons = advice.outcomes
+    effects = (
+        [*_effects(curves, advice, moved)] if step and step.stack and task.groups and not task.doubt else []
+    )
+    harmed = [
+        name
+        for each in effects
+        if each.code == "class_harmed"
+        for name in (each.about.class_, *each["others"])
+    ]
     outcomes = [
-        first,
-        *(_effects(curves, advice, moved) if step and step.stack and task.groups and not task.doubt else ()),
+        dataclasses.replace(first, numbers={**first.numbers, "harmed": harmed}),
+        *effects,
         *reasons,
         *(_about_policy(asked, ladder, step, policy) if step and policy else ()),
         *_notes(ladder, rungs),

@@ -11,6 +11,9 @@ from reliaudit.formatting import Unit, number
 from reliaudit.outcomes import Change, Check, RepairPoint
 from reliaudit.selector import Selector
 
+TOO_WIDE = 0.4
+"""A share whose interval is wider than this says next to nothing."""
+
 _SUFFIXES = {"share": "%", "points": " pts"}
 _METHODS = {
     "atc": "ATC",

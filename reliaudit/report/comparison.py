@@ -10,7 +10,7 @@ from reliaudit import report
 from reliaudit.comparison.record import ComparisonRecord
 from reliaudit.formatting import command, counted, joined, sentences
 from reliaudit.report.cell import Cell
-from reliaudit.report.overview import requirement_items
+from reliaudit.report.items import requirement_items
 from reliaudit.report.section.base import Section
 from reliaudit.report.summary import Summary, verdict_on
 from reliaudit.report.tables import Table

@@ -5,9 +5,12 @@ from collections.abc import Iterator, Sequence
 
 from rich.console import Console
 
+from reliaudit.evaluation.catalogue import built_in_catalogue
 from reliaudit.formatting import command, counted, joined, sentences
-from reliaudit.outcomes import Check, Finding, Outcome, overall
+from reliaudit.outcomes import Check, Finding
 from reliaudit.report.console import print_summary
+from reliaudit.report.items import finding_item, requirement_items
+from reliaudit.report.repair_summary import repair_summary
 from reliaudit.report.repairs import advice
 from reliaudit.report.section.base import Section
 from reliaudit.report.section.binary import binary_overview
@@ -16,8 +19,9 @@ from reliaudit.report.section.labels import labels_overview
 from reliaudit.report.section.main_figures import main_figures
 from reliaudit.report.section.run import answering
 from reliaudit.report.section.sites import sites_overview
-from reliaudit.report.summary import Item, Summary, verdict_on
+from reliaudit.report.summary import Summary, verdict_on
 from reliaudit.report.view import View
+from reliaudit.report.wording.terms import terms_for
 from reliaudit.report.wording.vocabulary import plural
 from reliaudit.results import Record
 
@@ -28,7 +32,15 @@ _FIGURES = {
     "headline": main_figures,
 }
 _DETAILS = {"seeds": seeds_overview, "variants": variants_overview}
-_WORST_FIRST = ("fail", "inconclusive", "pass")
+_MOST_CLASSES_NAMED = 5
+# Past this many times the labels that there are, a better model is the cheaper way to a verdict.
+_PRACTICAL_GROWTH = 10
+_BEFORE_DEPLOYING = {
+    "harmful_threshold": "Do not use it at this threshold, if the threshold is how you weigh a miss against "
+    "a false alarm. Look at what other thresholds would give.",
+    "mostly_missed": "Do not use its yes-or-no answers yet. Choose a threshold for each label, require the "
+    "sensitivity that you need, and judge it again.",
+}
 
 
 def print_result(record: Record, console: Console, *, details: bool = False) -> None:
@@ -41,14 +53,19 @@ def summary_of(result: Record | View) -> Summary:
     view = View.of(result)
     record, requirements = view.record, requirement_items(view.record.checks)
     findings = tuple(finding_item(finding) for finding in record.findings)
+    repaired = any(each.fix not in (None, "none") for each in record.repairs)
+    verdict = verdict_on(
+        requirements,
+        findings,
+        who="the unrepaired model" if repaired else "the model",
+        left_out=max(map(_not_spoken_for, record.checks), default=0),
+    )
     next_step, *hints = _next_step(view)
     return Summary(
         title=_title(view),
         subject=_subject(view),
         status=record.verdict,
-        verdict=verdict_on(
-            requirements, findings, left_out=max(map(_not_spoken_for, record.checks), default=0)
-        ),
+        verdict=sentences(verdict, _of_ranking_alone(view)),
         requirements=requirements,
         findings=findings,
         findings_from=_findings_from(view),
@@ -57,59 +74,18 @@ def summary_of(result: Record | View) -> Summary:
         figures={name: _doubted(view, part) for name, make in _FIGURES.items() if (part := make(view))},
         details={name: part for name, make in _DETAILS.items() if (part := make(view))},
         notes=record.notes,
+        terms=terms_for(view),
+        after_repair=repair_summary(view) if repaired else None,
         synthetic=record.synthetic,
     )
 
 
-def requirement_items(checks: Sequence[Check]) -> tuple[Item, ...]:
-    """List each requirement on each dataset, worst first. One that several seeds judged shows its worst."""
-    repeats: dict[tuple[str, str, str], list[Check]] = {}
-    for check in checks:
-        repeats.setdefault((check.requirement, check.dataset, check.class_), []).append(check)
-    items = map(_worst_seed, sorted(repeats.values(), key=lambda alike: min(map(_room, alike))))
-    return tuple(sorted(items, key=lambda item: (_WORST_FIRST.index(item.tag), not item.caution)))
-
-
-def finding_item(finding: Finding) -> Item:
-    """Give a finding as a first screen lists it."""
-    return Item(
-        tag=finding.severity,
-        text=finding.text,
-        evidence=finding.evidence,
-        hint=finding.hint,
-        codes=(finding.kind,),
-        section=finding.section,
-        class_=finding.class_,
-    )
-
-
-def _room(check: Check) -> float:
-    """Of many passes, a short list shows those that are nearest their limits."""
-    return abs(check.value - check.limit) if check.status == "pass" and check.value is not None else 0
-
-
-def _worst_seed(repeats: list[Check]) -> Item:
-    status = overall(tuple(repeats))
-    alike = [check for check in repeats if check.status == status]
-    check = max(alike, key=lambda check: bool(check.caution))
-    how_many = "all" if len(alike) == len(repeats) else f"{len(alike)} of the"
-    seeds = f"That is with {check.run}; {how_many} {len(repeats)} runs give {check.status.upper()}."
-    return Item(
-        tag=check.status,
-        heading=f"{check.requirement} on {check.dataset}",
-        text=sentences(check.text, seeds * bool(repeats[1:])),
-        evidence=check.details,
-        why_open=(check.grounds or check.details) * (status == "inconclusive"),
-        caution=check.caution,
-        hint=check.hint,
-        codes=tuple(remark.code for remark in check.remarks if _worth_explaining(remark)),
-        section=check.section,
-        class_=check.class_,
-    )
-
-
-def _worth_explaining(remark: Outcome) -> bool:
-    return remark.code not in ("measured", "also_measured", "model_judged")
+def _of_ranking_alone(view: View) -> str:
+    """Keep a PASS on figures such as the AUROC from being read as one on the answers."""
+    catalogue, checks = built_in_catalogue(), view.record.checks
+    ranking = (check.metric in catalogue and catalogue[check.metric].moved_by == "model" for check in checks)
+    only_ranks = view.record.verdict == "pass" and view.has_answers and all(ranking)
+    return "That judges how it ranks the cases, and not the answers that it gives." * only_ranks
 
 
 def _title(view: View) -> str:
@@ -126,27 +102,41 @@ def _subject(view: View) -> str:
     """Say what was tested on what, and how the model's scores became answers."""
     record = view.record
     if record.command == "audit":
-        also = f" and on {joined(record.targets)}" * bool(record.targets)
-        judged = f"The model was calibrated on part of {record.source}, and tested on another part{also}."
+        unlabelled = [name for name in record.targets if name not in view.labelled]
+        also = f" and on {joined(view.labelled_targets)}" * bool(view.labelled_targets)
+        judged = sentences(
+            f"The model was calibrated on part of {record.source}, and tested on another part{also}.",
+            f"Its answers on {joined(unlabelled)} could not be checked." * bool(unlabelled),
+        )
     else:
         reference = f" and with {view.source} as the reference" * bool(view.source)
         what = "The saved policy was judged unchanged" if view.has_policy else "The model was judged as it is"
         judged = f"{what}, with nothing tuned{reference}."
-    count = len(record.classes)
-    parts = [counted(count, "yes-or-no label") if record.multilabel else counted(count, "class", "classes")]
-    parts += [counted(len(view.seeds), "seed")] * bool(view.seeds[1:])
-    parts += [f"{len(view.variants)} variants, of which {view.variant} is the main one"] * bool(
-        view.variants[1:]
+    variants = f"Of its {len(view.variants)} variants, {view.variant} is the main one."
+    return sentences(
+        judged,
+        _classes(view),
+        f"The test was run with {len(view.seeds)} seeds." * bool(view.seeds[1:]),
+        variants * bool(view.variants[1:]),
+        *answering(view),
     )
-    return sentences(judged, f"It has {joined(parts)}.", *answering(view))
+
+
+def _classes(view: View) -> str:
+    classes = view.record.classes
+    if view.record.multilabel:
+        return f"It has {counted(len(classes), 'yes-or-no label')}."
+    if len(classes) > _MOST_CLASSES_NAMED:
+        return f"It has {len(classes):,} classes."
+    return f"Its classes are {joined(map(view.shown, classes))}."
 
 
 def _findings_from(view: View) -> str:
     if not (view.seeds[1:] and view.record.findings):
         return ""
     return (
-        f"These findings are from seed {view.seeds[0]} alone, so their figures differ from the means of the "
-        f"{len(view.seeds)} seeds."
+        f"These findings are from seed {view.seeds[0]} alone, which is the first run. Quote the tables, "
+        f"which give the means of all {len(view.seeds)}."
     )
 
 
@@ -191,19 +181,36 @@ def _next_step(view: View) -> Iterator[str]:
     elif unmet and (picked := _picked(view)):
         yield f"Label a random sample of {picked}, or record each labelled case's chance of being picked."
     elif unmet and all(check.about.option("sites") for check in unmet):
-        yield "Do not rely on the model at other sites yet. Look where it does worst, and test at more sites."
+        yield (
+            "Do not rely on the model at a new site yet, and do not take this to pass it at those tested. "
+            "Look where it does worst, and test at more sites."
+        )
     elif unmet and all(check.more_groups for check in unmet):
-        most, unit = max(check.more_groups or 0 for check in unmet), view.unit_to_label
-        more = counted(most, f"more {unit}", f"more {plural(unit)}")
-        yield f"Label about {more}, picked at random. Label them all, and only then judge it again."
+        yield _more_labels(view, unmet)
     elif unmet:
         yield "Do not rely on the model yet. Each inconclusive requirement says why it did not pass."
     elif not record.checks:
         yield "Decide what the model must achieve, and have that judged."
         yield f"For example, {command('--require', 'sensitivity[class=*]>=0.8')} asks for 80% of every class."
+    elif found := next((each for each in record.findings if each.kind in _BEFORE_DEPLOYING), None):
+        yield from filter(None, (_BEFORE_DEPLOYING[found.kind], found.hint))
     else:
-        weigh = "Weigh the findings before you deploy it. " * any(
-            f.severity != "info" for f in record.findings
-        )
-        yield f"{weigh}The pass holds only for cases like these, so keep checking the model in use."
+        yield _after_a_pass(record.findings)
         yield "The command 'reliaudit monitor' follows the same requirements through time."
+
+
+def _more_labels(view: View, unmet: Sequence[Check]) -> str:
+    check, unit = max(unmet, key=lambda check: check.more_groups or 0), view.unit_to_label
+    more = counted(check.more_groups or 0, f"more {unit}", f"more {plural(unit)}")
+    if (check.more_groups or 0) > _PRACTICAL_GROWTH * view.get(check.dataset, "groups").value:
+        return f"Do not rely on the model yet. A verdict could take about {more}, so improve the model first."
+    return f"Label about {more}, picked at random. Label them all, and only then judge it again."
+
+
+def _after_a_pass(findings: Sequence[Finding]) -> str:
+    """Put first what a PASS does not cover."""
+    keep_checking = "The pass holds only for cases like these, so keep checking the model in use."
+    severities = {finding.severity for finding in findings}
+    if "serious" in severities:
+        return f"Do not deploy it on this PASS alone: deal with what is marked serious. {keep_checking}"
+    return sentences("Weigh the findings before you decide." * ("warning" in severities), keep_checking)

@@ -29,6 +29,8 @@ from reliaudit.report.summary import SYNTHETIC, Item, Summary
 from reliaudit.report.tables import MOST_COLUMNS, Table, Tag, Term
 from reliaudit.report.view import View
 from reliaudit.report.wording.codes import WORDINGS, manual_entry
+from reliaudit.report.wording.entries import Wording
+from reliaudit.report.wording.terms import measures_in
 from reliaudit.results import Record
 from reliaudit.storage import file_names
 from reliaudit.version import __version__
@@ -86,7 +88,7 @@ def write(
     view = View.of(record)
     with own_style():
         drawn = built(view, registry, partial(Drawn.of, exports=exports))
-    _save(folder, summary_of(view), drawn, exports, date=view.record.date, footer=reading_note(view))
+    _save(folder, summary_of(view), drawn, exports, **_margins(view))
 
 
 def write_page(
@@ -112,7 +114,7 @@ def notebook_html(record: Record, registry: Registry | None = None) -> str:
     view = View(record)
     with own_style():
         drawn = built(view, registry, Drawn.of)
-    return _framed(summary_of(view), drawn, date=record.date, footer=reading_note(view))
+    return _framed(summary_of(view), drawn, **_margins(view))
 
 
 def summary_html(summary: Summary) -> str:
@@ -121,14 +123,18 @@ def summary_html(summary: Summary) -> str:
         return _framed(summary, {name: Drawn.of(section) for name, section in summary.details.items()})
 
 
-def _framed(summary: Summary, drawn: Mapping[str, Drawn], **margins: str) -> str:
+def _margins(view: View) -> dict[str, Any]:
+    return {"date": view.record.date, "footer": reading_note(view), "measures": measures_in(view)}
+
+
+def _framed(summary: Summary, drawn: Mapping[str, Drawn], **margins: Any) -> str:
     """Put a page in a frame, which keeps its styles and the notebook's apart."""
     whole = html.escape(_page(summary, drawn, framed=True, **margins))
     look = "width:100%;height:760px;border:1px solid #dfe3e8;resize:vertical"
     return f'<iframe title="{html.escape(summary.title)}" sandbox style="{look}" srcdoc="{whole}"></iframe>'
 
 
-def _save(folder: Path, summary: Summary, drawn: Mapping[str, Drawn], exports: bool, **margins: str) -> None:
+def _save(folder: Path, summary: Summary, drawn: Mapping[str, Drawn], exports: bool, **margins: Any) -> None:
     (folder / "report.html").write_text(_page(summary, drawn, framed=False, **margins), encoding="utf-8")
     if exports:
         opening = {name: Drawn.of(marked(part, summary.synthetic)) for name, part in summary.figures.items()}
@@ -136,7 +142,13 @@ def _save(folder: Path, summary: Summary, drawn: Mapping[str, Drawn], exports: b
 
 
 def _page(
-    summary: Summary, drawn: Mapping[str, Drawn], *, framed: bool, date: str = "", footer: str = ""
+    summary: Summary,
+    drawn: Mapping[str, Drawn],
+    *,
+    framed: bool,
+    date: str = "",
+    footer: str = "",
+    measures: Mapping[str, str] | None = None,
 ) -> str:
     """Give a page that stands alone: the summary, the sections, and the manual's entries for its codes."""
     # A plugin's section may be a sentence alone. One of ours that is, says only what it lacks.
@@ -153,7 +165,11 @@ def _page(
         names = (f"{item.section}-{item.class_}", item.section, "labels" if item.section else "")
         return next((numbers[name] for name in names if name in numbers), None)
 
-    codes = (code for item in (*summary.requirements, *summary.findings) for code in item.codes)
+    parts = filter(None, (summary, summary.after_repair))
+    entries: dict[str, tuple[Wording, Item]] = {}
+    for item in (item for part in parts for item in (*part.requirements, *part.findings)):
+        for code in filter(WORDINGS.__contains__, item.codes):
+            entries.setdefault(code, (WORDINGS[code], item))
     return (
         environment()
         .get_template("report.html")
@@ -163,7 +179,8 @@ def _page(
             unfilled=unfilled,
             numbers=numbers,
             evidence_for=evidence_for,
-            entries={code: WORDINGS[code] for code in codes if code in WORDINGS},
+            entries=entries,
+            measures=measures or {},
             manual_entry=manual_entry,
             date=date,
             footer=footer,

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 from reliaudit.formatting import in_sentence, joined, sentences
 from reliaudit.report.cell import Cell, Range
-from reliaudit.report.tables import Table
+from reliaudit.report.tables import Table, Term
 from reliaudit.report.view import View
 from reliaudit.selector import Selector
 
@@ -90,16 +90,29 @@ class Pooled:
             return f"{label} at the {self.where} is {figures}. The range for a new site {new.note}."
         expected = Range(*new)
         return sentences(
-            f"Over the {self.where}, the pooled {in_sentence(label)} is {pooled}.",
+            f"At a typical one of the {self.where}, the {in_sentence(label)} is {pooled}.",
             f"The range for a new site {new.note}." if new.missing else f"At a new site, expect {expected}.",
             f"This {new.note}." * bool(new.note and not new.missing),
             self._worst_sites(measure),
+            self._sensitivity(measure),
         )
+
+    def _sensitivity(self, first: Measure) -> str:
+        """Add what a new site may miss, which a steady AUROC does not tell."""
+        measure = Measure("sensitivity", self.view.positive)
+        if measure == first or (new := self.across(measure, "new")).missing:
+            return ""
+        return f"At a new site, the sensitivity could be anywhere from {Range(*new)}."
+
+    def _size(self, site: str) -> str:
+        dataset, slice_ = self.places[site]
+        cases = self.view.get(dataset, "site_rows", slice=slice_)
+        return "" if cases.missing else f" ({cases.text} cases)"
 
     def _worst_sites(self, measure: Measure) -> str:
         """Name the sites at the bad end or, for a figure that can be too low or too high, at both."""
         cells = {site: cell for site, cell in self.lowest_first(measure).items() if not cell.missing}
-        named = [f"{cell} at {site}" for site, cell in cells.items()]
+        named = [f"{cell} at {site}{self._size(site)}" for site, cell in cells.items()]
         count, better = min(len(named) // 2, _MOST_NAMED), self.view.describe(measure.metric).better
         if not count:
             return ""
@@ -120,9 +133,15 @@ class Pooled:
             rows.append((self.label(measure), pooled.bare, at_new, *spread))
         return Table(
             f"Over the {self.where}" + f", {stage}" * bool(stage),
-            ["Measure", "Pooled", "At a new site", *map(self.view.label, spreads)],
+            [
+                "Measure",
+                Term.of("Pooled", "a typical site"),
+                Term.of("At a new site", "95 in 100 sites"),
+                *map(self.view.label, spreads),
+            ],
             rows,
-            "I² is the share of the spread between sites that is more than sampling error.",
+            "I² is the share of the differences between sites that is real, and not chance. It does not say "
+            "how large they are.",
         )
 
 

@@ -3,13 +3,13 @@
 import dataclasses
 from collections.abc import Iterator
 
-from reliaudit.formatting import joined, sentences
+from reliaudit.formatting import joined
 from reliaudit.outcomes import RepairSummary, Status, worst
-from reliaudit.report.overview import finding_item, requirement_items
+from reliaudit.report.items import finding_item, requirement_items
 from reliaudit.report.repairs import advice, subject_of, worst_first
 from reliaudit.report.section.base import Section
 from reliaudit.report.section.repair import ladder_tables
-from reliaudit.report.summary import Item, Summary
+from reliaudit.report.summary import Item, Summary, to_read
 from reliaudit.report.view import View
 from reliaudit.report.wording.repair import STEPS
 from reliaudit.results import Record
@@ -17,9 +17,10 @@ from reliaudit.results import Record
 _SEVERITIES = ("serious", "warning")
 
 
-def repair_summary(record: Record) -> Summary:
+def repair_summary(result: Record | View) -> Summary:
     """Say whether the requirements pass after repair, what to do, and what that costs."""
-    view, repairs = View(record), worst_first(record)
+    view = View.of(result)
+    record, repairs = view.record, worst_first(view.record)
     # The source, and figures across several targets, are not repaired.
     unrepaired = [check for check in record.checks if check.dataset not in record.targets]
     status = worst([*(each.status for each in repairs), *(check.status for check in unrepaired)])
@@ -40,9 +41,7 @@ def repair_summary(record: Record) -> Summary:
         title=f"Repair on {joined(record.targets, most=2)}",
         subject=f"It starts from {_start(view)}.",
         status=status,
-        verdict=sentences(
-            _verdict(record, status), "Read the warnings." * bool(warnings and status == "pass")
-        ),
+        verdict=_verdict(record, status, to_read(requirements, warnings) or "the warnings" * bool(warnings)),
         requirements=tuple(sorted(requirements, key=lambda item: item.tag == "pass")),
         findings=tuple(warnings),
         next_step=advice(view, codes=STEPS),
@@ -67,12 +66,13 @@ def _start(view: View) -> str:
     ) + f", which answers {rule}" * bool(rule)
 
 
-def _verdict(record: Record, status: Status | None) -> str:
+def _verdict(record: Record, status: Status | None, unread: str) -> str:
     if status is None:
         return "No requirement was set, so nothing is passed or failed."
     if status == "pass":
         repaired = any(each.fix != "none" for each in record.repairs)
-        return f"It meets the requirements {'once it is repaired' if repaired else 'as it is'}."
+        but = f", but read {unread}" * bool(unread)
+        return f"It meets the requirements {'once it is repaired' if repaired else 'as it is'}{but}."
     if status == "fail":
         return "It does not meet the requirements, and no repair mends that."
     return "No repair is shown to work. That is not a pass."

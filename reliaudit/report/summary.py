@@ -85,6 +85,10 @@ class Summary:
         What else the terminal prints with the details.
     notes : tuple of str
         What was pooled, left out or too thin.
+    terms : mapping of str to str
+        The words that a page explains below the summary, each with its meaning.
+    after_repair : Summary or None
+        What a page sets beside this verdict, if a repair changed the policy.
     synthetic : bool
         Whether the data was made up.
     """
@@ -101,6 +105,8 @@ class Summary:
     figures: Mapping[str, Section] = field(default_factory=dict)
     details: Mapping[str, Section] = field(default_factory=dict)
     notes: tuple[str, ...] = ()
+    terms: Mapping[str, str] = field(default_factory=dict)
+    after_repair: "Summary | None" = None
     synthetic: bool = False
 
     @property
@@ -112,7 +118,8 @@ class Summary:
     def all_hints(self) -> list[str]:
         """Every hint for whoever runs the tool, once."""
         own = (item.hint for item in (*self.requirements, *self.findings))
-        return [hint for hint in dict.fromkeys((*self.hints, *own)) if hint]
+        of_repair = self.after_repair.all_hints if self.after_repair else ()
+        return [hint for hint in dict.fromkeys((*self.hints, *of_repair, *own)) if hint]
 
 
 def verdict_on(
@@ -138,14 +145,19 @@ def verdict_on(
     if unsettled:
         return f"The data cannot show whether {who} meets {some(unsettled, 'any of')}. That is not a pass."
     met = f"{subject} meets {some(len(statuses), 'each of')}"
-    serious = sum(item.tag == "serious" for item in findings)
-    to_read = ["the caution"] * any(item.caution for item in requirements)
-    to_read += ["the serious finding" + "s" * (serious > 1)] * bool(serious)
-    if to_read:
-        return f"{met} as written, but read {' and '.join(to_read)}."
+    if unread := to_read(requirements, findings):
+        return f"{met} as written, but read {unread}."
     if left_out:
         return f"{met}, with {counted(left_out, 'case')} left out."
     return f"{met}, even allowing for the luck of the sample."
+
+
+def to_read(requirements: Sequence[Item], findings: Sequence[Item]) -> str:
+    """Name what a PASS would give false comfort without."""
+    serious = sum(item.tag == "serious" for item in findings)
+    parts = ["the caution"] * any(item.caution for item in requirements)
+    parts += ["the serious finding" + "s" * (serious > 1)] * bool(serious)
+    return " and ".join(parts)
 
 
 def left_out(requirements: Sequence[Item], findings: Sequence[Item]) -> Iterator[str]:

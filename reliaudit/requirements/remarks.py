@@ -278,6 +278,8 @@ def _which_model(check: PendingCheck, figure: Measured, other: Measured | None, 
     parts, status = model_parts(check.frame), figure.status(tail)
     if check.dataset.fitting and check.dataset.reference is None:
         yield _remark("judged_on_test_rows", check, rows=len(check.dataset))
+    if figure.estimate.missing and (other is None or other.estimate.missing):
+        return
     if other is None or other.status(tail) == status:
         yield _remark("model_judged", check, parts=parts)
     else:

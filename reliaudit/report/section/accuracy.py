@@ -13,7 +13,7 @@ from reliaudit.report.section.base import (
     batched,
     class_rows,
     dataset_rows,
-    filled,
+    of_own_classes,
     quoted,
     share_of,
     stage_keys,
@@ -27,7 +27,7 @@ _BY_CLASS = ("sensitivity", "precision", "specificity", "f1", "auroc", "average_
 _CAUSE = {
     "accuracy_drop": "Drop in accuracy",
     "accuracy_drop[prevalence]": "From the class mix",
-    "accuracy_drop[cases]": "From the cases",
+    "accuracy_drop[cases]": "From doing worse on the same classes",
     "accuracy_at_target_prevalence": "Source at this mix",
     "accuracy_no_skill": "Constant guess",
 }
@@ -85,11 +85,11 @@ def accuracy(view: View) -> Section:
         sentences(
             "Sensitivity is the share of a class that is found, and precision the share of its alarms that "
             "are true; F1 is high only if both are.",
-            "Calibration can change an answer, so the tables show both stages. The pictures are after "
-            "calibration." * view.has_policy,
+            "A raw figure is that of the model as it is. A calibrated one is under the policy, whose "
+            "calibrator or rule can change an answer. The pictures are under the policy." * view.has_policy,
         ),
         figures,
-        filled(tables),
+        of_own_classes(view, tables, but=["all-cases", *(f"confusion-{name}" for name in names)]),
     )
 
 
@@ -98,7 +98,7 @@ def accuracy_in_words(view: View) -> str:
     if set(view.with_outside) & set(view.spoken_of) and (of_all := quoted(view, "accuracy[rows=all]")):
         return (
             f"On the cases of its own classes, its accuracy is {quoted(view, 'accuracy')}. "
-            f"On all cases, where each one outside its classes is an error, it is {of_all}."
+            f"Counting those outside its classes as wrong, it is {of_all}."
         )
     return (figures := quoted(view, "accuracy")) and f"Its accuracy is {figures}."
 
@@ -122,7 +122,8 @@ def _commonest_mistake(view: View) -> str:
     for (true, taken), share in view.commonest_mistakes(name, view.stage).items():
         often = share_of(share, "such cases")
         mistake = f"to take {view.spoken(true)} for {view.spoken(taken)}"
-        return f"The most frequent mistake on {name} is {mistake}: {often}."
+        among = " between its own classes" * (name in view.with_outside)
+        return f"The most frequent mistake{among} on {name} is {mistake}: {often}."
     return ""
 
 
@@ -155,7 +156,9 @@ def _cause(view: View) -> Table:
     rows = [
         (name, *(view.get(name, metric).bare for metric in _CAUSE)) for name in view.having("accuracy_drop")
     ]
-    return Table("Where a drop comes from", ["Dataset", *_CAUSE.values()], rows)
+    return Table(
+        "Where a drop comes from", ["Dataset", *_CAUSE.values()], rows, "A fall counts as positive here."
+    )
 
 
 def _confusion(view: View, dataset: str) -> Table:

@@ -1,11 +1,12 @@
 """What a section of the report is made of, and what many share: rows, plots in batches, and phrases."""
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
+import dataclasses
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
-from reliaudit.formatting import joined
+from reliaudit.formatting import joined, sentences
 from reliaudit.report.cell import Cell, Tally
 from reliaudit.report.tables import Lookup, Table
 from reliaudit.report.view import View
@@ -17,6 +18,7 @@ Figures = dict[str, "Figure"]
 Rows = dict[tuple[str, ...], Lookup]
 
 _TARGETS_PER_PLOT = 3
+_OWN_CLASSES = "This leaves out the cases outside the classes. Every answer to those is wrong."
 
 
 @dataclass(frozen=True)
@@ -99,6 +101,16 @@ def batched(view: View, name: str, plot: Callable[..., "Figure"], datasets: Sequ
 def filled(tables: dict[str, Table]) -> dict[str, Table]:
     """Leave out the tables that have no rows."""
     return {name: table for name, table in tables.items() if table.rows}
+
+
+def of_own_classes(view: View, tables: dict[str, Table], but: Collection[str] = ()) -> dict[str, Table]:
+    """Leave out the tables that have no rows, and say under the others which cases they do not count."""
+    return {
+        name: table
+        if name in but or not view.with_outside
+        else dataclasses.replace(table, note=sentences(_OWN_CLASSES, table.note))
+        for name, table in filled(tables).items()
+    }
 
 
 def share_of(cell: Cell, noun: str) -> str:

@@ -4,9 +4,9 @@ import math
 from collections.abc import Mapping, Sequence
 from functools import partial
 
-from reliaudit.formatting import sentences, subgroup
+from reliaudit.formatting import joined, sentences, subgroup
 from reliaudit.report import plots
-from reliaudit.report.cell import Cell, Expected
+from reliaudit.report.cell import TOO_WIDE, Cell, Expected
 from reliaudit.report.pooling import pools_of
 from reliaudit.report.section.base import Figures, Section, batched, filled, quoted, share_of
 from reliaudit.report.section.thresholds import threshold_origin
@@ -31,19 +31,22 @@ OF_RISKS = {
     "calibration_intercept": "Calibration intercept",
     "brier_binary": "Binary Brier score",
 }
-BRIER = "The binary Brier score is the mean of (risk - outcome)², half of the one that sums over classes."
+BRIER = (
+    "The binary Brier score is the mean squared error of its risks, so 0 is best. The plain Brier score "
+    "counts both classes, and is twice as large."
+)
 CARRY_OVER = (
     "This assumes that sensitivity and specificity carry over. Milder cases are often harder to find."
 )
 # What the first page shows, and what it says of each.
 _MEANINGS = {
     "sensitivity": "positive cases that it flags",
-    "specificity": "other cases that it clears",
+    "specificity": "other cases that it does not flag",
     "precision": "flagged cases that are truly positive",
-    "npv": "cleared cases that are truly not",
+    "npv": "unflagged cases that are truly negative",
     "auroc": "how well it ranks; 0.5 is guessing",
-    "average_precision": "its PPV, averaged over thresholds",
-    "observed_expected": "above 1, its risks are too low",
+    "average_precision": "its PPV, averaged over thresholds; 1 is best",
+    "observed_expected": "above 1, it predicts too few positives",
 }
 _BY_SUBGROUP = ("sensitivity", "specificity", "auroc")
 _MOST_IN_OVERVIEW = 3
@@ -56,18 +59,19 @@ def binary_overview(view: View) -> Section | None:
     shown = view.labelled if len(view.labelled) <= _MOST_IN_OVERVIEW else view.spoken_of
     shown = [name for name in shown if name in view.labelled]
     name = next(name for name in (*view.focus, *shown) if name in shown)
-    names = OF_ANSWERS | OF_RANKS | OF_RISKS
+    names, share = OF_ANSWERS | OF_RANKS | OF_RISKS, view.of_positive(name, "prevalence", RAW)
     tables = {
         "two-by-two": _counts(view, name),
         "summary": _figures(view, shown, {m: Term.of(names[m], meaning) for m, meaning in _MEANINGS.items()}),
         "at-prevalence": _at_prevalence(view, shown),
     }
     return Section(
-        f"Finding {view.spoken(view.positive)}",
+        f"How well it detects {view.spoken(view.positive)}",
         sentences(_found(view, name), _expected(view, name)),
         sentences(
             threshold_origin(view) * (view.positive in view.thresholds),
-            "PPV and NPV depend on how common the class is." * view.has_answers,
+            f"PPV and NPV depend on how common the class is. It is {share.text} of the cases of {name}."
+            * (view.has_answers and not share.missing),
         ),
         tables=filled(tables),
     )
@@ -90,9 +94,9 @@ def separation(view: View) -> Section | None:
     return Section(
         f"How well does it tell {view.spoken(positive)} from the rest?",
         f"Its AUROC is {areas}. Its average precision is {precisions}." if areas else _found(view, names[-1]),
-        "The curves show what every threshold would give, with a 95% band at each sensitivity. AUROC is the "
-        "chance that a positive case scores above another: 0.5 is guessing. A likelihood ratio is what an "
-        "answer multiplies the odds by.",
+        "Each point of a curve is one threshold, and the shading is its 95% interval. AUROC is the chance "
+        "that a positive case scores above a negative one: 0.5 is guessing. A likelihood ratio says by how "
+        "much an answer multiplies the odds that a case is positive.",
         figures,
         filled(tables),
     )
@@ -110,14 +114,15 @@ def risks(view: View) -> Section | None:
     return Section(
         f"Can its risk of {view.spoken(positive)} be taken at its word?",
         sentences(
-            f"On {name} there are {ratio} times as many {view.spoken(positive)} cases as its risks add up to."
+            f"On {name} there are {ratio} times as many {view.spoken(positive)} cases as its risks predict."
             * (not ratio.missing),
-            f"The calibration slope is {slope}." * (not slope.missing),
+            f"The calibration slope is {slope}, where 1 is ideal and less means that its risks are too "
+            "extreme." * (not slope.missing),
             f"The smooth curve {no_curve}." * bool(no_curve),
         ),
-        "Ideally the curve follows the diagonal, the ratio and the slope are 1, and the intercept is 0. "
-        "Where the curve lies above, the stated risk is too low. A slope under 1 means that risks are too "
-        "extreme. The curve is a logistic spline with a 95% band; each class's bars have their own scale.",
+        "A case's risk is the probability that the model gives it. Ideally the smoothed curve follows the "
+        "diagonal, the ratio and the slope are 1, and the intercept is 0. Where the curve lies above, the "
+        "stated risk is too low. The bars show where each class's cases lie, each class on its own scale.",
         {name: plots.calibration_curve(view, name) for name in names},
         filled(tables),
     )
@@ -140,7 +145,7 @@ def by_subgroup(view: View) -> Section | None:
     return Section(
         f"Does it find {view.spoken(positive)} in every subgroup?",
         _extremes(view, name, metrics[0], positive, slices) if metrics else "",
-        "These are descriptions, not tests: among many small subgroups, some differ by chance. A wide "
+        "Among many small subgroups some differ by chance, and only a finding has allowed for that. A wide "
         "interval says that a subgroup has too few cases to tell, and not that the model works there.",
         figures,
         tables,
@@ -162,7 +167,7 @@ def _found(view: View, dataset: str) -> str:
         f"{verb} {share_of(cell, f'{view.spoken(class_)} cases')}"
         for verb, cell, class_ in (
             ("finds", sensitivity, view.positive),
-            ("clears", specificity, view.negative),
+            ("is right on", specificity, view.negative),
         )
         if not cell.missing
     ]
@@ -285,12 +290,20 @@ def _extremes(view: View, dataset: str, metric: str, positive: str, slices: list
         return f"No subgroup of {dataset} has cases of both classes."
     overall = view.get(dataset, metric, class_=positive)
     opening = f"{view.label(metric)} on {dataset} is {overall}."
-    if not (below := [slice_ for slice_, cell in measured.items() if cell.value < overall.value]):
-        return f"{opening} No subgroup lies below that."
+    if overall.value == 0:
+        return f"{opening} So it finds none in any subgroup."
     # By the upper bound, so that a subgroup with one missed case does not come first.
-    lowest = min(below, key=lambda slice_: measured[slice_].high)
+    lowest = min(measured, key=lambda slice_: measured[slice_].high)
     where = slice_in_words(Selector.parse(metric, slice_name=lowest).slice)
-    return f"{opening} The subgroup to look at first is where {where}: {measured[lowest]}."
+    present = (slice_ for slice_ in slices if not view.get(dataset, "rows", slice=slice_).missing)
+    small = [subgroup(each) for each in present if not cells[each].high - cells[each].low <= TOO_WIDE]
+    return sentences(
+        opening,
+        f"The subgroup to look at first is where {where}: {measured[lowest]}."
+        if measured[lowest].high < overall.value
+        else "No subgroup's interval lies wholly below that.",
+        f"There are too few positives to tell for {joined(small, most=6)}." * bool(small),
+    )
 
 
 def _subgroups(view: View, dataset: str, positive: str, slices: list[str]) -> Table:

@@ -40,7 +40,7 @@ def calibration(view: View) -> Section:
         return Section(title, "This needs labelled cases, and scores that are probabilities.")
     rows, keys = stage_rows(view, names), stage_keys(view)
     claims = (
-        f"On {name} it claims {view.get(name, 'mean_confidence').text} on average"
+        f"Over all of {name}, it claims {view.get(name, 'mean_confidence').text} on average"
         # Under another rule, accuracy is no longer that of the likeliest class.
         + (
             f" and is right {view.get(name, 'accuracy').text} of the time."
@@ -57,15 +57,26 @@ def calibration(view: View) -> Section:
         "finer": tabulate(
             "Finer measures", keys, [metric for metric in _FINER if metric in view.metrics], rows
         ),
-        "no-skill": tabulate("Against a constant guess", ["Dataset"], _NO_SKILL, dataset_rows(view, names)),
+        "no-skill": tabulate(
+            "Against a constant guess",
+            ["Dataset"],
+            _NO_SKILL,
+            dataset_rows(view, names),
+            "The guess gives every case the same probabilities. For both measures, lower is better.",
+        ),
         **{f"bins-{name}": _bins(view, name) for name in names},
     }
     return Section(
         title,
-        sentences(f"Confidence and accuracy differ by {quoted(view, 'ece')}.", *claims),
+        sentences(
+            "Level by level of confidence, and counting both directions, its confidence is off by "
+            f"{quoted(view, 'ece')}.",
+            *claims,
+        ),
         "On the dashed line, answers given with 80% confidence are right 80% of the time; below it the "
-        "model is overconfident. The grey bars count the cases. Even perfect confidences show "
-        "some error on few cases: that is the ECE from noise alone.",
+        "model is overconfident. The grey bars count the cases. The calibration error (ECE) is the mean "
+        "distance from that line, and the ECE from noise alone is what chance would give with this many "
+        "cases. Top-label means that a figure is about the likeliest class.",
         {f"reliability-{name}": plots.reliability(view, name) for name in names},
         filled(tables),
     )
@@ -78,6 +89,7 @@ def error_detection(view: View) -> Section:
         return Section(title, "This needs labelled cases with both right and wrong answers among them.")
     scores = {score: label(score) for score in view.qualifiers("error_auroc")}
     rows = rows_by(view, names, "qualifier", scores)
+    who = "the gate doubts" if view.has_policy else "the model doubts"
     rates = joined((f"{view.get(name, 'error_rate').text} on {name}" for name in names), most=len(names))
     table = tabulate(
         "Uncertainty as a detector of wrong answers",
@@ -88,13 +100,13 @@ def error_detection(view: View) -> Section:
     )
     return Section(
         title,
-        "The chance that a wrong answer is rated riskier than a right one is "
-        f"{quoted(view, 'error_auroc', qualifier=main) or 'shown below'}.",
-        "That chance is the AUROC: 0.5 is guessing and 1 is perfect."
-        + (
-            " The sentence speaks of the combined risk, which the gate uses."
-            if view.has_policy
-            else " The sentence speaks of its confidence."
+        f"Given one wrong answer and one right one, the chance that {who} the wrong one more is "
+        f"{quoted(view, 'error_auroc', qualifier=main) or 'shown below'}. Guessing gives 0.5, and 1 is "
+        "perfect.",
+        sentences(
+            "The table calls that chance the AUROC, and gives it for each way to measure doubt. Confidence "
+            "is the probability of the answer, and entropy is how evenly the probabilities are spread.",
+            "The gate uses a sum of several, the combined risk." * view.has_policy,
         ),
         batched(view, "auroc", plots.error_detection, names),
         {"detection": table},

@@ -29,8 +29,8 @@ def cases(view: View) -> Section:
     return Section(
         title + view.of_first_run,
         sentences(*accepted) or "These are the mistakes of which it is surest.",
-        "Have someone look at these: a confident mistake is often a wrong label, or a kind of case that the "
-        "model never met." + " Their ids are left out of this report." * (not view.setting("ids", True)),
+        "Have an expert look at these. Either the model is wrong, or the recorded label is."
+        + " Their ids are left out of this report." * (not view.setting("ids", True)),
         tables={f"{kind}-{name}": _table(view, listed) for (name, kind), listed in lists.items()},
     )
 
@@ -49,9 +49,11 @@ def _table(view: View, listed: list[Mistake]) -> Table:
     columns = {heading: entries for heading, entries in columns.items() if any(entries)}
     others = "other " * view.has_policy
     title = "Accepted and wrong" if kind == "accepted" else f"The most confident {others}mistakes"
-    over = ", over all the labels" * view.record.multilabel
+    kinds = "accepted wrong" if kind == "accepted" else f"{others}wrong"
+    over = " over all the labels" * view.record.multilabel
     note = sentences(
-        f"These are {len(listed):,} of {total:,} such mistakes{over}." * (total > len(listed)),
+        f"Of {total:,} {kinds} answers{over}, these are the {len(listed):,} that it was surest of."
+        * (total > len(listed)),
         f"Every case is in decisions/{file_names(view.datasets)[name]}.csv.",
     )
     return Table(f"{title} on {name}", list(columns), list(zip(*columns.values(), strict=True)), note)

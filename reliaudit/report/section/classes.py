@@ -1,12 +1,13 @@
 """What each dataset holds."""
 
-from reliaudit.formatting import sentences
+from reliaudit.formatting import joined, sentences
 from reliaudit.report import plots
 from reliaudit.report.cell import Cell
 from reliaudit.report.section.base import Section, batched, filled
 from reliaudit.report.tables import Table
 from reliaudit.report.view import View
 
+_FITTED = {"calibration": "calibrator", "conformal": "shortlists", "threshold": "gate"}
 _COUNTS = {
     "rows": "All cases",
     "groups": "Groups",
@@ -22,9 +23,8 @@ def class_mix(view: View) -> Section:
     return Section(
         "Is the mix of classes the same?" if view.datasets[1:] else "Which cases was it tested on?",
         _sentence(view),
-        "A different mix alone moves every pooled figure, even if the model treats each class as before."
-        + " A group is the cases that belong together, such as one patient's images."
-        * (view.unit == "group"),
+        "A different class mix alone moves any figure that is over all classes, such as the accuracy, even "
+        "if the model treats each class as before.",
         batched(view, "mix", plots.class_mix, view.labelled),
         filled({name: table(view) for name, table in tables.items()}),
     )
@@ -56,14 +56,18 @@ def _sentence(view: View) -> str:
     )
 
 
-def _count(view: View, dataset: str, metric: str, class_: str = "") -> Cell:
-    return view.get(dataset, metric, class_=class_).bare
+def count_of(view: View, dataset: str, metric: str) -> Cell:
+    """Look a number of cases up. Without any label, nobody knows how many are of the classes."""
+    unlabelled = view.get(dataset, "unlabelled_rows").value == view.get(dataset, "rows").value
+    if unlabelled and metric in ("labelled_rows", "ood_rows"):
+        return Cell(note="needs labels", unit="count")
+    return view.get(dataset, metric).bare
 
 
 def fitted_on(view: View) -> str:
     """Say which other cases of the source the policy was fitted on, if any."""
-    fitted = ", ".join(
-        f"{part} {view.get(view.source, 'rows', qualifier=qualifier).text}"
+    fitted = joined(
+        f"{view.get(view.source, 'rows', qualifier=qualifier).text} for its {_FITTED.get(part, part)}"
         for qualifier, part in view.options("rows", "partition").items()
     )
     return (
@@ -72,7 +76,7 @@ def fitted_on(view: View) -> str:
 
 
 def _datasets(view: View) -> Table:
-    rows = [(name, *(_count(view, name, metric) for metric in _COUNTS)) for name in view.datasets]
+    rows = [(name, *(count_of(view, name, metric) for metric in _COUNTS)) for name in view.datasets]
     headings = _COUNTS | {"groups": view.units.capitalize()}
     return Table("The datasets", ["Dataset", *headings.values()], rows, fitted_on(view))
 
@@ -106,6 +110,6 @@ def _outside(view: View) -> Table:
         (name, view.shown(label), cell)
         for name in view.datasets
         for label in view.qualifiers("ood_rows")
-        if not (cell := _count(view, name, f"ood_rows[{label}]")).missing
+        if not (cell := count_of(view, name, f"ood_rows[{label}]")).missing
     ]
     return Table("Labels outside the classes", ["Dataset", "Label", "Cases"], rows)

@@ -39,13 +39,15 @@ def drift(view: View) -> Section:
             ["Dataset", "By"],
             {"drift": "AUROC", "drift_p": "p"},
             {row: sizes[row] for row in ranked},
-            f"One case stands for each {view.unit}.",
+            f"The count is of both datasets together, with one case from each {view.unit}.",
         ),
         "reweighted": tabulate(
             f"Accuracy of {view.source} at each dataset's attributes",
             ["Dataset"],
             _REWEIGHTED,
             dataset_rows(view, view.having("accuracy_at_target_attributes")),
+            "Only attributes whose values overlap enough are matched. The effective cases say how many "
+            "unweighted ones would be as precise.",
         ),
     }
     return Section(

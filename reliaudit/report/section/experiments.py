@@ -64,21 +64,29 @@ def ablations(view: View) -> Section:
 
 def seeds(view: View) -> Section:
     """Show how far the figures move from one seed to the next."""
-    title = "Would another training run give the same?"
+    trained = bool(view.record.provenance.get("jobs"))
+    title = f"Would another {'training run' if trained else 'run'} give the same?"
     if len(view.seeds) == 1:
         return Section(title, "This needs a protocol with several seeds.")
-    spans = []
+    # The predictions in a file are the same at every seed, so only what the policy makes of them moves.
+    spans, stage = [], RAW if trained else view.stage
     for name in view.spoken_of:
-        cells = sorted(view.get(name, "macro_f1", stage=RAW, seed=seed) for seed in view.seeds)
+        cells = sorted(view.get(name, "macro_f1", stage=stage, seed=seed) for seed in view.seeds)
         spans.append(f"from {cells[0].text} to {cells[-1].text} on {name}")
     each = rows_by(view, view.datasets, "seed", {seed: seed for seed in view.seeds})
     means = dataset_rows(view, view.datasets, seed="mean")
     after, metrics = " after calibration" * view.has_policy, [m for m in _OF_SEEDS if m in view.metrics]
     return Section(
         title,
-        f"Over {len(view.seeds)} seeds, the model's own macro-F1 runs {joined(spans)}.",
-        "A seed sets the split and the model's start. A single seed's interval is sampling error. The "
-        "mean's is the spread between runs, which is no substitute: the runs share their cases.",
+        f"Over {len(view.seeds)} seeds, {'the model alone has a' if stage == RAW else 'the policy has a'} "
+        f"macro-F1 {joined(spans)}.",
+        sentences(
+            "A seed sets how the source is split, and how the model's training starts."
+            if trained
+            else "A seed sets how the source is split. This says nothing of training the model again.",
+            "One seed's interval allows for the luck of the sample. The mean's allows only for the spread "
+            "between runs, which is no substitute, since the runs share their cases.",
+        ),
         batched(view, "macro_f1", plots.seeds, view.labelled),
         {
             "means": tabulate(f"Means{after}, with t intervals across seeds", ["Dataset"], metrics, means),

@@ -35,8 +35,9 @@ def label_free(view: View) -> Section:
             ["Dataset"],
             _TESTS,
             rows,
-            "Distance is total variation over predicted class and confidence. If it stays large once the "
-            "class mix is matched, the cases themselves differ, and the estimates' assumption fails.",
+            "The distance says how much the model's answers and confidences differ, from alike to no "
+            "overlap. If it stays large once the class mix is matched, the cases themselves differ, and the "
+            "estimates fail.",
         ),
     }
     mix = {
@@ -49,9 +50,9 @@ def label_free(view: View) -> Section:
     return Section(
         title,
         sentences(*map(partial(_sentence, view, list(estimates)), names[:2])),
-        "These estimates use the model's outputs alone. They assume what a new device or site tends to "
-        "break, and their bias outweighs their sampling error, so they have no interval. They can warn; "
-        "they never pass a model.",
+        "These estimates use the model's outputs alone, and each column is another method. On a new device "
+        "or site they are often wrong, by more than any interval would show, so they have none. They can "
+        "warn, but they never pass a model.",
         batched(view, "accuracy", plots.estimated_accuracy, names),
         filled(tables),
     )
@@ -63,6 +64,6 @@ def _sentence(view: View, estimates: list[str], dataset: str) -> str:
     return sentences(
         f"From confidence alone, accuracy on {dataset} would be put at {cells[0].text} to {cells[-1].text}.",
         "" if measured.missing else f"Its labels show {measured}.",
-        "The assumption behind these estimates fails there."
+        "Do not rely on these estimates: more than the class mix has changed there."
         * bool(view.conclusions("assumption_fails", dataset)),
     )

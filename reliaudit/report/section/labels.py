@@ -15,7 +15,11 @@ from reliaudit.report.view import View
 _MOST_DETAILED = 4
 _DRAWN = ("auroc", "average_precision", "sensitivity", "precision", "observed_expected")
 _ANSWERS = {"sensitivity": "Sensitivity", "specificity": "Specificity", "precision": "PPV"}
-_TALLIES = {"sensitivity": "Positives found", "specificity": "Negatives cleared", "precision": "True alarms"}
+_TALLIES = {
+    "sensitivity": "Positives found",
+    "specificity": "Negatives not flagged",
+    "precision": "True alarms",
+}
 _RATIOS = {"npv": "NPV", "positive_likelihood_ratio": "LR+", "negative_likelihood_ratio": "LR-"}
 _BY_SUBGROUP = ("auroc", "sensitivity", "specificity")
 _GATE = {
@@ -38,12 +42,13 @@ def labels_overview(view: View) -> Section | None:
         return None
     tables = {f"summary-{name}": _main_figures(view, name) for name in names}
     return Section(
-        "The labels, worst first",
+        "The labels, by their requirements and then lowest AUROC first",
         sentences(*(_range_of_aurocs(view, name) for name in names)),
         sentences(
-            "Each label is a yes-or-no question of its own. AUROC and average precision judge the ranking; "
-            "the next figures hold at the threshold. Observed over expected is 1 if the risks add up to the "
-            "positives.",
+            "The status is that of the label's requirements alone, and not of its whole row. AUROC and "
+            "average precision say how well its positives score above its negatives, and 1 is best. "
+            "Sensitivity, specificity and PPV depend on the threshold, which is 0.5 unless one was chosen. "
+            "Observed over expected is above 1 if it predicts too few positives.",
             "Thresholds and figures are after calibration." * view.has_policy,
         ),
         tables=filled(tables | {"at-prevalence": _at_prevalence(view, names[0])}),
@@ -78,8 +83,8 @@ def labels(view: View) -> Section | None:
             "share of the cases. A case for which a label is unknown is left out of that label's figures.",
             "Each label has a gate of its own. A rare label's accepted answers are nearly all right even if "
             "every positive is missed, so look at the positives." * view.has_policy,
-            f"The next sections look closely at the worst labels: {joined(map(view.spoken, detailed))}."
-            * (0 < len(detailed) < len(view.classes)),
+            "The next sections look closely at the labels that head the first page's table: "
+            f"{joined(map(view.spoken, detailed))}." * (0 < len(detailed) < len(view.classes)),
         ),
         figures,
         filled(tables),
@@ -103,7 +108,10 @@ def _extreme(view: View, dataset: str, metric: str, pick: Callable[..., str], wo
         return ""
     # Among equals, the label with the most cases says most.
     label = pick(sorted(known, key=lambda c: -(cells[c].n or 0)), key=lambda c: cells[c].value)
-    return f"{words} {view.spoken(label)}: {cells[label]}."
+    tied = joined(view.spoken(c) for c in known if c != label and cells[c].value == cells[label].value)
+    return sentences(
+        f"{words} {view.spoken(label)}: {cells[label]}.", tied and f"The share is the same for {tied}."
+    )
 
 
 def _range_of_aurocs(view: View, dataset: str) -> str:

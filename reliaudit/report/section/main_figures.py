@@ -3,13 +3,13 @@
 from typing import Any, NamedTuple
 
 from reliaudit.formatting import joined, sentences
-from reliaudit.report.cell import Marked
+from reliaudit.report.cell import TOO_WIDE, Cell, Marked
 from reliaudit.report.section.accuracy import accuracy_in_words
 from reliaudit.report.section.base import Section, share_of
+from reliaudit.report.section.classes import count_of
 from reliaudit.report.tables import Table, Term
 from reliaudit.report.view import View
 
-_WIDEST_RANGE = 0.4
 _FEWEST_TO_RANK, _MOST_NAMED, _MOST_SIDE_BY_SIDE = 3, 3, 6
 _ALL = "[rows=all]"
 
@@ -20,6 +20,7 @@ class _Line(NamedTuple):
     metric: str
     meaning: str
     neutral: bool = False
+    class_: str = ""
 
 
 _COUNTS = {
@@ -31,10 +32,10 @@ _OF_ANSWERS = (
     _Line("expected_cost", "of its mistakes; lower is better"),
     _Line("constant_cost", "giving every case the one cheapest answer"),
     _Line("balanced_accuracy", "every class counting equally"),
-    _Line("macro_f1", "few misses and few false alarms"),
-    _Line("ece", "how far its confidence is from the facts"),
+    _Line("macro_f1", "misses and false alarms in one; 100% is best"),
+    _Line("ece", "gap between confidence and accuracy; 0% is best"),
     _Line("coverage", "shortlists that hold the true class", neutral=True),
-    _Line("set_size", "classes on the shortlist", neutral=True),
+    _Line("set_size", "classes on the shortlist; fewer say more", neutral=True),
     _Line("rule_out_rate", "below the lower threshold", neutral=True),
     _Line("unsure_rate", "between the two thresholds"),
     _Line("rule_in_rate", "at or above the upper one", neutral=True),
@@ -42,7 +43,7 @@ _OF_ANSWERS = (
 _OF_THE_GATE = (
     _Line("accept_rate", "answers used with no person looking", neutral=True),
     _Line("accepted_accuracy", "accepted answers that are right"),
-    _Line("accepted_wrong_rate", "wrong answers used with no person looking"),
+    _Line("accepted_wrong_rate", "share of all cases; low also if few are accepted"),
 )
 
 
@@ -53,7 +54,7 @@ def main_figures(view: View) -> Section | None:
     compared = bool(view.source and view.datasets[1:])
     counted = {m: name for m, name in _COUNTS.items() if any(view.get(d, m).value > 0 for d in view.datasets)}
     rows: list[tuple[Any, ...]] = [
-        (name, *(view.get(dataset, metric).bare for dataset in view.datasets))
+        (name, *(count_of(view, dataset, metric) for dataset in view.datasets))
         for metric, name in counted.items()
     ]
     rows += [
@@ -67,7 +68,7 @@ def main_figures(view: View) -> Section | None:
         rows = [*zip(("Dataset", *rows[0][1:]), *rows[1:], strict=True)]
     title = f"The {view.source_role} beside each target" if compared else "The main figures"
     note = sentences(
-        "Figures are after calibration." * view.has_policy,
+        "Figures are those of the model under its policy." * view.has_policy,
         'Only those marked "all cases" count the cases outside its classes.' * bool(view.with_outside),
         reading_note(view),
     )
@@ -100,33 +101,54 @@ def _lines(view: View) -> list[_Line]:
     every = [
         _Line("accuracy", "without the cases outside its classes" if outside else "answers that are right"),
         *[_Line(f"accuracy{_ALL}", "with the cases outside its classes as errors")] * outside,
+        *(_Line("sensitivity", "cases of this class that it finds", class_=each) for each in _required(view)),
         *_OF_ANSWERS,
         *(
             line._replace(metric=line.metric + _ALL) if outside and view.having(line.metric + _ALL) else line
             for line in _OF_THE_GATE
         ),
     ]
-    return [line for line in every if view.having(line.metric)]
+    return [line for line in every if view.having(line.metric, class_=line.class_)]
+
+
+def _required(view: View) -> list[str]:
+    """Name the classes whose sensitivity is required, if they are few and no other table has it."""
+    classes = [*dict.fromkeys(c.class_ for c in view.record.checks if c.metric == "sensitivity" and c.class_)]
+    return [] if view.positive or classes[_MOST_NAMED:] else classes
 
 
 def _name(view: View, line: _Line) -> Term:
     own = ", own classes" * (line.metric == "accuracy" and bool(view.with_outside))
+    if line.class_:
+        return Term.of(f"{view.label(line.metric)} for {view.shown(line.class_)}", line.meaning)
     return Term.of(
         view.label(line.metric) + (", all cases" if line.metric.endswith(_ALL) else own), line.meaning
     )
 
 
+def _figure(view: View, dataset: str, line: _Line) -> Cell:
+    """Where no case is known to lie outside the classes, the plain figure is that of all cases."""
+    cell = view.get(dataset, line.metric, class_=line.class_)
+    if cell.missing and dataset not in view.with_outside:
+        return view.get(dataset, line.metric.removesuffix(_ALL), class_=line.class_)
+    return cell
+
+
 def _marked(view: View, dataset: str, line: _Line) -> Marked:
     """Say in a word how a target was found to differ from the source, or that a figure says little."""
-    cell, better = view.get(dataset, line.metric), view.describe(line.metric).better
-    mark = "too few" if cell.unit == "share" and cell.high - cell.low > _WIDEST_RANGE else ""
-    if (side := view.side("change", dataset, metric=line.metric)) and (line.neutral or not better):
+    cell, better = _figure(view, dataset, line), view.describe(line.metric).better
+    if cell.missing:
+        return Marked.of(cell._replace(note="needs labels") if dataset not in view.labelled else cell, "")
+    mark = "too few" if cell.unit == "share" and cell.high - cell.low > TOO_WIDE else ""
+    if (side := view.side("change", dataset, metric=line.metric, class_=line.class_)) and (
+        line.neutral or not better
+    ):
         mark = "higher" if side > 0 else "lower"
     elif side:
         mark = "better" if (side > 0) == (better == "higher") else "worse"
     cell = cell.bare if cell.n == view.get(dataset, "labelled_rows").value else cell
     # The note of a calibration error that has a value is only its definition.
-    return Marked.of(cell._replace(note="") if line.metric == "ece" and not cell.missing else cell, mark)
+    return Marked.of(cell._replace(note="") if line.metric == "ece" else cell, mark)
 
 
 def _weakest(view: View) -> str:

@@ -33,9 +33,10 @@ def ood(view: View) -> Section:
             *(_sentence(view, name, "ood" if name in within else "ood_vs_source") for name in spoken_of)
         ),
         sentences(
-            "An AUROC of 0.5, the dashed line, is guessing.",
-            "Setting a target's unknown classes against the source mixes the new device up with the new "
-            "class; within one dataset it does not." * bool(across),
+            "Each score is one way to flag a case as unlike any class. An AUROC of 0.5, the dashed line, is "
+            "guessing, and 1 is perfect.",
+            "Trust the figures within one dataset. Against the source, a score may notice only that the "
+            "device or site is new." * bool(across),
             "The gate has no threshold for unknown classes: it stops one only if its risk is high, which it "
             "judges by the signals that the last section lists." * view.has_policy,
         ),
@@ -56,9 +57,12 @@ def _sentence(view: View, dataset: str, prefix: str) -> str:
     parts = []
     if aurocs:
         span = " to ".join(dict.fromkeys(number(auroc, "number") for auroc in (aurocs[0], aurocs[-1])))
-        parts.append(f"the scores reach an AUROC of {span}, where guessing gives 0.5")
+        how = "where guessing gives 0.5" if aurocs[-1] > 0.5 else "which is no better than guessing"
+        parts.append(f"the scores for spotting an unknown case have an AUROC of {span}, {how}")
     if not accepted.missing:
-        parts.append(f"the gate accepts {share_of(accepted, 'unknown cases')}")
+        known = view.get(dataset, "accept_rate")
+        beside = "" if known.missing else f", and {known.text} of the known ones"
+        parts.append(f"the gate accepts {share_of(accepted, 'unknown cases')}{beside}")
     return f"On {dataset} {'; '.join(parts) or 'no score can be computed'}."
 
 

@@ -10,7 +10,7 @@ from reliaudit.report.section.base import (
     batched,
     class_rows,
     dataset_rows,
-    filled,
+    of_own_classes,
     quoted,
     rows_by,
     share_of,
@@ -63,9 +63,9 @@ def coverage(view: View) -> Section | None:
             *(_short_classes(view, name) for name in view.focus),
         ),
         "For each case the policy gives a shortlist of classes, the conformal set. Its promise holds for "
-        "cases like the source's. The grey band is where coverage falls 95 times in 100 by chance alone, "
-        "so a point to its left suggests that the cases differ. Long shortlists cover easily and say "
-        "little.",
+        "cases like the source's. A point to the left of the grey band falls short by more than chance "
+        "explains, and one to its right does better than promised. Long shortlists hold the true class "
+        "easily, and say little.",
         figures | batched(view, "overall", sets, names),
         tables,
     )
@@ -89,6 +89,7 @@ def gate(view: View) -> Section | None:
         return None
     names = view.having("accept_rate")
     of_all = view.having("accept_rate[rows=all]") if view.with_outside else []
+    unlabelled = [name for name in names if of_all and name not in (*view.labelled, *of_all)]
 
     def varied(title: str, heading: str, metrics: tuple[str, ...], values: dict[str, str]) -> Table:
         return tabulate(
@@ -104,22 +105,25 @@ def gate(view: View) -> Section | None:
             "The gate on all cases",
             ["Dataset"],
             _GATE,
-            dataset_rows(view, of_all, qualifier="rows=all"),
+            dataset_rows(view, of_all, qualifier="rows=all") | dataset_rows(view, unlabelled),
             "An accepted case outside the classes is always wrong.",
         ),
         "actions": tabulate(
             "The gate" + " on cases of the classes" * bool(view.with_outside),
             ["Dataset"],
             _GATE,
-            dataset_rows(view, names),
+            dataset_rows(view, [name for name in names if name not in unlabelled]),
         ),
         "baselines": varied("Beside simpler gates", "Gate", _ACCEPTED, _BASELINES),
         "accept-sweep": varied(
-            "Other thresholds for accepting", "Source share", _ACCEPTED, shares("accept_rate", "accept")
+            "Other thresholds for accepting",
+            "Source share accepted",
+            _ACCEPTED,
+            shares("accept_rate", "accept"),
         ),
         "review-sweep": varied(
             "Other thresholds for deferring",
-            "Source quantile",
+            "Source share not deferred",
             ("defer_rate",),
             shares("defer_rate", "review"),
         ),
@@ -141,12 +145,14 @@ def gate(view: View) -> Section | None:
     return Section(
         "Which cases can go without a person looking?",
         sentences(*(_accepted(view, name) for name in spoken_of)),
-        "The gate accepts the least risky cases, sends the next to review and defers the rest. Its "
-        "thresholds were set on other cases. The curve shows the errors that accepting more would bring."
-        + " The pictures and the folded tables leave out the cases outside the classes."
+        "The gate accepts the answers that are least likely to be wrong, and no person sees those. It sends "
+        "the next to review, where a person checks the answer, and defers the rest, which a person decides "
+        "without the model. Its thresholds were set on other cases. The curve shows the errors that "
+        "accepting more would bring."
+        + " The pictures leave out the cases outside the classes."
         * bool(view.with_outside),
         {"actions": plots.actions(view), **batched(view, "risk", plots.risk_coverage, view.labelled)},
-        filled(tables),
+        of_own_classes(view, tables, but=["all-cases", "other-cases"]),
     )
 
 

@@ -20,6 +20,7 @@ from reliaudit.report.section.base import Section, filled
 from reliaudit.report.section.run import requirements_table
 from reliaudit.report.tables import Table
 from reliaudit.report.view import View
+from reliaudit.report.wording.vocabulary import plural
 
 # With more targets or labels, each gets only its gain and its harm, and only the worst few get pictures.
 _MOST_IN_FULL, _MOST_DRAWN = 2, 6
@@ -42,16 +43,16 @@ def repair(view: View) -> Section:
             figures["-".join(filter(None, (name, *column)))] = figure
         tables |= {f"{name}-{key}": table for key, table in ladder_tables(view, summary).items()}
         tables[f"{name}-checks"] = requirements_table(
-            f"The saved policy's requirements, held out on {_place(view, summary)}", summary.checks, view
+            f"Requirements after repair, held out on {_place(view, summary)}", summary.checks, view
         )
     return Section(
         title + view.of_first_run,
         "\n".join(subject_of(view, each) + line for each in repairs for line in each.lines),
         sentences(
-            "Each fix is fitted on some of the target's labels and tested on the others. A curve is the mean "
-            "over several such draws, and its band is the range to expect of one. The saved policy is always "
-            "the first draw's. It enters no other figure of this report."
-            * any(each.draws for each in repairs),
+            "Each fix is fitted on some of the target's labels and tested on the others. That is tried "
+            "several times, with other cases drawn each time. A curve is the mean of those tries, and its "
+            "band is where one try may fall. The saved policy is the first try's. All other sections are "
+            "before repair." * any(each.draws for each in repairs),
             *(subject_of(view, each) + note for each in repairs[:_MOST_DRAWN] for note in each.notes),
         ),
         figures,
@@ -89,10 +90,17 @@ def _fixes(view: View, summary: RepairSummary, steps: Ladder, columns: list[Colu
         for rung in (rungs_of(summary) if columns else ())
         for labels in steps[columns[0]][rung.fix]
     ]
-    draws = f"Each is the mean of {counted(summary.draws, 'draw')}, with the 95% range to expect of one."
+    draws = (
+        f"A fix that uses labels has the mean of {counted(summary.draws, 'try', 'tries')}, with the range in "
+        "which 95 in 100 tries should fall."
+    )
     return Table(
         f"Each fix on {_place(view, summary)}",
-        ["Fix", "Labels", *(heading(view, column, summary.label) for column in columns)],
+        [
+            "Fix",
+            f"Labelled {plural(view.unit_to_label)}",
+            *(heading(view, column, summary.label) for column in columns),
+        ],
         rows,
         sentences(draws * bool(summary.draws), "repair.csv has the other figures."),
     )
@@ -110,6 +118,6 @@ def _saved(view: View, summary: RepairSummary, steps: Ladder) -> Table:
             rows.append((heading(view, column, summary.label), before, cell_of(change, unit), *means))
     return Table(
         f"The saved policy, held out on {_place(view, summary)}",
-        ["Figure", "Before", "After", *["Mean over draws"] * drawn],
+        ["Figure", "Before", "After", *["Mean of the tries"] * drawn],
         rows,
     )

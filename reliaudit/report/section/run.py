@@ -14,8 +14,8 @@ from reliaudit.report.view import View
 
 _ALWAYS = (
     "An interval shows sampling error alone. It does not cover wrong labels, or cases unlike those tested.",
-    "Cases are taken to be independent unless they share a group. Without groups, repeated cases of one "
-    "patient make every interval too narrow.",
+    "Cases are taken to be independent unless they share a group. If one patient has several cases that were "
+    "not grouped, every interval is too narrow.",
     "The model must not have been trained on any of these cases. reliaudit cannot check that.",
     "reliaudit is a research tool and no medical device.",
 )
@@ -32,7 +32,9 @@ def run(view: View) -> Section:
         settings = {key: value for key, value in settings.items() if key != "policy"}
     tables = {
         "caveats": Table("Caveats", ["What limits these figures"], [(caveat,) for caveat in caveats]),
-        "requirements": requirements_table("Requirements", record.checks, view),
+        "requirements": requirements_table(
+            "Requirements" + " before repair" * bool(record.repairs), record.checks, view
+        ),
         "policy": Table(
             "The policy" if view.has_policy else "The answers", ["Part", "Settings"], _parts(view)
         ),
@@ -58,6 +60,8 @@ def answering(view: View) -> Iterator[str]:
         yield f"Each {view.unit} is one case, scored by the {'highest' if how == 'max' else how} of its rows."
     if rule := run.get("rule"):
         yield f"It answers {rule}."
+        if view.rule_fitted_on == "source" and view.record.command == "audit" and view.record.targets:
+            yield f"That was chosen on {view.source}, and need not hold elsewhere."
     if view.weighted:
         yield "Each row counts by its weight."
 
@@ -76,8 +80,8 @@ def requirements_table(title: str, checks: Sequence[Check], view: View) -> Table
         for check in checks
     ]
     note = (
-        "Each range runs between the two one-sided bounds that decided the outcome, so it differs from the "
-        "figure's 95% interval elsewhere."
+        "These ranges are the cautious bounds that decide a PASS or a FAIL, or the range for a new site. To "
+        "quote a figure, take its 95% interval from the other tables."
     )
     return Table(title, ("Requirement", *["Class"] * by_class, "Dataset", "Outcome", "Measured"), rows, note)
 

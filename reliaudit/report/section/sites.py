@@ -15,8 +15,9 @@ _PLOTTED = (
 )
 _MOST_COLUMNS, _IN_OVERVIEW = 5, 3
 _GUIDE = (
-    "The pooled figure is that of a typical site. The range for a new site also allows for how much the "
-    "sites differ, so it is the one to plan by. It holds only for sites like these."
+    "The pooled figure is that of a typical site, so it differs from the figure for all cases counted "
+    "together. Do not plan by it, but by the range for a new site, which takes at least 3 sites. The true "
+    "figures of 95 in 100 sites like these lie in that range, though a small sample's figure may not."
 )
 
 
@@ -47,8 +48,8 @@ def sites(view: View) -> Section | None:
     return Section(
         "Does it hold from site to site?",
         sentences(*(pool.sentence() for pool in pools)),
-        f"{_GUIDE} Sites are pooled with random effects, and tau² is the variance between "
-        "them. The numbers in brackets count the cases behind a site's figure.",
+        f"{_GUIDE} For statisticians: the pooling uses random effects, and tau² is the variance between the "
+        "sites. In the pictures, the number after a site counts the cases behind its figure.",
         figures,
         filled(tables),
     )

@@ -2,10 +2,10 @@
 
 from functools import partial
 
-from reliaudit.formatting import counted, sentences, subgroup
+from reliaudit.formatting import counted, joined, sentences, subgroup
 from reliaudit.report import plots
 from reliaudit.report.cell import Cell
-from reliaudit.report.section.base import Figures, Rows, Section, batched, filled
+from reliaudit.report.section.base import Figures, Rows, Section, batched, of_own_classes
 from reliaudit.report.tables import Table, tabulate
 from reliaudit.report.view import View
 
@@ -38,7 +38,7 @@ def subgroups(view: View) -> Section:
         "Small subgroups have wide intervals, and among many subgroups some differ by chance. A subgroup's "
         "class mix can explain its figures too. This is an audit, not proof of fairness.",
         figures,
-        filled(tables | {"missing": _missingness(view), "tests": _tests(view)}),
+        of_own_classes(view, tables | {"missing": _missingness(view), "tests": _tests(view)}),
     )
 
 
@@ -62,7 +62,11 @@ def _range(view: View, dataset: str) -> str:
         return ""
     worst, *_, best = sorted(cells, key=lambda slice_: cells[slice_].value)
     low, high = (f"{cells[s]} for {subgroup(s)} ({counted(cells[s].n or 0, 'case')})" for s in (worst, best))
-    return f"On {dataset}, leaving small subgroups aside, accuracy runs from {low} to {high}."
+    small = joined((subgroup(each) for each in _slices(view, dataset) if each not in cells), most=6)
+    return sentences(
+        f"On {dataset}, accuracy runs from {low} to {high}.",
+        f"That leaves aside those with too few cases to tell: {small}." * bool(small),
+    )
 
 
 def _tables(view: View, name: str) -> dict[str, Table]:
@@ -114,11 +118,11 @@ def _worst(view: View, metric: str) -> Table:
             Cell(inside.n or 0, unit="count"),
             *(cell._replace(n=None, note="") for cell in (inside, gap)),
         )
-        clear = "yes" if view.side("slice_gap", name, metric=metric, slice=slice_) else "not shown"
+        clear = "yes" if view.side("slice_gap", name, metric=metric, slice=slice_) else "could be chance"
         rows.append((name, subgroup(slice_), *figures, clear))
-    columns = ["Dataset", "Slice", "Cases", view.label(metric), "Gap to the rest", "Beyond noise"]
-    note = "These ranges are widened to allow for the search over all attributes and their pairs."
-    return Table(f"The slices with the lowest {metric}{view.of_first_run}", columns, rows, note)
+    columns = ["Dataset", "Subgroup", "Cases", view.label(metric), "Gap to the rest", "More than chance?"]
+    note = "These are the lowest of many subgroups, so their ranges are wider than in the other tables."
+    return Table(f"The subgroups with the lowest {metric}{view.of_first_run}", columns, rows, note)
 
 
 def _missingness(view: View) -> Table:
@@ -128,7 +132,12 @@ def _missingness(view: View) -> Table:
         for (name, _, class_), gap in view.first_run(f"missingness_gap[{attribute}]").items()
     ]
     columns = ["Dataset", "Attribute", "Class", "Gap"]
-    return Table(f"Does a missing attribute give the label away{view.of_first_run}?", columns, rows)
+    return Table(
+        f"Does a missing attribute give the label away{view.of_first_run}?",
+        columns,
+        rows,
+        "These ranges are wider than a finding's, since they allow for every attribute and class.",
+    )
 
 
 def _tests(view: View) -> Table:

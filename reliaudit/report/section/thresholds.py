@@ -6,6 +6,7 @@ import pandas as pd
 
 from reliaudit.evaluation.estimates.benefit import COARSE
 from reliaudit.formatting import joined, sentences
+from reliaudit.outcomes import Outcome
 from reliaudit.report import plots
 from reliaudit.report.cell import Cell, Counted, is_count
 from reliaudit.report.section.base import Section
@@ -19,7 +20,8 @@ _TITLE = "Is it worth acting on?"
 _GUIDE = (
     "Suppose that one acts on every case whose probability of a class reaches a threshold. Net benefit "
     "counts the true cases found, less the false alarms at the weight that the threshold implies: 10% "
-    "says that one case found is worth nine false alarms. The model helps where its curve lies above "
+    "says that one case found is worth nine false alarms. A net benefit of 0.05 is like finding 5 cases in "
+    "100 with no false alarm. The model helps where its curve lies above "
     "both others, and does harm where it lies below either."
 )
 _OF_THE_SAMPLE = (
@@ -44,10 +46,10 @@ def thresholds(view: View) -> Section | None:
     return Section(
         f"What would another threshold give{view.of_first_run}?",
         sentences(threshold_origin(view), _OF_THE_SAMPLE * bool(view.setting("prevalence", {}))),
-        "A lower threshold finds more positives (sensitivity) and clears fewer of the others (specificity). "
-        "PPV is the share of the flagged that are truly positive, and NPV the share of the rest that are "
-        "not. A threshold that you pick from this table was chosen on these cases, so its figures here "
-        "flatter it: judge it again on others. The same figures are in thresholds.csv.",
+        "A lower threshold finds more positives (sensitivity) and flags more of the others (lower "
+        "specificity). PPV is the share of the flagged that are truly positive, and NPV the share of the "
+        "rest that are not. A threshold that you pick from this table was chosen on these cases, so its "
+        "figures here flatter it: judge it again on others. The same figures are in thresholds.csv.",
         {name: plots.thresholds(view, name) for name in names[:_MOST_PLOTS]},
         {name: _threshold_table(view, name) for name in names},
     )
@@ -100,9 +102,9 @@ def threshold_origin(view: View) -> str:
     said = f"The threshold in use is {used:.4g}{scale}."
     place = view.rule_fitted_on
     if view.answers_likeliest:
-        return f"{said} Nobody chose it: the model answers the likelier class."
+        return f"{said} Nobody chose it: by default the model gives the likelier answer."
     if place == "stated":
-        return f"{said} It was stated. If it was picked by looking at these cases, the figures flatter it."
+        return f"{said} The user stated it. If they chose it on these cases, the figures flatter it."
     if view.record.command == "audit":
         return f"{said} It was chosen on cases of {view.source} that were set aside, and are not tested here."
     where = "the source" if place == "source" else place.removeprefix("target:")
@@ -130,24 +132,43 @@ def _threshold_table(view: View, dataset: str) -> Table:
 
 def _wins_and_losses(view: View, dataset: str, classes: list[str]) -> str:
     """Name the clear losses and the clear wins, from the stored conclusions."""
-
-    def spans(side: int, stage: str) -> str:
-        runs: dict[str, list[str]] = {}
-        for each in view.conclusions("benefit", dataset):
-            if each.about.class_ in classes and (each["side"], each["stage"] or stage) == (side, stage):
-                ends = dict.fromkeys(f"{threshold:.0%}" for threshold in each["thresholds"])
-                runs.setdefault(each.about.class_, []).append(" to ".join(ends))
-        parts = (f"for {view.spoken(class_)} at {joined(at)}" for class_, at in runs.items())
-        return "; ".join(parts)
-
-    losses, wins, raw_losses = spans(-1, view.stage), spans(1, view.stage), spans(-1, RAW)
+    runs = [each for each in view.conclusions("benefit", dataset) if each.about.class_ in classes]
+    judged = [each for each in runs if (each["stage"] or view.stage) == view.stage]
+    unclear = joined(view.spoken(c) for c in classes if all(each.about.class_ != c for each in judged))
+    losses = [_run_in_words(view, each) for each in judged if each["side"] < 0]
+    raw_losses = [_run_in_words(view, each) for each in runs if (each["side"], each["stage"]) == (-1, RAW)]
     return sentences(
-        f"On {dataset}, acting on the model is set against acting on all cases and on none.",
+        f"On {dataset}, acting on the model is set against acting on everyone and on no one.",
         _mix_of_curve(view, dataset, classes[0]),
-        f"It is clearly worse than one of them {losses}." * bool(losses),
-        f"It is clearly better than both {wins}." if wins else "It is nowhere shown to be better than both.",
-        f"The threshold in use is {100 * used:.3g}%." if (used := view.thresholds.get(view.positive)) else "",
-        f"Without calibration it is clearly worse {raw_losses}." * (raw_losses not in ("", losses)),
+        _at_the_threshold(view, judged),
+        *(_run_in_words(view, each) for each in judged),
+        f"For {unclear}, no threshold shows a clear gain or loss." * bool(unclear),
+        *(["This is without the policy:", *raw_losses] * (raw_losses not in ([], losses))),
+    )
+
+
+def _run_in_words(view: View, run: Outcome) -> str:
+    class_, ends = run.about.class_, dict.fromkeys(run["thresholds"])
+    span = " to ".join(f"{threshold:.0%}" for threshold in ends)
+    at = f"For {view.spoken(class_)} at {'thresholds' if len(ends) > 1 else 'a threshold'} of {span}"
+    if run["side"] > 0:
+        return f"{at}, the model is clearly better than both."
+    rivals = {
+        "everyone"
+        if view.get(run.dataset, "net_benefit_all", class_=class_, qualifier=name).value > 0
+        else "no one"
+        for name, threshold in view.benefit_thresholds(run.dataset, class_).items()
+        if min(ends) <= threshold <= max(ends)
+    }
+    return f"{at}, it is clearly worse than acting on {rivals.pop() if len(rivals) == 1 else 'one of them'}."
+
+
+def _at_the_threshold(view: View, runs: list[Outcome]) -> str:
+    if not (used := view.thresholds.get(view.positive)):
+        return ""
+    helps = any(run["side"] > 0 and run["thresholds"][0] <= used <= run["thresholds"][1] for run in runs)
+    return (
+        f"The threshold in use is {100 * used:.3g}%, where it is {'' if helps else 'not '}shown to beat both."
     )
 
 

@@ -23,7 +23,8 @@ _OF_ROWS = {
 _OWN = {"classes": "on the classes alone", "mix": "at this sample's own class mix"}
 _AGAINST = {"baseline": "the baseline's", "overall": "that of all cases"}
 _PARTS = {"head": "refitted head", "calibrator": "calibrator", "rule": "fitted rule"}
-_BACKGROUND = ("also_measured", "sample_mix", "model_judged")
+_COUNTED_IN_POSITIVES = ("sensitivity", "auroc", "average_precision")
+_BACKGROUND = ("also_measured", "sample_mix", "outside_left_out", "model_judged", "other_model_differs")
 
 
 def worded_check(check: Check, words: Vocabulary) -> Check:
@@ -65,10 +66,7 @@ def _measured(remark: Outcome, words: Vocabulary) -> str:
     if remark.about.option("sites") == "new" and not math.isnan(remark.numbers.get("at_worst", math.nan)):
         worst = f"as {'low' if remark['at_least'] else 'high'} as {_value(remark, remark['at_worst'], words)}"
         side = "least" if remark["at_least"] else "most"
-        return (
-            f"At a new site it could be {worst}, where at {side} {limit} is required. "
-            f"{_stated(remark, words)}."
-        )
+        return f"{_stated(remark, words)}. At a new site it could be {worst}; at {side} {limit} is required."
     if remark.about.option("vs") and (remark["limit"] < 0 if remark["at_least"] else remark["limit"] > 0):
         return (
             f"{_stated(remark, words)}; up to {limit.lstrip('-')} "
@@ -150,7 +148,7 @@ def _option_in_words(name: str, text: str) -> str:
         case "mix":
             return f"at the {'stated' if text == 'stated' else 'sample'} class mix"
         case "sites":
-            return "pooled over sites"
+            return "at a typical site"
     return f"with {name} {text}"
 
 
@@ -190,16 +188,18 @@ def _sample_mix(remark: Outcome, words: Vocabulary) -> str:
 
 @WORDINGS.of(
     "bound",
-    meaning="This is the end of the figure's interval that decided the status. A PASS needs 95% confidence "
-    "that the true figure meets the limit. A FAIL needs a little more evidence, so that the chance of even "
-    "one false FAIL among all the checks stays within 5%. Where several candidate models are compared, each "
-    "needs more evidence for a PASS too, so that the chance of even one false PASS stays within 5%.",
+    meaning="A figure from a sample can be off by chance, so the status goes by a bound on the true figure. "
+    "A PASS means that the true figure meets the limit, with 95% confidence. A FAIL means that it misses the "
+    "limit, with 95% confidence for all the checks together. The bound looks in one direction only, so it "
+    "differs a little from the end of the figure's 95% interval. In a comparison of several candidate "
+    "models, the confidence of a PASS is for all the candidates together.",
 )
 def _bound(remark: Outcome, words: Vocabulary) -> str:
-    side, shared = remark["side"], ", allowing for the other checks" if remark["shared"] else ""
+    side, shared = remark["side"], " across all the checks" if remark["shared"] else ""
     return (
-        f"On {_basis(remark, words)}{_note(remark)}, it is at {'least' if side == 'low' else 'most'} "
-        f"{_value(remark, remark[side], words)} (a one-sided 95% bound{shared})."
+        f"Judging by {_basis(remark, words)}{_note(remark)}, the true figure is at "
+        f"{'least' if side == 'low' else 'most'} {_value(remark, remark[side], words)}, with 95% "
+        f"confidence{shared}."
     )
 
 
@@ -222,16 +222,17 @@ def _too_few_to_tell(remark: Outcome, words: Vocabulary) -> str:
 )
 def _new_site_range(remark: Outcome, words: Vocabulary) -> str:
     return (
-        f"Judging by {_basis(remark, words)}, expect {_range(remark, words)} at a new site{_note(remark)}. "
-        "To pass, that whole range must meet the limit."
+        f"Judging by {_basis(remark, words)}, a new site's true figure could lie anywhere from "
+        f"{_range(remark, words)}{_note(remark)}. To pass, that whole range must meet the limit."
     )
 
 
 def _basis(remark: Outcome, words: Vocabulary) -> str:
-    estimate = remark["estimate"]
-    return (
-        formatting.counted(estimate.groups, "site") if remark.about.option("sites") else words.size(estimate)
-    )
+    key, estimate = remark.about, remark["estimate"]
+    if key.option("sites"):
+        return formatting.counted(estimate.groups, "site")
+    of_one_class = key.class_ and key.metric in _COUNTED_IN_POSITIVES and not key.options
+    return words.size(estimate, words.name(key.class_) if of_one_class else "")
 
 
 def _range(remark: Outcome, words: Vocabulary) -> str:
@@ -287,7 +288,7 @@ def _cannot_pass(remark: Outcome, words: Vocabulary) -> str:
     "picks them.",
 )
 def _needs_labels(remark: Outcome, words: Vocabulary) -> str:
-    return "Nothing passes without labels."
+    return f"No {words.case} is labelled with its true class, and nothing passes without labels."
 
 
 @WORDINGS.of(
@@ -320,20 +321,22 @@ def _cannot_count_outside(remark: Outcome, words: Vocabulary) -> Said:
 @WORDINGS.of(
     "more_labels",
     meaning="This says about how many more labels would settle the check, which means turn it into a PASS "
-    "or a FAIL. The number assumes that the true figure is the one seen so far, and that you judge only "
-    "once more.",
+    "or a FAIL. The number assumes that the true figure is the one seen so far, or the source's where "
+    "nothing is labelled yet. It also assumes that you judge only once more.",
     advice="Label that many cases, and then judge once. If you judge again after every few labels until the "
     "check passes, the chance of a false PASS rises above 5%.",
 )
 def _more_labels(remark: Outcome, words: Vocabulary) -> str:
     outcome = f"would give a {remark['status'].upper()}, with a chance of {remark['chance']:.0%}"
     if source := remark["as_on"]:
-        plan = f"If it is as on {source}, about {words.units(remark['more'], 'labelled')} {outcome}."
-    else:
-        plan = (
-            f"If the true figure is as seen, about {words.units(remark['more'], 'more labelled')} {outcome}."
+        return (
+            f"About {words.units(remark['more'], 'labelled')} would be enough to tell, if the figure were as "
+            f"on {source}. It may well be worse."
         )
-    return f"{plan} Label them all before you judge again."
+    return (
+        f"If the true figure is as seen, about {words.units(remark['more'], 'more labelled')} {outcome}. "
+        "Label them all before you judge again."
+    )
 
 
 @WORDINGS.of(
@@ -513,6 +516,6 @@ def _model_judged(remark: Outcome, words: Vocabulary) -> str:
 )
 def _other_model_differs(remark: Outcome, words: Vocabulary) -> str:
     return (
-        f"{_model_judged(remark, words)} For {model_in_words(remark['other_parts'])}, the figure is "
-        f"{_value(remark, remark['value'], words)}: {remark['status'].upper()}."
+        f"This holds only for {model_in_words(remark['parts'])}: {model_in_words(remark['other_parts'])} "
+        f"would get {remark['status'].upper()}, at {_value(remark, remark['value'], words)}."
     )

@@ -20,9 +20,7 @@ WORDINGS = Wordings()
 )
 def _labels_outside(note: Outcome, words: Vocabulary) -> str:
     counts = listing(f"{label} ({count:,})" for label, count in note["counts"].items())
-    return (
-        f"In {note.dataset}, these labels are outside the classes and count as out of distribution: {counts}."
-    )
+    return f"In all of {note.dataset}, these labels are outside the classes: {counts}."
 
 
 @WORDINGS.of(

@@ -18,6 +18,12 @@ STEPS = ("repair_gain", "classes_found", "repair_price", "labels_wanted", "passe
 """The codes that are read together with the recommendation. The others are warnings or notes."""
 
 _PROMISES = {"rule": "operating point", "conformal": "promise of coverage", "gate": "certificate"}
+_WHAT_IT_DOES = {
+    "temperature plus bias": "It changes how readily the model picks each class.",
+    "prior correction": "It adjusts the probabilities to the new class mix.",
+    "score alignment": "It moves the scores so that they look like the source's.",
+    "a refitted head": "It replaces the model's last layer.",
+}
 _ALIGN = "If you know the class mix there, --fixes align --target-mix does without labels."
 
 
@@ -69,7 +75,9 @@ def _fitted(advice: Outcome, words: Vocabulary) -> str:
     section="repair",
 )
 def _use_fix(advice: Outcome, words: Vocabulary) -> str:
-    return f"Use {_fitted(advice, words)}."
+    harmed = joined(map(words.name, advice.numbers.get("harmed", ())))
+    unless = f", but only if you can accept that it misses more {harmed} {words.cases}" * bool(harmed)
+    return sentences(f"Use {_fitted(advice, words)}{unless}.", _WHAT_IT_DOES.get(advice["title"], ""))
 
 
 @WORDINGS.of(
@@ -214,8 +222,8 @@ def _repair_gain(advice: Outcome, words: Vocabulary) -> str:
     if "mean" not in advice.numbers:
         return f"On the labelled {words.cases}, {measured}."
     return (
-        f"On the {words.cases} held out, {measured}. Fitted on {advice['draws']} random choices of "
-        f"{words.cases}, the fix gives a mean of {_figure(advice['mean'], key.metric, words)}."
+        f"On the {words.cases} held out, {measured}. The repair was tried {advice['draws']} times on "
+        f"different {words.cases}, with a mean of {_figure(advice['mean'], key.metric, words)}."
     )
 
 
@@ -283,7 +291,7 @@ def _class_missed(advice: Outcome, words: Vocabulary) -> Said:
     others = joined(map(words.name, advice["others"]))
     return Said(
         sentences(
-            f"Even after the repair it finds only {_share_of_class(advice['after'], advice, words)}.",
+            f"After the repair it finds only {_share_of_class(advice['after'], advice, words)}.",
             others and f"It also misses most of {others}.",
         ),
         f"The sensitivity is {words.rate(advice['after'])}.",
@@ -296,7 +304,7 @@ def _protect(advice: Outcome, words: Vocabulary) -> str:
     if advice["label"]:
         key = Selector("sensitivity" if key.class_ == ANSWERS[1] else "specificity", advice["label"])
     limit = command("--require", f"{key.written()}>=0.8")
-    return f"To protect {words.name(advice.about.class_)}, add a limit such as {limit}."
+    return f"To rule out repairs that miss {words.name(advice.about.class_)}, add a limit such as {limit}."
 
 
 @WORDINGS.of(
@@ -443,13 +451,13 @@ def _gate_closed(advice: Outcome, words: Vocabulary) -> str:
     section="repair",
 )
 def _parts_dropped(advice: Outcome, words: Vocabulary) -> Said:
-    lost = ["has no conformal sets"] * advice["sets"] + [f"sends every {words.case} for review"] * advice[
+    lost = ["gives no shortlists"] * advice["sets"] + [f"sends every {words.case} to a person"] * advice[
         "gate"
     ]
-    old = joined(["sets"] * advice["sets"] + ["gate"] * advice["gate"])
+    old = joined(["shortlists"] * advice["sets"] + ["gate"] * advice["gate"])
     wanted = command("--require", "accepted_accuracy>=0.9" if advice["gate"] else "coverage>=0.85")
     return Said(
-        f"The repaired policy {joined(lost)}, as the old {old} would not hold under it.",
+        f"The repaired policy {joined(lost)}, since the old {old} would no longer hold.",
         hint=f"To have the {old} fitted anew, add a limit such as {wanted}.",
     )
 
@@ -527,6 +535,6 @@ def _thin_fit(advice: Outcome, words: Vocabulary) -> str:
 )
 def _outside_not_repaired(advice: Outcome, words: Vocabulary) -> str:
     return (
-        f"No repair recognises the {counted(advice['rows'], 'row')} labelled outside the classes. Only "
-        "figures on all rows, requirements on accepted cases and a certificate count them, as errors."
+        f"No repair can answer the {counted(advice['rows'], 'row')} labelled outside the classes. Its "
+        "figures leave them out, unless they are on all cases or on accepted ones."
     )

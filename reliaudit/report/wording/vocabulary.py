@@ -44,9 +44,9 @@ class Vocabulary(Names):
         """Write "34 patients", or "34 more patients"."""
         return _counted(groups, adjective, self.unit)
 
-    def size(self, estimate: Estimate) -> str:
+    def size(self, estimate: Estimate, adjective: str = "") -> str:
         """Say what a figure rests on."""
-        rows = self.count(estimate.n)
+        rows = self.count(estimate.n, adjective)
         return rows if estimate.groups in (0, estimate.n) else f"{rows} from {self.units(estimate.groups)}"
 
     def rate(self, estimate: Estimate) -> str:

@@ -5,7 +5,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass, fields
 from pathlib import Path
-from typing import ClassVar, get_type_hints
+from typing import Any, ClassVar, get_type_hints
 
 import pandas as pd
 from pydantic import TypeAdapter, ValidationError
@@ -77,12 +77,13 @@ class SkinDataset(ABC):
         rows = self.rows(files).reset_index(drop=True)
         rows["path"] = rows["image"].map(files.image)
         notes = self._missing_images(rows, home)
+        absent = rows.loc[rows["path"].isna(), "label"].value_counts().to_dict()
         rows = rows[rows["path"].notna()].reset_index(drop=True)
         rows["digest"] = rows["path"].map(checked_digest)
         if "mask" in rows:
             rows["mask"] = rows["mask"].map(files.image)
             rows["mask_digest"] = rows["mask"].map(checked_digest, na_action="ignore")
-        return self._cases(rows, notes)
+        return self._cases(rows, notes, absent)
 
     def _missing_images(self, rows: pd.DataFrame, home: Path) -> tuple[str, ...]:
         missing = rows["path"].isna()
@@ -104,7 +105,7 @@ class SkinDataset(ABC):
         shares = ", ".join(f"{label} {present:,} of {total:,}" for label, present, total in kept.itertuples())
         return (f"{self.NAME} lacks {count}, and the rest need not be a random sample: {shares}.",)
 
-    def _cases(self, rows: pd.DataFrame, notes: tuple[str, ...]) -> Cases:
+    def _cases(self, rows: pd.DataFrame, notes: tuple[str, ...], absent: dict[Any, int]) -> Cases:
         attributes = {name: rows[name] for name in _ATTRIBUTES if name in rows}
         content = rows.reindex(columns=_CONTENT).to_csv(index=False, lineterminator="\n")
         return Cases(
@@ -116,5 +117,6 @@ class SkinDataset(ABC):
             attributes=attributes,
             synthetic=self.drawn is not None,
             notes=notes,
+            absent=absent,
             fingerprint=hashlib.sha256(content.encode()).hexdigest(),
         )

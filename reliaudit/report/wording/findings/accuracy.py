@@ -25,8 +25,7 @@ def accuracy_drop(found: Outcome, words: Vocabulary) -> Said:
     drop, mix = found["drop"], found["prevalence"]
     explained = f"{100 * min(max(mix.value, 0), drop.value):.1f} of the {points(drop.value)}"
     causes = {
-        "cases": f"Most of the drop comes from harder cases. Any change in how common the classes are "
-        f"explains {explained}.",
+        "cases": f"Mostly it does worse on the same classes: the class mix explains about {explained}.",
         "prevalence": f"Most of the drop comes from a different class mix, which explains {explained}.",
         "unknown": f"The class mix explains about {explained}; the data cannot say whether that is the main "
         "cause.",
@@ -45,9 +44,9 @@ def accuracy_drop(found: Outcome, words: Vocabulary) -> Said:
             "The drop is real, but small." if found["small"] else causes[found["cause"]],
             beside,
         ),
-        f"The drop is {interval(drop)}, on {words.size(found['after'])}. At this class mix the source would "
-        f"score {percent(found['expected'])}, so prevalence accounts for {interval(mix)} and the cases for "
-        f"{interval(found['cases'])}.",
+        f"The drop is {interval(drop)}, on {words.size(found['after'])}. With the same class mix, "
+        f"{found['source']} would score {percent(found['expected'])}. So the mix accounts for "
+        f"{interval(mix)}, and doing worse on the same classes for {interval(found['cases'])}.",
     )
 
 
@@ -226,8 +225,8 @@ def _no_ranking(found: Outcome, words: Vocabulary) -> Said:
 
 def _worse_probabilities(found: Outcome, words: Vocabulary) -> Said:
     return Said(
-        f"On {found.dataset} the model's probabilities lose to a constant guess: quoting the class "
-        f"frequencies for every {words.case} would predict better.",
+        f"On {found.dataset} the model's probabilities lose to a constant guess: giving every {words.case} "
+        "the same ones, each class's share, would predict better. That says nothing of its ranking.",
         f"{_losses(found)} That is on {words.size(found['figure'])}.",
     )
 
@@ -235,7 +234,10 @@ def _worse_probabilities(found: Outcome, words: Vocabulary) -> Said:
 def _losses(found: Outcome) -> str:
     if "nll" not in found.numbers:
         return ""
-    return f"Its NLL is {found['nll']:.3f}, against {found['constant_nll']:.3f} for the class frequencies."
+    return (
+        f"The error in its probabilities (NLL; lower is better) is {found['nll']:.3f}, against "
+        f"{found['constant_nll']:.3f} for giving every case each class's share."
+    )
 
 
 @WORDINGS.of(
@@ -250,29 +252,33 @@ def _losses(found: Outcome) -> str:
     section="benefit",
 )
 def harmful_threshold(found: Outcome, words: Vocabulary) -> Said:
-    benefit, lead = found["figure"], found["lead"]
+    benefit, lead, at = found["figure"], found["lead"], found["threshold"]
     return Said(
         f"On {found.dataset}, at its threshold of {found['threshold']:.3g} for "
         f"{words.name(found.about.class_)}, using the model is worse than flagging {found['rival']}. Its net "
         f"benefit is {benefit.value:z.3f}, and that of flagging {found['rival']} is "
         f"{benefit.value - lead.value:z.3f}.",
-        f"The difference is {with_interval(lead)}, on {words.size(benefit)}.",
+        f"That threshold counts one {words.case} found as worth {(1 - at) / at:.3g} false alarms. The "
+        f"difference is {with_interval(lead)}, on {words.size(benefit)}. It depends on how common the class "
+        "is.",
     )
 
 
 @WORDINGS.of(
     "mostly_missed",
     meaning="This applies where a case can have several labels. For some of the labels, the model finds "
-    "under half of the cases that have the label. That is usual for a rare label at a threshold of 0.5, "
-    "even where its AUROC is good.",
+    "under half of the cases that have the label. A threshold of 0.5 is often too high, even where the "
+    "AUROC is good, and these cases will be missed until it is lowered.",
     advice="Set a threshold for each label, or let an audit choose them for the sensitivity that you need.",
     section="labels",
 )
 def mostly_missed(found: Outcome, words: Vocabulary) -> Said:
-    shares = joined(f"{percent(share)} of {words.name(label)}" for label, share in found["found"].items())
+    shares = sorted(found["found"].items(), key=lambda pair: pair[1])
+    lowest = joined(f"{percent(share)} of {words.name(label)}" for label, share in shares[:3])
+    labels = f"{len(shares)} of the" if len(shares) < found["labels"] else "all"
     return Said(
-        f"On {found.dataset} the answers miss most cases of {len(found['found'])} of the {found['labels']} "
-        f"labels: they find {shares}.",
+        f"On {found.dataset} the model misses most positives of {labels} {found['labels']} labels. "
+        f"{'At worst it' if shares[3:] else 'It'} finds {lowest}.",
         "That depends on the thresholds, which the AUROC does not judge.",
         "State the thresholds with --threshold, or choose them in an audit with --operate.",
     )

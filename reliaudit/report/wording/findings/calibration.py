@@ -26,11 +26,19 @@ def overconfidence(found: Outcome, words: Vocabulary) -> Said:
     claimed, gap, against = found["claimed"], found["gap"], ""
     if "source" in found.numbers:
         against = f", against {points(found['before'].value)} on {found['source']}"
-    right = " for its likeliest class, which is the true one" if found["by_rule"] else ", and is right"
+    claims = f"it claims {percent(claimed)} on average"
+    right = f"is right {percent(claimed - gap.value)} of the time"
     return Said(
         f"On {found.dataset} the model is overconfident{', even after calibration' * found['calibrated']}: "
-        f"it claims {percent(claimed)} on average{right} {percent(claimed - gap.value)} of the time.",
-        f"Confidence exceeds accuracy by {interval(gap)}{against}.",
+        + (
+            f"{claims} for its likeliest class, which {right}."
+            if found["by_rule"]
+            else f"{claims}, and {right}."
+        ),
+        sentences(
+            f"That is a gap of {interval(gap)}{against}.",
+            "The likeliest class is not always its answer, so this is not its accuracy." * found["by_rule"],
+        ),
     )
 
 
@@ -43,12 +51,11 @@ def overconfidence(found: Outcome, words: Vocabulary) -> Said:
     section="calibration",
 )
 def risks_off(found: Outcome, words: Vocabulary) -> Said:
-    ratio = found["ratio"]
+    ratio, name = found["ratio"], words.name(found["positive"])
     return Said(
-        f"On {found.dataset} the risks of {words.name(found['positive'])} are too "
-        f"{'low' if ratio.value > 1 else 'high'}: there are {ratio.value:.2f} times as many {words.cases} as "
-        "they add up to.",
-        f"The 95% interval of observed over expected is {ratio.low:.3f} to {ratio.high:.3f}.",
+        f"On {found.dataset} the model {'under' if ratio.value > 1 else 'over'}states the risk of {name}: "
+        f"there are {ratio.value:.2f} times as many {name} {words.cases} as its probabilities predict.",
+        f"The 95% interval of that ratio is {ratio.low:.3f} to {ratio.high:.3f}.",
     )
 
 
@@ -56,7 +63,8 @@ def risks_off(found: Outcome, words: Vocabulary) -> Said:
     "coverage",
     meaning="The conformal set, which is the shortlist of classes for a case, holds the true class less "
     "often than it promised. The finding is about one class, or about all cases together.",
-    advice="Fit new conformal thresholds on labelled cases from that dataset. A repair does so.",
+    advice="Fit the shortlists again on labelled cases from that dataset. A repair does so if you give it a "
+    "requirement on the coverage.",
     section="coverage",
 )
 def coverage(found: Outcome, words: Vocabulary) -> Said:
@@ -114,6 +122,7 @@ def sensitivity_moved(found: Outcome, words: Vocabulary) -> Said:
         f"On {found.dataset}, {model_in_words(found['model'])} finds {percent(found['after'].value)} of "
         f"{words.name(found.about.class_)} {words.cases}. The model as it is finds "
         f"{percent(found['before'].value)}." + (also and f" The share found also moves for {also}."),
-        f"Of {words.size(found['after'])}, it loses {found['lost']:,} and gains {found['gained']:,}.",
+        f"Of {words.size(found['after'], words.name(found.about.class_))}, it now misses {found['lost']:,} "
+        f"that were found, and finds {found['gained']:,} that were missed.",
         "" if found["chosen"] else "To choose this trade yourself, give --threshold, --operate or --cost.",
     )

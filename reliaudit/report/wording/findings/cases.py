@@ -11,7 +11,7 @@ from reliaudit.report.wording.vocabulary import Vocabulary, slice_in_words
 WORDINGS = Wordings()
 
 _GIVEAWAY = 0.25
-_METHODS = {"atc": "ATC", "doc": "the difference of confidences", "confidence": "mean confidence"}
+_MIX = " That is mostly because other classes are common there."
 
 
 @WORDINGS.of(
@@ -34,7 +34,7 @@ def outside_classes(found: Outcome, words: Vocabulary) -> Said:
             f"({percent(share.value)}{' by weight' * found['weighted']}) belong to none of the model's "
             "classes. It cannot get them right, and most figures leave them out.",
             accuracy,
-            f"They are {outside:,} of the {accepted:,} that the gate accepts." * bool(outside),
+            f"Of the {words.count(accepted)} that the gate accepts, {outside:,} are such." * bool(outside),
         ),
         sentences(
             *(_answers_to(label, counts, words) for label, counts in found.numbers.get("answers", {}).items())
@@ -48,12 +48,31 @@ def _answers_to(label: str, counts: Mapping[str, int], words: Vocabulary) -> str
 
 
 @WORDINGS.of(
+    "cases_absent",
+    meaning="A dataset lists cases that it could not supply, such as images whose files are missing. The "
+    "model was never run on them, and every figure leaves them out.",
+    advice="Get the missing cases. Until then, take the figures to hold only for cases like those present.",
+    section="classes",
+)
+def cases_absent(found: Outcome, words: Vocabulary) -> Said:
+    absent, listed = found["absent"], found["listed"]
+    most = sorted(absent, key=lambda label: -absent[label] / listed[label])
+    shares = (f"{absent[each]:,} of {listed[each]:,} {words.name(each) or 'unlabelled'}" for each in most)
+    return Said(
+        f"{found.dataset} lacks {sum(absent.values()):,} of the {words.count(sum(listed.values()))} that it "
+        "lists. Every figure leaves them out, and the rest need not be a random sample.",
+        f"It lacks {joined(shares, most=6)}.",
+    )
+
+
+@WORDINGS.of(
     "worst_slice",
     meaning="In one subgroup the model is clearly less accurate than on the other cases. The test allows "
     "for the fact that, of many subgroups, one will look bad by chance. Where a case can have several "
     "labels, each label's AUROC is compared in place of the accuracy.",
-    advice="Look at the subgroup's class mix, which may be the cause. If the subgroup matters, give it a "
-    "requirement of its own.",
+    advice="If the subgroup matters, give it a requirement of its own. The finding says so if the gap comes "
+    "mostly from which classes are common in the subgroup. In that case, look at the figures for those "
+    "classes.",
     section="subgroups",
 )
 def worst_slice(found: Outcome, words: Vocabulary) -> Said:
@@ -63,12 +82,12 @@ def worst_slice(found: Outcome, words: Vocabulary) -> Said:
         return Said(
             f"On {found.dataset} the AUROC for {name} is {inside.value:.3f} where {where}, against "
             f"{outside.value:.3f} elsewhere.",
-            f"The gap is {with_interval(found['gap'])}, on {words.count(inside.n, name)} there. It is beyond "
-            f"chance among the {found['searched']:,} subgroups.",
+            f"The gap is {with_interval(found['gap'])}, on {words.count(inside.n, name)} there. Chance does "
+            f"not explain it, even with {found['searched']:,} subgroups to pick from.",
         )
     return Said(
         f"On {found.dataset} the model is weakest where {where}: accuracy is {percent(inside.value)} there, "
-        f"against {percent(outside.value)} elsewhere.",
+        f"against {percent(outside.value)} elsewhere.{_MIX * found['mix_explains']}",
         _search(found, words),
     )
 
@@ -84,15 +103,15 @@ def slice_coverage(found: Outcome, words: Vocabulary) -> Said:
     return Said(
         f"On {found.dataset}, the shortlist of classes (the conformal set) holds the true one for only "
         f"{percent(found['inside'].value)} of the {words.cases} where {slice_in_words(found.about.slice)}, "
-        f"against {percent(found['outside'].value)} elsewhere.",
+        f"against {percent(found['outside'].value)} elsewhere.{_MIX * found['mix_explains']}",
         _search(found, words),
     )
 
 
 def _search(found: Outcome, words: Vocabulary) -> str:
     return (
-        f"It rests on {words.size(found['inside'])}. Allowing for the {found['searched']:,} slices searched, "
-        f"the gap is at least {points(found['least_gap'])}. The slice's class mix may be the cause."
+        f"It rests on {words.size(found['inside'])}. The worst of {found['searched']:,} subgroups may look "
+        f"worse than it is, but the true gap is at least {points(found['least_gap'])}."
     )
 
 
@@ -110,11 +129,13 @@ def missingness_leak(found: Outcome, words: Vocabulary) -> Said:
     return Said(
         f"On {found.dataset}, a missing {attribute} {tells}: {percent(found['missing'].value)} of the "
         f"{words.cases} without it are {words.name(found.about.class_)}, against "
-        f"{percent(found['present'].value)} of those with it."
-        + (also and f" A missing {also} also leaks it."),
-        f"The gap is {interval(found['gap'])}; {attribute} is missing in {words.size(found['missing'])}. A "
-        "model that is given the attribute can learn this leak, and its figures will not hold where records "
-        "are kept differently.",
+        f"{percent(found['present'].value)} of those with it. If the model is given {attribute}, its figures "
+        "may look too good.",
+        sentences(
+            f"The gap is {interval(found['gap'])}; {attribute} is missing in {words.size(found['missing'])}.",
+            also and f"The same goes for a missing {also}.",
+            "Such a pattern will not hold where records are kept differently.",
+        ),
     )
 
 
@@ -130,8 +151,8 @@ def shift(found: Outcome, words: Vocabulary) -> Said:
     return Said(
         f"The model's outputs on {found.dataset} differ from those on {source}, so figures measured on "
         f"{source} may not carry over.",
-        f"Predicted classes and confidences are {percent(found['distance'])} apart in total variation "
-        f"({p_value(found['p_value'])}), on {words.count(found['rows'])}.",
+        f"From 0% for alike to 100% for no overlap, its answers and confidences differ by "
+        f"{percent(found['distance'])} ({p_value(found['p_value'])}), on {words.count(found['rows'])}.",
     )
 
 
@@ -145,10 +166,10 @@ def shift(found: Outcome, words: Vocabulary) -> Said:
 )
 def assumption(found: Outcome, words: Vocabulary) -> Said:
     return Said(
-        f"The label-free estimates for {found.dataset} cannot be trusted: they assume that only the class "
-        "mix changed, but the cases themselves differ. Label some.",
-        f"The closest class mix of the source still leaves the outputs {percent(found['distance'])} "
-        f"apart ({p_value(found['p_value'])}).",
+        f"Accuracy on {found.dataset} cannot be estimated without labels: its {words.cases} differ from "
+        f"those of {found['source']} in more than their class mix.",
+        f"Even under the closest class mix, the model's answers and confidences would still differ by "
+        f"{percent(found['distance'])} ({p_value(found['p_value'])}).",
     )
 
 
@@ -177,15 +198,14 @@ def _estimated(found: Outcome, words: Vocabulary) -> Said:
     guesses = found["estimates"]
     of = "the accuracy of its likeliest class, not of the rule," if found["ignores_rule"] else "its accuracy"
     mix = ", ".join(f"{words.name(class_)} ({percent(share)})" for class_, share in found["mix"].items())
-    methods = joined(f"{percent(value)} by {_METHODS[name]}" for name, value in guesses.items())
     return Said(
         f"{found.dataset} has {'few' if found['some_labels'] else 'no'} labels. From confidence alone, {of} "
-        f"is estimated at {percent(min(guesses.values()))} to {percent(max(guesses.values()))}, against "
+        f"is guessed at {joined(map(percent, sorted(guesses.values())), 'or')}, against "
         f"{percent(found['before'].value)} on {found['source']}. The truth can be far lower, and nothing "
-        "passes on such estimates.",
+        "passes on such guesses.",
         sentences(
-            f"It is {methods}, on {words.count(found['rows'])}.",
-            mix and f"EM puts the class mix at {mix}.",
+            f"Each guess is that of another method, on {words.count(found['rows'])}.",
+            mix and f"The class mix is guessed at {mix}.",
             "" if found["tested"] else "Their assumption could not be tested.",
         ),
     )

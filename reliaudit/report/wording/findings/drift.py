@@ -35,8 +35,9 @@ def _drift(found: Outcome, words: Vocabulary) -> Said:
         text += f" The share whose {level} is {before} on {source} and {after} on {found.dataset}."
     sizes = ", ".join(f"{each['of']} {each['auroc'].value:.2f}" for each in moved[:_MOST_NAMED])
     return Said(
-        sentences(text, _cost(reweighted, source)),
-        sentences(f"AUROC of telling them apart, where 0.5 is none: {sizes}.", _basis(reweighted, words)),
+        sentences(text, _cost(reweighted, source), _unmatched(reweighted)),
+        f"From 0.5 for alike to 1 for wholly apart, the datasets differ by: {sizes}. Check that they record "
+        "these alike.",
     )
 
 
@@ -44,10 +45,10 @@ def _cost(reweighted: Mapping[str, Any], source: str) -> str:
     """Say what becomes of the source's accuracy at a target's attributes, if that adds anything."""
     if "expected" not in reweighted:
         return ""
-    alike = f"If {source} had the same mix of attributes"
+    alike = f"If {source} had the same mix of {joined(reweighted['matched'])}"
     if "drop" not in reweighted:
         before, expected = (percent(reweighted[name].value) for name in ("accuracy", "expected"))
-        return f"{alike}, its accuracy would go from {before} to {expected}. Other changes may cost more."
+        return f"{alike}, its accuracy would go from {before} to {expected}. That is no forecast."
     if (drop := reweighted["drop"]).low <= 0:
         return ""
     return (
@@ -59,11 +60,6 @@ def _named(moved: Mapping[str, Any]) -> str:
     return str(moved["of"]) if "level" in moved else "the model's features"
 
 
-def _basis(reweighted: Mapping[str, Any], words: Vocabulary) -> str:
-    said = []
-    if "expected" in reweighted:
-        worth, rows = round(reweighted["effective_rows"]), words.count(reweighted["expected"].n)
-        said.append(f"Reweighted by {joined(reweighted['matched'])}, the {rows} are worth {worth:,}.")
-    if unmatched := reweighted.get("unmatched"):
-        said.append(f"The two have too little in common to be reweighted by {joined(unmatched)}.")
-    return sentences(*said)
+def _unmatched(reweighted: Mapping[str, Any]) -> str:
+    names = joined(reweighted.get("unmatched", ()))
+    return names and f"They differ too much in {names} to tell what that costs."

@@ -35,10 +35,11 @@ def accepted_errors(found: Outcome, words: Vocabulary) -> Said:
     if found.about.metric == "accepted_wrong_rate":
         share = f"On {found.dataset}, {wrong} of all {words.cases} are accepted and wrong"
     else:
-        share = f"Of the {words.cases} that the gate accepts on {found.dataset}, {wrong} are wrong"
+        share = f"Of the {words.count(after.n)} that the gate accepts on {found.dataset}, {wrong} are wrong"
     return Said(
-        f"{share}, {against}{outside}. The commonest mistake is {true} accepted as {answer} "
-        f"({found['count']:,} of {found['mistakes']:,}{' labelled' * found['weighted']}).",
+        f"{share}, {against}{outside}. No person sees them. The commonest mistake is {true} accepted as "
+        f"{answer} ({found['count']:,} of the {found['mistakes']:,} "
+        f"{'labelled ' * found['weighted']}mistakes).",
         f"That share is {words.rate(after)}. The gate accepts {now} of {words.cases}, "
         f"against {was} on {found['source']}.",
     )
