@@ -2,7 +2,7 @@
 
 import math
 import numbers
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any, Protocol, TypeAlias
 
 import numpy as np
@@ -49,7 +49,7 @@ def as_floats(values: Any, name: str, *, ndim: int, empty: bool = False) -> Arra
     if array.dtype.kind == "c":
         raise InputError(f"{name} must be real numbers, not {array.dtype}.")
     try:
-        dtype = np.float32 if array.dtype in (np.float16, np.float32) else np.float64
+        dtype = np.float32 if array.dtype.char in "ef" else np.float64
         array = np.asarray(array, dtype=dtype, order="C")
     except (ValueError, TypeError) as error:
         raise InputError(f"{name} must be numbers: {error}") from None
@@ -57,10 +57,15 @@ def as_floats(values: Any, name: str, *, ndim: int, empty: bool = False) -> Arra
         return array
     if array.ndim != ndim or array.size == 0:
         raise InputError(f"{name} must be a non-empty array with {ndim} axes; got shape {array.shape}.")
-    if not all(map(math.isfinite, extremes(array))):
+    if not _all_finite(array):
         where = np.argwhere(~np.isfinite(array))[0]
         raise RowError(f"{name} has {array[tuple(where)]}, but every value must be finite.", where[0])
     return array
+
+
+def _all_finite(array: Array) -> bool:
+    """Check without a temporary as large as the array. On a row or two, plain Python is quicker."""
+    return all(map(math.isfinite, array.ravel().tolist() if array.size <= _FEW_CELLS else extremes(array)))
 
 
 def extremes(array: Array) -> tuple[float, float]:
@@ -171,6 +176,22 @@ def row_blocks(scores: Matrix) -> Iterator[slice]:
 def per_row(scores: Matrix, function: Callable[[Array], Array]) -> Array:
     """Apply a function that gives one value for each row, a block at a time."""
     return np.concatenate([function(scores[rows]) for rows in row_blocks(scores)])
+
+
+def row_order(keys: Sequence[Array]) -> Array:
+    """Give what ``np.lexsort`` does. It is quicker where the last key, which comes first, seldom ties."""
+    order = keys[-1].argsort()
+    first = keys[-1][order]
+    same = ~(first[:-1] < first[1:])
+    tied = np.flatnonzero(np.r_[same, False] | np.r_[False, same]) if len(order) else order
+    rows = np.sort(order[tied])
+    order[tied] = rows[np.lexsort([key[rows] for key in keys])]
+    return order
+
+
+def renumbered(codes: Array) -> Array:
+    """Number the distinct values of these non-negative integers from 0, in their order."""
+    return np.asarray((np.bincount(codes) > 0).cumsum()[codes] - 1)
 
 
 def row_sums(scores: Array) -> Array:

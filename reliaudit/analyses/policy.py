@@ -4,7 +4,7 @@ import dataclasses
 from collections.abc import Iterator
 
 import numpy as np
-from scipy.stats import betabinom
+import scipy  # whose modules load on first use
 
 from reliaudit.arrays import Array
 from reliaudit.data.labels import UNLABELLED
@@ -153,8 +153,8 @@ def chance_band(fitted: int, tested: int, alpha: float, tail: float = 0.025) -> 
     left_out = int((fitted + 1) * alpha + 1e-9)
     if not left_out:
         return 1.0, 1.0
-    cumulative = betabinom.pmf(np.arange(tested + 1), tested, fitted + 1 - left_out, left_out).cumsum()
-    low, high = cumulative.searchsorted([tail, 1 - tail]) / tested
+    chances = scipy.stats.betabinom.pmf(np.arange(tested + 1), tested, fitted + 1 - left_out, left_out)
+    low, high = chances.cumsum().searchsorted([tail, 1 - tail]) / tested
     return float(low), float(high)
 
 

@@ -3,7 +3,7 @@
 from typing import Any, Self
 
 import numpy as np
-from scipy.special import expit
+import scipy  # whose modules load on first use
 
 from reliaudit.arrays import Array, as_floats
 from reliaudit.calibration.affine import affine_softmax
@@ -57,7 +57,7 @@ class QuantileAlignment(WeightedCalibrator):
         odds = logits[:, 1].astype(np.float64) - logits[:, 0]
         beyond = odds - odds.clip(self.knots_[0], self.knots_[-1])
         aligned = np.interp(odds, self.knots_, self.values_) + beyond
-        return np.column_stack([expit(-aligned), expit(aligned)])
+        return np.column_stack([scipy.special.expit(-aligned), scipy.special.expit(aligned)])
 
 
 def matching_quantiles(
@@ -66,7 +66,7 @@ def matching_quantiles(
     """Pick rising knots among the scores, and give the reference's value at each one's quantile."""
     distinct, levels = _quantile_levels(scores, weights)
     # Even steps in the logit of the quantile put knots in the tails too, where a rare class's threshold lies.
-    wanted = expit(np.linspace(-1, 1, _MOST_KNOTS) * np.log(2 * len(scores)))
+    wanted = scipy.special.expit(np.linspace(-1, 1, _MOST_KNOTS) * np.log(2 * len(scores)))
     kept = np.unique(levels.searchsorted(wanted).clip(max=len(levels) - 1))
     values, own_levels = _quantile_levels(reference, reference_weights)
     return distinct[kept], np.interp(levels[kept], own_levels, values)

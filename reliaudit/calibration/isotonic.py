@@ -1,7 +1,7 @@
 """Isotonic regression of each class against the rest (Zadrozny and Elkan 2002)."""
 
 import numpy as np
-from scipy.optimize import isotonic_regression
+import scipy  # whose modules load on first use
 
 from reliaudit.arrays import SMALLEST_PROBABILITY, Array
 from reliaudit.calibration.affine import affine_softmax, warn_of_absent_classes
@@ -55,6 +55,6 @@ def _rising_curve(probs: Array, positive: Array, weights: Array | None) -> tuple
     knots, knot_of = np.unique(np.maximum(probs, SMALLEST_PROBABILITY), return_inverse=True)
     counts = np.bincount(knot_of, weights)
     hits = np.bincount(knot_of, positive if weights is None else positive * weights)
-    fitted = isotonic_regression(hits / counts, weights=counts)
+    fitted = scipy.optimize.isotonic_regression(hits / counts, weights=counts)
     corners = np.union1d(fitted.blocks[:-1], fitted.blocks[1:] - 1)
     return knots[corners], fitted.x[corners]

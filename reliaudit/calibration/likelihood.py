@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.optimize import Bounds, minimize
+import scipy  # whose modules load on first use
 
 from reliaudit.arrays import Array
 
@@ -129,9 +129,9 @@ def _quasi_newton(likelihood: Likelihood, low: Array, high: Array) -> Array:
         value, gradient, _ = likelihood(start + unit * offset, dense=False)
         return value, unit * gradient
 
-    bounds = Bounds((low - start) / unit, (high - start) / unit)
+    bounds = scipy.optimize.Bounds((low - start) / unit, (high - start) / unit)
     options = {"gtol": _LAST_GRADIENT, "ftol": 1e-12, "maxiter": 5 * _MOST_STEPS}
-    best = minimize(
+    best = scipy.optimize.minimize(
         in_units, np.zeros_like(start), jac=True, method="L-BFGS-B", bounds=bounds, options=options
     )
     point: Array = np.clip(start + unit * best.x, low, high)

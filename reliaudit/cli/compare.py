@@ -10,7 +10,6 @@ import reliaudit as ra
 from reliaudit.cli import Out, takes
 from reliaudit.cli.printing import Printing
 from reliaudit.errors import InputError
-from reliaudit.settings import comma_separated
 
 if TYPE_CHECKING:
     from reliaudit.cli.stated import Columns, Stated
@@ -88,6 +87,8 @@ def compare(
     If both models are in one file, give that file twice. Name the baseline's columns with --scores, and the
     candidate's with --second-scores.
     """
+    from reliaudit.settings import comma_separated  # slow to import, and --help does without
+
     saved = [each for path in [*(policy or ())] or [None] if (each := stated.saved_policy(path))]
     columns, rule, files = stated.columns, stated.section("policy"), [baseline, *candidates]
     how = {"merge": getattr(saved[0], "merge", None) if saved else rule.get("merge"), "multilabel_ok": True}

@@ -5,7 +5,7 @@ import warnings
 from typing import Any, Self
 
 import numpy as np
-from scipy.cluster.hierarchy import fcluster, linkage
+import scipy  # whose modules load on first use
 
 from reliaudit.arrays import Array, checked_number, row_blocks
 from reliaudit.conformal.interface import ThresholdSets
@@ -133,6 +133,6 @@ def _cluster_classes(scores: Array, labels: Array, classes: int, most: int) -> A
     if len(placed) > 1:
         profiles = np.array([np.quantile(scores[rows_of[index]], _PROFILE_QUANTILES) for index in placed])
         order = np.lexsort(profiles.T)  # Ties between distances then break alike in any class order.
-        tree = linkage(profiles[order], "ward")
-        cluster_of[np.array(placed)[order]] = fcluster(tree, most, "maxclust") - 1
+        tree = scipy.cluster.hierarchy.linkage(profiles[order], "ward")
+        cluster_of[np.array(placed)[order]] = scipy.cluster.hierarchy.fcluster(tree, most, "maxclust") - 1
     return cluster_of

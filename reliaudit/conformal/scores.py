@@ -27,11 +27,11 @@ class LeastAmbiguous:
         """Say which classes score no more than their thresholds."""
         # The least p whose 1 - p rounds to the threshold or less. Comparing with it saves converting each p.
         cutoffs = (1 - thresholds - 2.0**-54).astype(probs.dtype)
-        cutoffs = np.where(_complement(cutoffs) > thresholds, np.nextafter(cutoffs, 2), cutoffs)
+        np.nextafter(cutoffs, 2, out=cutoffs, where=_complement(cutoffs) > thresholds)
         sets = np.empty(probs.shape, bool)
         for rows, block in checked_blocks(probs):
             if rows.start == 0:  # Broadcasting over short rows is several times slower.
-                cutoffs = np.tile(cutoffs, (len(block), 1))
+                cutoffs = cutoffs[None].repeat(len(block), axis=0)
             np.greater_equal(block, cutoffs[: len(block)], out=sets[rows])
         return sets
 
@@ -112,7 +112,7 @@ class Adaptive:
 
 
 def _complement(probs: Array) -> Array:
-    return 1 - probs.astype(np.float64)
+    return np.asarray(np.subtract(1, probs, dtype=np.float64))
 
 
 # Without it, rounding would put (n + 1) alpha just under a whole number that it equals.

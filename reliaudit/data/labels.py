@@ -51,6 +51,10 @@ def as_names(column: Array) -> Array:
     return names
 
 
+class _Checked(tuple[str, ...]):
+    """Names that need no second look, such as a policy's classes when they come back with each case."""
+
+
 def class_names(classes: Any, count: int) -> tuple[str, ...]:
     """Check the names of ``count`` classes. Without any, the classes are numbered from 0."""
     limits.enforce("Classes", count, limits.CLASSES, "Are rows and columns swapped?")
@@ -58,12 +62,14 @@ def class_names(classes: Any, count: int) -> tuple[str, ...]:
         return _remembered_names(range(count), count)
     if isinstance(classes, str | set | frozenset):
         raise InputError(f"classes must be a list of names, in the order of the scores; got {classes!r}.")
+    if isinstance(classes, _Checked) and len(classes) == count:
+        return classes
     given = tuple(classes.tolist() if hasattr(classes, "tolist") else classes)
     return (_remembered_names if set(map(type, given)) == {str} else _checked_names)(given, count)
 
 
 def _checked_names(given: Sequence[Any], count: int) -> tuple[str, ...]:
-    names = tuple(map(as_text, given))
+    names = _Checked(map(as_text, given))
     if len(names) != count:
         raise InputError(f"There are {count} score columns but {len(names)} classes: {listing(names)}.")
     if "" in names or len(set(names)) < count:

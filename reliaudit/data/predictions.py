@@ -291,11 +291,11 @@ class Predictions:
             table = self.scores[:, None] if self.kind == "top1" else self.scores
             alone = np.empty(len(self), dtype=np.intp)
             keys = (self.labels, table[:, 0], table[:, -1], arrays.row_max(table))
-            alone[np.lexsort(keys)] = np.arange(len(self))
+            alone[arrays.row_order(keys)] = np.arange(len(self))
         if self.groups is None:
             return alone
         codes = np.where(self.groups == "", alone + len(self), pd.factorize(self.groups, sort=True)[0])
-        return np.unique(codes, return_inverse=True)[1]
+        return arrays.renumbered(codes)
 
     def subset(self, rows: Any) -> Self:
         """Keep the rows that a mask, a slice or a list of positions selects."""
@@ -305,7 +305,7 @@ class Predictions:
                 setattr(part, name, column[rows])
         part.attributes = {name: column[rows] for name, column in self.attributes.items()}
         if "units" in vars(self):
-            part.units = np.unique(self.units[rows], return_inverse=True)[1]
+            part.units = arrays.renumbered(self.units[rows])
         return part
 
     def replace(self, **changes: Any) -> "Predictions":
@@ -387,7 +387,7 @@ class Predictions:
 
     def in_class_order(self, classes: Sequence[str]) -> "Predictions":
         """Put the score columns in the order of ``classes``, matching them by name."""
-        if tuple(classes) == self.classes:
+        if classes is self.classes or tuple(classes) == self.classes:
             return self
         order = column_order(self._columns, classes)  # a frame's names, if no classes came with it
         if order is None:

@@ -136,7 +136,9 @@ class Frame:
 
     def deciding(self, decisions: "Decisions") -> "Frame":
         """Take the same rows and resamples with other decisions."""
-        return dataclasses.replace(self, decisions=decisions)
+        other = dataclasses.replace(self, decisions=decisions)
+        vars(other)["resampler"] = self.resampler
+        return other
 
     def relabelled(self, labels: Array) -> "Frame":
         """Take the same rows and decisions as if they had other labels."""
@@ -342,7 +344,7 @@ class Frame:
     @cached_property
     def labelled_groups(self) -> int:
         """How many groups have a label, whatever its class."""
-        return len(np.unique(self.predictions.units[self.labels != UNLABELLED]))
+        return int(np.count_nonzero(np.bincount(self.predictions.units[self.labels != UNLABELLED])))
 
     def shared(self, compute: Callable[..., Any], *arguments: Any) -> Any:
         """Give ``compute(self, *arguments)``, worked out once for all the metrics that need it."""

@@ -7,6 +7,7 @@ import shutil
 import sys
 import tempfile
 from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import IO
 
@@ -25,7 +26,7 @@ from reliaudit.storage import atomic_path
 
 FORMS = ("csv", "parquet", "jsonl")
 _JSON = json.JSONEncoder(ensure_ascii=False, allow_nan=False)
-_BLOCK_CELLS = 2**19
+_BLOCK_CELLS, _MOST_THREADS = 2**19, 4
 _FORMULA = r"^(\s*[-=+@\x{ff0d}\x{ff1d}\x{ff0b}\x{ff20}]|[\t\r])"
 
 
@@ -114,18 +115,26 @@ def stream_csv(frame: pd.DataFrame, file: IO[bytes], *, header: bool = True) -> 
     """Write what `write_csv` would to an open file."""
     names = _cells(pd.Series(frame.columns, dtype=object)).to_pylist()
     if header:
-        _write([pa.array([name]) for name in names], file)
+        file.write(_lines([pa.array([name]) for name in names]))
     step = max(1000, _BLOCK_CELLS // max(1, len(names)))
-    for start in range(0, len(frame), step):
-        _write([_cells(column) for _, column in frame.iloc[start : start + step].items()], file)
+
+    def block(start: int) -> pa.Buffer:
+        return _lines([_cells(column) for _, column in frame.iloc[start : start + step].items()])
+
+    # Spelling the numbers takes most of the time, and frees the interpreter.
+    with ThreadPoolExecutor(min(pa.cpu_count(), _MOST_THREADS)) as pool:
+        for lines in pool.map(block, range(0, len(frame), step)):
+            file.write(lines)
 
 
-def _write(columns: list[pa.Array], file: IO[bytes]) -> None:
+def _lines(columns: list[pa.Array]) -> pa.Buffer:
     # Arrow quotes all text or none. A spreadsheet may also take a semicolon or a tab for the separator.
     texts = (column for column in columns if pa.types.is_string(column.type))
     quote = any(pc.any(pc.match_substring_regex(text.unique(), '[",;\t\r\n]')).as_py() for text in texts)
     options = pyarrow.csv.WriteOptions(include_header=False, quoting_style="needed" if quote else "none")
-    pyarrow.csv.write_csv(pa.table(columns, names=numbered(len(columns))), file, options)
+    lines = pa.BufferOutputStream()
+    pyarrow.csv.write_csv(pa.table(columns, names=numbered(len(columns))), lines, options)
+    return lines.getvalue()
 
 
 def _cells(column: pd.Series) -> pa.Array:

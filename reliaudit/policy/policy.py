@@ -133,7 +133,11 @@ class Policy:
         >>> model.classes, model.raw_answers(rows).tolist()
         (('NEV', 'malignant'), [1])
         """
-        model = cls(model_classes=tuple(classes), merge=settings.merge, aggregate=settings.aggregate)
+        model = cls(
+            model_classes=class_names(classes, len(classes)),
+            merge=settings.merge,
+            aggregate=settings.aggregate,
+        )
         costs = answering.cost_table(settings, model.classes)
         rule = answering.stated_rule(settings, model.classes, costs, registry)
         return dataclasses.replace(model, costs=costs, stated_rule=rule).unfitted

@@ -9,7 +9,7 @@ from typing import Any, Self
 
 import numpy as np
 import pandas as pd
-from scipy.cluster.hierarchy import DisjointSet
+import scipy  # whose modules load on first use
 
 from reliaudit.arrays import Array
 from reliaudit.data.cases import Progress
@@ -59,7 +59,10 @@ class Duplicates:
         found += [_found_by(name, datasets, registry, cache, progress) for name in finders]
         pairs = pd.concat(found).sort_values(["similarity", "first", "second"], ascending=[False, True, True])
         pairs = pairs.drop_duplicates(["first", "second"], ignore_index=True)
-        sets, kept = DisjointSet(np.union1d(pairs["first"], pairs["second"]).tolist()), []
+        sets, kept = (
+            scipy.cluster.hierarchy.DisjointSet(np.union1d(pairs["first"], pairs["second"]).tolist()),
+            [],
+        )
         for index, first, second, similarity in pairs.itertuples():
             short = sets.subset_size(first) + sets.subset_size(second) <= _LONGEST_CHAIN
             if short or similarity == 1 or sets.connected(first, second):
@@ -156,7 +159,7 @@ def _found_by(
 def _joined(rows: Rows, originals: Array) -> Rows:
     """Give groups that share an original one name: the first of theirs in sorted order."""
     facts = rows.facts
-    sets = DisjointSet(range(facts.units.max() + 1))
+    sets = scipy.cluster.hierarchy.DisjointSet(range(facts.units.max() + 1))
     firsts = pd.Series(facts.units).groupby(originals).transform("first").to_numpy()
     for unit, first in zip(facts.units[firsts != facts.units], firsts[firsts != facts.units], strict=True):
         sets.merge(unit, first)

@@ -48,9 +48,8 @@ class ThresholdGate:
         if not hasattr(self, "accept_"):
             raise InputError(f"This {type(self).__name__} is not fitted yet: call fit first.")
         risk = as_floats(risk, "risk", ndim=1).astype(np.float64, copy=False)
-        return np.where(risk <= self.accept_, ACCEPT, np.where(risk <= self.review_, REVIEW, DEFER)).astype(
-            np.int8
-        )
+        actions: Array = np.add(risk > self.accept_, risk > max(self.accept_, self.review_), dtype=np.int8)
+        return actions
 
 
 def quantile(risk: Array, share: float, weights: Array | None = None) -> float:

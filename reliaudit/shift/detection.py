@@ -3,7 +3,7 @@
 from typing import Any, NamedTuple
 
 import numpy as np
-from scipy.optimize import nnls
+import scipy  # whose modules load on first use
 from scipy.special import chdtrc
 
 from reliaudit.arrays import Array, as_column
@@ -165,7 +165,7 @@ def _mixture_test(source: Top, components: Array, target: Top) -> ShiftTest:
         source_rows = ((tallies + 0.5) @ weights) / ((tallies + 0.5) @ weights**2)
         pooled = (observed * rows + (profiles @ mix) * source_rows) / (rows + source_rows)
         errors = np.sqrt(np.maximum(pooled, 0.5 / (rows + source_rows)) * (1 / rows + 1 / source_rows))
-        mix = nnls(profiles / errors[:, None], observed / errors)[0] if mixed > 1 else mix
+        mix = scipy.optimize.nnls(profiles / errors[:, None], observed / errors)[0] if mixed > 1 else mix
     fitted = profiles @ mix
     statistic = (((observed - fitted) / errors) ** 2).sum()
     distance = np.abs(observed - fitted / max(fitted.sum(), 1e-9)).sum() / 2

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
-from scipy import linalg, stats
+import scipy  # whose modules load on first use
 
 from reliaudit.arrays import Array
 from reliaudit.data.labels import as_names
@@ -265,7 +265,9 @@ def _of_attribute(levels: _Levels, later: Array) -> tuple[Estimate, float, dict[
     tests = 2 if len(names) == 2 else 2 * len(names)
     p = (
         tests
-        * np.minimum(stats.hypergeom.cdf(counts[1], *dealt), stats.hypergeom.sf(counts[1] - 1, *dealt)).min()
+        * np.minimum(
+            scipy.stats.hypergeom.cdf(counts[1], *dealt), scipy.stats.hypergeom.sf(counts[1] - 1, *dealt)
+        ).min()
     )
     before, after = counts / sizes[:, None]
     most = int((np.abs(after - before) + 1e-9 * (after > before)).argmax())
@@ -286,11 +288,13 @@ def _of_features(features: Array, later: Array) -> tuple[Estimate, float, dict[s
 
     def scores(learned: Array, scored: Array) -> Array:
         ridge = kernel(learned, learned) + np.eye(learned.sum())
-        weights = linalg.solve(ridge, later[learned] - later[learned].mean(), assume_a="pos")
+        weights = scipy.linalg.solve(ridge, later[learned] - later[learned].mean(), assume_a="pos")
         return np.asarray(kernel(scored, learned) @ weights).round(9)  # so that equal rows tie
 
     halves = _held_out(scores, later)
-    p = 2 * min(stats.mannwhitneyu(*half, alternative="less", method="asymptotic").pvalue for half in halves)
+    p = 2 * min(
+        scipy.stats.mannwhitneyu(*half, alternative="less", method="asymptotic").pvalue for half in halves
+    )
     return _auroc(halves), float(np.fmin(p, 1.0)), {}
 
 
@@ -305,8 +309,11 @@ def _auroc(halves: Sequence[tuple[Array, Array]]) -> Estimate:
     """Average the halves' AUROCs. Each learned from the other, so their errors are taken to go together."""
     values, errors = [], []
     for before, after in halves:
-        ranks = np.split(stats.rankdata(np.r_[before, after]), [len(before)])
-        below, above = (ranks[0] - stats.rankdata(before)) / len(after), ranks[1] - stats.rankdata(after)
+        ranks = np.split(scipy.stats.rankdata(np.r_[before, after]), [len(before)])
+        below, above = (
+            (ranks[0] - scipy.stats.rankdata(before)) / len(after),
+            ranks[1] - scipy.stats.rankdata(after),
+        )
         values.append(1 - below.mean())
         errors.append(math.sqrt(below.var() / len(before) + (above / len(before)).var() / len(after)))
     value, variance = float(np.mean(values)), float(np.mean(errors)) ** 2

@@ -11,7 +11,7 @@ from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
-from scipy.optimize import brentq, minimize
+import scipy  # whose modules load on first use
 from scipy.special import expit, log_expit, logit, logsumexp, ndtr, softmax, stdtrit
 
 from reliaudit.arrays import Array
@@ -186,7 +186,7 @@ class _Counts(NamedTuple):
 
     def likeliest(self, mean: float, tau: float) -> tuple[float, float]:
         """Climb from a point near the peak to the mean and the tau of the greatest likelihood."""
-        best = minimize(
+        best = scipy.optimize.minimize(
             lambda point: -self.log_likelihood(point[:1], np.sqrt(point[1:]))[0],
             (mean, tau**2),
             bounds=((None, None), (_LEAST_TAU**2, _MOST_TAU**2)),
@@ -229,7 +229,9 @@ def _shares(precisions: Array, tau_squared: float) -> tuple[float, Array]:
 def _quantile(means: Array, spreads: Array, weights: Array, share: float) -> float:
     """Give a quantile of a mixture of normal distributions."""
     reach = float(np.abs(means).max() + 10 * spreads.max())
-    return float(brentq(lambda x: (weights * ndtr((x - means) / spreads)).sum() - share, -reach, reach))
+    return float(
+        scipy.optimize.brentq(lambda x: (weights * ndtr((x - means) / spreads)).sum() - share, -reach, reach)
+    )
 
 
 def _restricted(values: Array, variances: Array, tau_squared: Array) -> tuple[Array, Array, Array]:

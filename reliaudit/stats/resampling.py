@@ -136,7 +136,7 @@ class Resampler:
 
     def totals(self, values: Any = None, cells: Any = 0, count: int = 1, rows: Any = slice(None)) -> Array:
         """Sum ``values`` (or count rows) by bucket and cell. With ``rows``, both cover only those."""
-        index = self.buckets[rows] * count + cells
+        index = self.buckets[rows] * count + cells if count > 1 else self.buckets[rows]
         totals = np.bincount(index, self.weighted(values, rows), self._count * count)
         return totals.reshape(self._count, count).astype(np.float64, copy=False)
 
@@ -181,7 +181,8 @@ class Resampler:
         if self.grouped:
             totals = self.by_group(values, cells, count)
             return np.asarray((totals * totals).sum(axis=0))
-        return np.bincount(self._each_row(cells), self._each_row(np.square(self.weighted(values))), count)
+        squares = self._each_row(np.square(self.weighted(values), dtype=np.float64))
+        return np.bincount(self._each_row(cells), squares, count) if count > 1 else squares.sum(keepdims=True)
 
     def leverages(self, cells: Any = 0, count: int = 1) -> Array:
         """Give the share of each cell's rows that one typical group holds, or 0 where it has no rows."""
@@ -221,7 +222,7 @@ class Resampler:
 
         ``unseen`` has, for each cell, what a miss and a hit that the sample lacks might weigh.
         """
-        rows = slice(None) if among is None else among
+        rows = slice(None) if among is None else np.flatnonzero(among)  # quicker than a mask, to use thrice
         hits, cells = hits[rows], cells[rows] if np.ndim(cells) else cells
         by_group = None
         if not self.plain:

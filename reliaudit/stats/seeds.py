@@ -4,7 +4,7 @@ import itertools
 import math
 
 import numpy as np
-from scipy import special, stats
+import scipy  # whose modules load on first use
 
 from reliaudit.arrays import Array
 
@@ -13,7 +13,7 @@ _MOST_EXACT_PAIRS = 16
 
 def t_margin(sd: Array, count: Array) -> Array:
     """Give the half-width of the 95% t interval for a mean of ``count`` values."""
-    return np.asarray(special.stdtrit(count - 1, 0.975) * sd / np.sqrt(count))
+    return np.asarray(scipy.special.stdtrit(count - 1, 0.975) * sd / np.sqrt(count))
 
 
 def paired_t(differences: Array) -> float:
@@ -21,15 +21,15 @@ def paired_t(differences: Array) -> float:
     error = differences.std(ddof=1) / math.sqrt(len(differences))
     if error == 0:
         return float(differences[0] == 0)
-    return float(2 * special.stdtr(len(differences) - 1, -abs(differences.mean()) / error))
+    return float(2 * scipy.special.stdtr(len(differences) - 1, -abs(differences.mean()) / error))
 
 
 def wilcoxon(differences: Array) -> float:
     """Give the two-sided p-value of the signed-rank test, exact with ties too. Zeros are dropped."""
     differences = differences[differences != 0]
     if len(differences) > _MOST_EXACT_PAIRS:
-        return float(stats.wilcoxon(differences).pvalue)
-    ranks = stats.rankdata(np.abs(differences))
+        return float(scipy.stats.wilcoxon(differences).pvalue)
+    ranks = scipy.stats.rankdata(np.abs(differences))
     signs = np.array(list(itertools.product((-1, 1), repeat=len(ranks))))
     return float(np.mean(np.abs(signs @ ranks) >= abs(np.sign(differences) @ ranks)))
 
@@ -38,7 +38,7 @@ def friedman(values: Array) -> float:
     """Give the p-value that the columns of a seeds x levels array rank alike."""
     if np.all(values == values[:, :1]):
         return 1.0
-    return float(stats.friedmanchisquare(*values.T).pvalue)
+    return float(scipy.stats.friedmanchisquare(*values.T).pvalue)
 
 
 def bootstrap_mean(values: Array, resamples: int = 10_000, seed: int = 0) -> tuple[float, float]:

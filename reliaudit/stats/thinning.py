@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from reliaudit.arrays import Array
+from reliaudit.arrays import Array, row_order
 
 
 def one_row_per_group(groups: Array | None, keys: Sequence[Array], rng: np.random.Generator) -> Array:
@@ -13,7 +13,7 @@ def one_row_per_group(groups: Array | None, keys: Sequence[Array], rng: np.rando
     ``keys`` are the columns that tell rows apart. Without ``groups``, every row is kept.
     """
     if groups is None:
-        return np.lexsort(keys)
+        return row_order(keys)
     codes = np.unique(groups if groups.dtype.kind != "O" else groups.astype(str), return_inverse=True)[1]
     sizes = np.bincount(codes)
     chosen: Array = np.lexsort([*keys, codes])[sizes.cumsum() - sizes + rng.integers(sizes)]

@@ -136,5 +136,5 @@ class SetSize:
         """Return a value from 1 to k for each row."""
         if evidence.sets is None:
             raise NotAvailable(TOP1_ONLY if evidence.predictions.kind == "top1" else "needs conformal sets")
-        sizes = np.count_nonzero(evidence.sets, axis=1)
+        sizes = evidence.sets.sum(axis=1)
         return np.asarray(np.where(sizes == 0, evidence.sets.shape[1], sizes), np.float64)

@@ -3,6 +3,7 @@
 import dataclasses
 import os
 from collections.abc import Mapping
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
@@ -166,13 +167,19 @@ class Result(Record):
             write_csv(by_threshold, staging / "thresholds.csv")
         for name, table in tables.items():
             write_csv(self.marked(table), staging / f"{files[name]}.csv")
+        write_verdict(summary_of(view), staging)
+        # Writing many decisions frees the interpreter, which can draw the report meanwhile.
+        with ThreadPoolExecutor(1) as pool:
+            saving = pool.submit(self._save_runs, staging)
+            if report or exports:
+                views.write(view, staging, self.registry, exports=exports)
+            saving.result()
+
+    def _save_runs(self, staging: Path) -> None:
         self.runs[0].save(staging)
         variants = file_names(run.variant for run in self.runs)
         for run in self.runs if len(self.runs) > 1 else ():
             run.save(staging / "runs" / variants[run.variant] / f"seed-{run.seed}")
-        write_verdict(summary_of(view), staging)
-        if report or exports:
-            views.write(view, staging, self.registry, exports=exports)
 
     @classmethod
     def load(cls, folder: str | os.PathLike[str], registry: Registry | None = None) -> "Result":
