@@ -8,6 +8,7 @@ import typer
 from reliaudit.cli import takes
 from reliaudit.cli.printing import Printing
 from reliaudit.formatting import visible
+from reliaudit.report.closing import decisions_made
 
 if TYPE_CHECKING:
     from reliaudit.cli.stated import Stated
@@ -61,7 +62,6 @@ def apply(
     stated.columns.check_count(1)
     tell = Printing(details=True).reading
     counts, caveats = apply_to_file(policy, file, stated.columns.options(), out=out, form=form, tell=tell)
-    shares = ", ".join(f"{action} {count:,}" for action, count in counts.items())
-    typer.echo(visible(f"Decisions: {shares}.{'' if out is None else f' Written to {out}.'}"), err=True)
+    typer.echo(visible(decisions_made(counts, out)), err=True)
     for caveat in caveats:
         typer.secho(visible(caveat), fg="yellow", err=True)

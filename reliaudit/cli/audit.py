@@ -10,6 +10,7 @@ import typer
 import reliaudit as ra
 from reliaudit.cli import RESULTS, Out, takes
 from reliaudit.cli.printing import Printing
+from reliaudit.report.closing import where_saved
 
 if TYPE_CHECKING:
     from reliaudit.cli.stated import Stated
@@ -171,5 +172,5 @@ def _show(result: "ra.Result", out: Path, printing: Printing, closing_note: str 
     from reliaudit.results.stored import as_json
 
     report = out / "report.html"
-    where = f"The report is {report}" if report.exists() else f"The results are in {out}"
+    where = where_saved(out, report if report.exists() else None)
     printing.show(summary_of(result), as_json(result), where, closing_note)

@@ -10,6 +10,7 @@ import reliaudit as ra
 from reliaudit.cli import Out, takes
 from reliaudit.cli.printing import Printing
 from reliaudit.errors import InputError
+from reliaudit.report.closing import where_saved
 
 if TYPE_CHECKING:
     from reliaudit.cli.stated import Columns, Stated
@@ -108,7 +109,7 @@ def compare(
         seed=stated.seed,
     )
     comparison.save(out, report=stated.settings.report, exports=stated.settings.exports)
-    where = f"The report is {out / 'report.html'}" if stated.settings.report else f"The results are in {out}"
+    where = where_saved(out, out / "report.html" if stated.settings.report else None)
     printing.show(comparison.summary(), comparison.to_json(), where)
     if comparison.verdict not in (None, "pass"):
         raise typer.Exit(1)

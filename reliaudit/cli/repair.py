@@ -9,6 +9,7 @@ from reliaudit.cli import Out, takes
 from reliaudit.cli.audit import Targets
 from reliaudit.cli.printing import Printing
 from reliaudit.errors import InputError
+from reliaudit.report.closing import policies_saved, where_saved
 
 if TYPE_CHECKING:
     from reliaudit.cli.stated import Stated
@@ -74,13 +75,8 @@ def repair(
         with folder.publishing() as staging:
             policies = write_repair(result, staging, report=asked.report, exports=asked.exports)
     summary = repair_summary(result)
-    saved = [
-        f"The {'repaired' if name in result.repaired else 'unchanged'} policy for {name} is {out / path}"
-        for name, path in policies.items()
-    ]
-    where = f"The report is {out / 'audit' / 'report.html'}" if asked.report else f"The results are in {out}"
-    printing.show(
-        summary, as_json(result) | {"verdict": summary.status}, *saved or ["No policy was saved."], where
-    )
+    saved = policies_saved({target: out / path for target, path in policies.items()}, result.repaired)
+    where = where_saved(out, out / "audit" / "report.html" if asked.report else None)
+    printing.show(summary, as_json(result) | {"verdict": summary.status}, *saved, where)
     if summary.status not in (None, "pass"):
         raise typer.Exit(1)

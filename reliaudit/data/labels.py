@@ -1,5 +1,6 @@
 """Matching labels to classes, and reading any other column of names."""
 
+import contextlib
 import unicodedata
 from collections.abc import Sequence
 from functools import lru_cache
@@ -51,10 +52,6 @@ def as_names(column: Array) -> Array:
     return names
 
 
-class _Checked(tuple[str, ...]):
-    """Names that need no second look, such as a policy's classes when they come back with each case."""
-
-
 def class_names(classes: Any, count: int) -> tuple[str, ...]:
     """Check the names of ``count`` classes. Without any, the classes are numbered from 0."""
     limits.enforce("Classes", count, limits.CLASSES, "Are rows and columns swapped?")
@@ -62,22 +59,23 @@ def class_names(classes: Any, count: int) -> tuple[str, ...]:
         return _remembered_names(range(count), count)
     if isinstance(classes, str | set | frozenset):
         raise InputError(f"classes must be a list of names, in the order of the scores; got {classes!r}.")
-    if isinstance(classes, _Checked) and len(classes) == count:
-        return classes
     given = tuple(classes.tolist() if hasattr(classes, "tolist") else classes)
-    return (_remembered_names if set(map(type, given)) == {str} else _checked_names)(given, count)
+    with contextlib.suppress(TypeError):  # a name that cannot be hashed
+        if (names := _remembered_names(given, count)) is given or names == given:
+            return names
+    return _checked_names(given, count)
 
 
 def _checked_names(given: Sequence[Any], count: int) -> tuple[str, ...]:
-    names = _Checked(map(as_text, given))
+    names = tuple(map(as_text, given))
     if len(names) != count:
         raise InputError(f"There are {count} score columns but {len(names)} classes: {listing(names)}.")
     if "" in names or len(set(names)) < count:
         raise InputError(f"Each class needs a name of its own; got {listing(map(repr, names))}.")
-    return names
+    return given if type(given) is tuple and set(map(type, given)) == {str} and names == given else names
 
 
-# A service sends the same names with every case. Not for mixed types: 1 and True are one key, but two names.
+# A service sends the same names with every case. Only text is taken from here: 1 and True are one key.
 _remembered_names = lru_cache(maxsize=8)(_checked_names)
 
 

@@ -32,7 +32,7 @@ _HEADLINE = (
 )
 _ON_ALL_ROWS = ("accuracy", "accept_rate", "accepted_accuracy")
 # Of a fine grid's thresholds only these are tested, since neighbours are nearly the same test.
-_TESTED_THRESHOLDS = {0.01, *COARSE, *(step / 20 for step in range(1, 20))}
+TESTED_THRESHOLDS = {0.01, *COARSE, *(step / 20 for step in range(1, 20))}
 
 
 @asked_if(has_source, only_task)
@@ -67,9 +67,7 @@ def benefit(context: FindingContext) -> Answers:
     classes = [dataset.positive] if dataset.k == 2 else curve_classes(dataset)
     curves = {
         (frame.stage, c): [
-            point
-            for point in decision_curve(in_population(frame), c)
-            if point.threshold in _TESTED_THRESHOLDS
+            point for point in decision_curve(in_population(frame), c) if point.threshold in TESTED_THRESHOLDS
         ]
         for frame in (dataset.stages if dataset.k == 2 else [dataset])
         for c in classes

@@ -22,13 +22,14 @@ from reliaudit.evaluation.estimates.benefit import curve_classes
 from reliaudit.evaluation.frame import Frame
 from reliaudit.evaluation.study import Study
 from reliaudit.metrics.calibration import row_nll
-from reliaudit.outcomes import Outcome
+from reliaudit.outcomes import Outcome, Severity
 from reliaudit.selector import Selector
 from reliaudit.stats import Estimate
 
 # The share of a constant guess's errors that a model must be able to avoid, or it is little better.
 _LITTLE_BETTER = 0.2
 _LEAST_USEFUL_AUROC = 0.6
+_NEXT_TO_NONE = 0.1
 
 
 @asked_if(labelled, lambda context: only_task(context) or deployed(context))
@@ -169,4 +170,5 @@ def mostly_missed(studies: Mapping[str, Study], budget: float) -> Answers:
         if missed:
             shares = {label: found[label].value for label in sorted(missed, key=lambda at: found[at].high)}
             numbers = {"found": shares, "labels": len(found)}
-            yield Outcome("mostly_missed", "warning", frames[0].name, Selector("sensitivity"), numbers)
+            severity: Severity = "serious" if min(shares.values()) < _NEXT_TO_NONE else "warning"
+            yield Outcome("mostly_missed", severity, frames[0].name, Selector("sensitivity"), numbers)

@@ -1,5 +1,6 @@
 """Subgroups in which the model is weak, and attributes whose absence gives the label away."""
 
+import math
 from collections.abc import Callable
 
 import numpy as np
@@ -20,7 +21,7 @@ from reliaudit.diagnostics.context import (
 )
 from reliaudit.evaluation.frame import Frame
 from reliaudit.selector import Selector
-from reliaudit.stats import independent_difference
+from reliaudit.stats import Estimate, independent_difference
 from reliaudit.stats.estimate import TAIL
 
 
@@ -39,9 +40,12 @@ def _worst(context: FindingContext, metric: str, matters: Callable[[Slice], bool
     weak = [each for each in slices if context.beyond_noise(each.shortfall, searched)]
     yield from (context.difference("slice_gap", -1, Selector(metric, slice=each.levels)) for each in weak)
     if worst := next((each for each in weak if each.shortfall.value >= SERIOUS and matters(each)), None):
+        about = Selector(metric, slice=worst.levels)
+        missed = _limit_missed(context, about, worst.inside, searched)
         yield context.outcome(
-            "warning" if deployed(context) else "info",
-            Selector(metric, slice=worst.levels),
+            "serious" if missed else "warning" if deployed(context) else "info",
+            about,
+            **missed,
             inside=worst.inside,
             outside=worst.outside,
             searched=searched,
@@ -77,9 +81,25 @@ def _worst_ranking(context: FindingContext) -> Answers:
     if levels := max(found, key=lambda at: gaps[at].low, default=None):
         outside, inside = pairs[levels]
         about = key._replace(slice=levels)
-        yield context.outcome(
-            "warning", about, inside=inside, outside=outside, searched=len(gaps), gap=gaps[levels]
-        )
+        missed = _limit_missed(context, about, inside, len(gaps))
+        numbers = {"inside": inside, "outside": outside, "searched": len(gaps), "gap": gaps[levels], **missed}
+        yield context.outcome("serious" if missed else "warning", about, **numbers)
+
+
+def _limit_missed(
+    context: FindingContext, about: Selector, inside: Estimate, searched: int
+) -> dict[str, float]:
+    """Give the limit that all cases together pass, if a subgroup surely misses it."""
+    passed = (
+        check.limit
+        for check in context.checks
+        if (check.dataset, check.status, check.metric, check.class_)
+        == (context.name, "pass", about.metric, about.class_)
+        and not (check.about.slice or check.about.options)
+        and check.remarks[0]["at_least"]
+    )
+    limit = max(passed, default=-math.inf)
+    return {"limit": limit} if inside.bounds(TAIL / searched)[1] < limit else {}
 
 
 @asked_if(labelled, has_attributes)

@@ -100,4 +100,6 @@ class Reading:
             scores = f"classes {listing(cases.classes)}"
         else:
             scores = counted(len(cases.classes), "class", "classes")
+        if not self.by_label and (outside := int(cases.outside.sum())):
+            scores += f" ({outside:,} rows in none)"
         return [f"Read {Path(path).name}: {size}, {scores}.", *self.guesses]

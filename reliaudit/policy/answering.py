@@ -118,7 +118,7 @@ def answers_of(rule: Named, predictions: Predictions, probs: Array | None) -> tu
 def terms_of(rule: Named) -> dict[str, Any]:
     """Say what a rule answers, for the report to word. A plugin's rule brings its own words."""
     component = rule.component
-    if isinstance(component, BuiltInRule) and type(component).describe is BuiltInRule.describe:
+    if isinstance(component, BuiltInRule) and type(component).__module__.startswith("reliaudit."):
         return component.terms
     text = str(component.describe()) if hasattr(component, "describe") else ""
     return {"name": rule.name, "text": text, "promise": getattr(component, "promise", "")}

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 from reliaudit.outcomes import Outcome
 from reliaudit.plugins.state import Named
 from reliaudit.policy.answering import terms_of
+from reliaudit.report.wording.policy import text_of
 from reliaudit.selective import CertifiedGate, ClosedGate
 
 if TYPE_CHECKING:
@@ -24,10 +25,10 @@ def caveats_of(policy: "Policy") -> Iterator[Outcome | str]:
         yield _caveat("parts_from_elsewhere", parts=elsewhere, place=here)
     if lacking := remarks_of(policy.rule):
         yield from lacking
-    elif hasattr(policy.rule.component, "promise") and places["rule"] == here:
+    elif getattr(policy.rule.component, "promise", "") and places["rule"] == here:
         yield _caveat("rule_promise", rule=terms_of(policy.rule), place=here)
     if isinstance(gate, ClosedGate | CertifiedGate) and not stray:
-        yield gate.remark
+        yield from remarks_of(policy.gate)
     if isinstance(gate, CertifiedGate) and gate.valid_ and not gate.counted_outside_:
         yield _caveat("certificate_without_outside")
     if policy.assumed_mix:
@@ -48,8 +49,9 @@ def stray_certificate(policy: "Policy") -> Outcome | None:
 
 def remarks_of(part: Named) -> list[Outcome | str]:
     """Give what a fitted rule or gate has to say of itself, if anything."""
-    remark = getattr(part.component, "remark", None) or getattr(part, "note_", "")
-    return [remark] if remark else []
+    note, remark = getattr(part, "note_", ""), getattr(part.component, "remark", None)
+    # A plugin's note comes without an outcome, even where its class derives from one of ours.
+    return [remark if isinstance(remark, Outcome) and text_of(remark) == note else note] if note else []
 
 
 def _caveat(code: str, **numbers: Any) -> Outcome:

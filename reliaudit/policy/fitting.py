@@ -23,6 +23,7 @@ from reliaudit.policy.kinds import are_log_probabilities
 from reliaudit.policy.policy import CLOSED, Policy
 from reliaudit.policy.risk import RiskModel, Signal
 from reliaudit.policy.stages import Head, calibrated, logits_under
+from reliaudit.report.wording.policy import text_of
 from reliaudit.rules.interface import UNSURE
 from reliaudit.rules.operating_point import OperatingPoint
 from reliaudit.settings import Choice, PolicySettings
@@ -89,6 +90,7 @@ def fit_policy(
         risk=risk,
         gate=gate,
         needs_passes=any(signal.scorer.name == "mutual_information" for signal in risk.live),
+        notes=tuple(dict.fromkeys(map(text_of, notes))),
         remarks=tuple(notes),
     )
 

@@ -115,7 +115,8 @@ class Policy:
     assumed_mix: Mapping[str, float] | str = field(default_factory=dict)
     fingerprints: tuple[tuple[str, ...], ...] = ()
     synthetic: bool = False
-    remarks: tuple[Outcome | str, ...] = ()  # the notes, which are text once they have been saved
+    notes: tuple[str, ...] = ()
+    remarks: tuple[Outcome | str, ...] = ()  # the notes of its first fitting, for a report to word. Not saved
 
     @classmethod
     def as_it_is(
@@ -134,7 +135,7 @@ class Policy:
         (('NEV', 'malignant'), [1])
         """
         model = cls(
-            model_classes=class_names(classes, len(classes)),
+            model_classes=tuple(classes),
             merge=settings.merge,
             aggregate=settings.aggregate,
         )
@@ -177,10 +178,6 @@ class Policy:
     def caveats(self) -> tuple[str, ...]:
         """What to know before relying on it: where its promises hold, and which could not be made."""
         return tuple(map(text_of, caveats_of(self)))
-
-    @property
-    def notes(self) -> tuple[str, ...]:
-        return tuple(dict.fromkeys(map(text_of, self.remarks)))
 
     def describe_rule(self, predictions: Predictions | None = None) -> str:
         """Say what is answered, in words that follow "It answers"."""

@@ -79,7 +79,7 @@ def fields_of(content: dict[str, Any], registry: Registry) -> dict[str, Any]:
         "fingerprints": tuple(
             tuple(f"{int(value, 16):016x}"[:16] for value in text.split()) for text in stored.fingerprints
         ),
-        "remarks": tuple(stored.notes),
+        "notes": tuple(stored.notes),
     }
 
 

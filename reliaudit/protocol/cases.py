@@ -11,7 +11,7 @@ import numpy as np
 from reliaudit import limits
 from reliaudit.arrays import Array
 from reliaudit.data.cases import Cases
-from reliaudit.data.labels import UNLABELLED, as_names
+from reliaudit.data.labels import UNLABELLED, as_names, as_text
 from reliaudit.data.labelsets import refuse_many_labels
 from reliaudit.data.predictions import Predictions
 from reliaudit.errors import InputError, listing, located, unknown_name
@@ -131,7 +131,7 @@ class Data:
 def absent_cases(datasets: Mapping[str, Cases]) -> Iterator[Outcome]:
     """Warn of each dataset that lacks some of the cases that it lists."""
     for name, cases in datasets.items():
-        if absent := +Counter(cases.absent):
+        if absent := +Counter({as_text(label): count for label, count in cases.absent.items()}):
             listed = absent + Counter([""] * len(cases) if cases.labels is None else as_names(cases.labels))
             many = absent.total() > _FEW_ABSENT * listed.total()
             numbers = {"absent": dict(absent), "listed": dict(listed)}

@@ -72,12 +72,7 @@ def _repaired(asked: RepairTask, progress: Progress) -> Repaired:
     effects = (
         [*_effects(curves, advice, moved)] if step and step.stack and task.groups and not task.doubt else []
     )
-    harmed = [
-        name
-        for each in effects
-        if each.code == "class_harmed"
-        for name in (each.about.class_, *each["others"])
-    ]
+    harmed = {each.about.class_: each["after"].value for each in effects if each.code == "class_harmed"}
     outcomes = [
         dataclasses.replace(first, numbers={**first.numbers, "harmed": harmed}),
         *effects,

@@ -51,7 +51,7 @@ class RepairTask:
         """The policy that the fixes start from. It answers as the target's does."""
         assert self.target.policy is not None
         policy = deployable(self.target.policy, self.target.predictions, self.study.registry)
-        return dataclasses.replace(policy, remarks=())
+        return dataclasses.replace(policy, notes=())
 
     @property
     def place(self) -> str:

@@ -33,14 +33,8 @@ _FIGURES = {
 }
 _DETAILS = {"seeds": seeds_overview, "variants": variants_overview}
 _MOST_CLASSES_NAMED = 5
-# Past this many times the labels that there are, a better model is the cheaper way to a verdict.
-_PRACTICAL_GROWTH = 10
-_BEFORE_DEPLOYING = {
-    "harmful_threshold": "Do not use it at this threshold, if the threshold is how you weigh a miss against "
-    "a false alarm. Look at what other thresholds would give.",
-    "mostly_missed": "Do not use its yes-or-no answers yet. Choose a threshold for each label, require the "
-    "sensitivity that you need, and judge it again.",
-}
+# Past this many labels, and this many times those that there are, a better model is the cheaper way.
+_PRACTICAL, _PRACTICAL_GROWTH = 2000, 10
 
 
 def print_result(record: Record, console: Console, *, details: bool = False) -> None:
@@ -85,7 +79,7 @@ def _of_ranking_alone(view: View) -> str:
     catalogue, checks = built_in_catalogue(), view.record.checks
     ranking = (check.metric in catalogue and catalogue[check.metric].moved_by == "model" for check in checks)
     only_ranks = view.record.verdict == "pass" and view.has_answers and all(ranking)
-    return "That judges how it ranks the cases, and not the answers that it gives." * only_ranks
+    return "The PASS is for how it ranks the cases, and not for its answers." * only_ranks
 
 
 def _title(view: View) -> str:
@@ -135,8 +129,8 @@ def _findings_from(view: View) -> str:
     if not (view.seeds[1:] and view.record.findings):
         return ""
     return (
-        f"These findings are from seed {view.seeds[0]} alone, which is the first run. Quote the tables, "
-        f"which give the means of all {len(view.seeds)}."
+        f"These findings are from seed {view.seeds[0]} alone. The tables give the means of "
+        f"{len(view.seeds)} seeds."
     )
 
 
@@ -168,7 +162,11 @@ def _next_step(view: View) -> Iterator[str]:
             yield "Each repaired policy is in the folder repaired/, under the name of its target."
     elif failed:
         where = joined(dict.fromkeys(check.dataset for check in failed))
-        yield f"Do not rely on the model on {where} as it stands. Find out whether a repair would be enough."
+        lacks_classes = any(finding.kind == "outside_classes" for finding in record.findings)
+        yield sentences(
+            f"Do not rely on the model on {where} as it stands. Find out whether a repair would be enough.",
+            "None can teach it the classes that it lacks." * lacks_classes,
+        )
         if "jobs" in record.provenance:  # a protocol ran the model, so there is no file to give to repair
             yield "To try the repairs, add 'repair: true' to the protocol."
         elif record.command == "audit" and any(check.dataset in record.targets for check in failed):
@@ -192,8 +190,10 @@ def _next_step(view: View) -> Iterator[str]:
     elif not record.checks:
         yield "Decide what the model must achieve, and have that judged."
         yield f"For example, {command('--require', 'sensitivity[class=*]>=0.8')} asks for 80% of every class."
-    elif found := next((each for each in record.findings if each.kind in _BEFORE_DEPLOYING), None):
-        yield from filter(None, (_BEFORE_DEPLOYING[found.kind], found.hint))
+    elif found := next(
+        (f for f in record.findings if f.kind in ("harmful_threshold", "mostly_missed")), None
+    ):
+        yield from filter(None, (_instead_of_deploying(found), found.hint))
     else:
         yield _after_a_pass(record.findings)
         yield "The command 'reliaudit monitor' follows the same requirements through time."
@@ -201,10 +201,25 @@ def _next_step(view: View) -> Iterator[str]:
 
 def _more_labels(view: View, unmet: Sequence[Check]) -> str:
     check, unit = max(unmet, key=lambda check: check.more_groups or 0), view.unit_to_label
-    more = counted(check.more_groups or 0, f"more {unit}", f"more {plural(unit)}")
-    if (check.more_groups or 0) > _PRACTICAL_GROWTH * view.get(check.dataset, "groups").value:
-        return f"Do not rely on the model yet. A verdict could take about {more}, so improve the model first."
+    wanted, there = check.more_groups or 0, view.get(check.dataset, "groups").value
+    more = counted(wanted, f"more {unit}", f"more {plural(unit)}")
+    if wanted > max(_PRACTICAL, _PRACTICAL_GROWTH * there):
+        return f"Do not rely on the model yet. A verdict could take as many as {more}, so improve it first."
     return f"Label about {more}, picked at random. Label them all, and only then judge it again."
+
+
+def _instead_of_deploying(found: Finding) -> str:
+    """Say what to do where the requirements pass, and yet the answers are of no use."""
+    if found.kind == "mostly_missed":
+        return (
+            "Do not use its yes-or-no answers yet. Choose a threshold for each label, require the "
+            "sensitivity and specificity that you need, and judge it on other cases."
+        )
+    worth = 1 / found.numbers["threshold"] - 1
+    return (
+        f"This threshold implies that one case found is worth {worth:.3g} false alarms. If you agree, do not "
+        "use the model at it."
+    )
 
 
 def _after_a_pass(findings: Sequence[Finding]) -> str:

@@ -46,8 +46,14 @@ _SETTINGS = {
     "text.parse_math": False,
     "font.sans-serif": ["DejaVu Sans"],  # or every text in an SVG would list ten fonts
 }
-# The names of groups, the indents and the last four decimals of a path are a third of a picture's bytes.
-_NEEDLESS_IN_SVG = re.compile(rb'(?<=<g) id="[^"]*"|(?<=>)\n *(?=<)|(?<=\.\d\d)\d+(?=(?: [-\d.]+)* \n)')
+_NEEDLESS_IN_SVG = re.compile(
+    rb"""(?<=<g)\ id="[^"]*"  # the names of groups
+    | (?<=>)\n\ *(?=<)  # indents
+    | (?<=\.\d\d)\d+(?=(?:\ [-\d.]+)*\ \n)  # the last four decimals of a path
+    | \ transform="rotate\(-?0\ [-\d.\ ]+\)"  # a turn by no angle
+    """,
+    re.VERBOSE,
+)
 
 
 @dataclass(frozen=True)

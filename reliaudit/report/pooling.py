@@ -136,7 +136,7 @@ class Pooled:
             [
                 "Measure",
                 Term.of("Pooled", "a typical site"),
-                Term.of("At a new site", "95 in 100 sites"),
+                Term.of("At a new site", "about 95 in 100 sites"),
                 *map(self.view.label, spreads),
             ],
             rows,

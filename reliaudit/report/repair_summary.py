@@ -83,7 +83,10 @@ def _requirements(view: View, repair: RepairSummary) -> Iterator[Item]:
     before = [c for c in view.record.checks if c.dataset == repair.dataset and repair.label in ("", c.class_)]
     when = ", after repair" if repair.checks and repair.fix != "none" else ", before repair"
     items = requirement_items(repair.checks or before)
-    yield from (dataclasses.replace(item, heading=item.heading + when) for item in items)
+    for item in items:
+        yield dataclasses.replace(
+            item, heading=item.heading + when, section="repair" if repair.checks else item.section
+        )
     if repair.status not in (None, "pass") and all(item.tag == "pass" for item in items):
         why = "A promise could not be made there." if repair.closed else "It could not be judged."
         yield Item(

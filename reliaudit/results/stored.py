@@ -70,6 +70,7 @@ def load_record(path: str | os.PathLike[str]) -> Record:
     try:
         for migrated in (_from_version_1, _from_version_2)[content["format_version"] - 1 :]:
             content = migrated(content)
+        _mark_likeliest(content["provenance"])
         return Record(
             table=frame_of(content["table"]),
             attachments={name: _restored(each) for name, each in content["attachments"].items()},
@@ -110,7 +111,7 @@ def _from_version_1(content: dict[str, Any]) -> dict[str, Any]:
 
 
 def _from_version_2(content: dict[str, Any]) -> dict[str, Any]:
-    """Version 2 kept a check's details inside its reason, a conclusion in fields, and its rule as words."""
+    """Version 2 kept a check's details inside its reason, and a conclusion in fields of its own."""
     for check in _checks_in(content):
         rest = check["reason"].removeprefix(check["text"]).strip()
         check.setdefault("details", rest.removeprefix(check["caution"]).strip())
@@ -118,12 +119,16 @@ def _from_version_2(content: dict[str, Any]) -> dict[str, Any]:
         repair["lines"] = repair.get("lines") or [repair["recommendation"]]
         said = {"severity": "info", "kind": "", "dataset": repair["dataset"]}
         repair["advice"] = [said | {"text": line} for line in repair["lines"]]
-    rules = content["provenance"].get("rules") or {"": content["provenance"]["rule"]}
-    content["provenance"]["likeliest"] = [task for task, rule in rules.items() if rule == _LIKELIEST]
     if content["conclusions"] is None:
         content["notes"] = [*content["notes"], _UNTESTED]
     conclusions = [*map(_as_outcome, content["conclusions"] or ())]
     return content | {"conclusions": conclusions, "remarks": [], "attachments": {}, "sections": None}
+
+
+def _mark_likeliest(provenance: dict[str, Any]) -> None:
+    """A file may name its rules only in words."""
+    rules = provenance.get("rules") or {"": provenance.get("rule", _LIKELIEST)}
+    provenance.setdefault("likeliest", [task for task, rule in rules.items() if rule == _LIKELIEST])
 
 
 def _checks_in(content: dict[str, Any]) -> list[dict[str, Any]]:

@@ -48,7 +48,9 @@ class ThresholdGate:
         if not hasattr(self, "accept_"):
             raise InputError(f"This {type(self).__name__} is not fitted yet: call fit first.")
         risk = as_floats(risk, "risk", ndim=1).astype(np.float64, copy=False)
-        actions: Array = np.add(risk > self.accept_, risk > max(self.accept_, self.review_), dtype=np.int8)
+        actions = np.full(len(risk), DEFER, np.int8)
+        actions[risk <= self.review_] = REVIEW
+        actions[risk <= self.accept_] = ACCEPT
         return actions
 
 

@@ -35,7 +35,7 @@ def repairs_of(
             summaries.append(summary := worded_repair(summary, Vocabulary.of(target)))
             if policy is not None:
                 new.setdefault(target.name, {})[study.label] = dataclasses.replace(
-                    policy, remarks=policy_notes(summary)
+                    policy, notes=policy_notes(summary)
                 )
     return tuple(summaries), {name: _with_the_other_labels(own, studies) for name, own in new.items()}
 

@@ -30,3 +30,9 @@ def test_min_risk_finds_the_best_threshold(penalty, min_coverage):
     assert cost(gate.accept_) == pytest.approx(
         min(cost(t) for t in risk if (risk <= t).mean() >= min_coverage)
     )
+
+
+def test_a_gate_without_a_threshold_accepts_nothing():
+    gate = QuantileGate()
+    gate.accept_ = gate.review_ = float("nan")
+    assert gate.decide([0.0, 9.0]).tolist() == [2, 2]

@@ -114,3 +114,24 @@ def test_a_gate_that_accepts_more_at_the_same_error_rate_lets_more_mistakes_thro
         "accepted_wrong_rate",
         pytest.approx(0.1),
     )
+
+
+def with_a_weak_ward(of_ill, found_there):
+    """The model finds 95% of the well and half of the ill. The wards differ in how many are ill, or found."""
+    rng = np.random.default_rng(0)
+    ward = np.where(np.arange(6000) < 1000, "east", "west")
+    ill = rng.random(6000) < np.where(ward == "east", of_ill, 0.1)
+    right = rng.random(6000) < np.where(ill, 0.5, np.where(ward == "east", found_there, 0.95))
+    odds = np.where(ill == right, 1, -1) * rng.uniform(1, 2, 6000)
+    return {"new": ra.Predictions(logits=odds, labels=ill.astype(int), attributes={"ward": ward})}
+
+
+@pytest.mark.parametrize(("of_ill", "found_there", "by_mix"), [(0.7, 0.95, True), (0.1, 0.65, False)])
+@pytest.mark.parametrize(("limit", "severity"), [(0.8, "serious"), (0.5, "warning"), (0.95, "warning")])
+def test_a_weak_subgroup_is_serious_where_it_misses_what_all_pass(
+    of_ill, found_there, by_mix, limit, severity
+):
+    studies = frozen_studies(with_a_weak_ward(of_ill, found_there), analysis={"resamples": 100})
+    weak = found(studies, f"accuracy>={limit}")["worst_slice"]
+    assert (weak.about.slice, weak.severity) == ((("ward", "east"),), severity)
+    assert weak.numbers["mix_explains"] == by_mix

@@ -43,3 +43,9 @@ def test_more_rows_than_one_block(written, monkeypatch):
     monkeypatch.setattr("reliaudit.io.writing._BLOCK_CELLS", 2)
     rows = [[str(row), "x,y" if row == 1500 else "x"] for row in range(2500)]
     assert written(pd.DataFrame(rows, columns=["a", "b"]))[1:] == rows
+
+
+def test_a_table_of_many_blocks_keeps_its_order(tmp_path):
+    frame = pd.DataFrame({"row": np.arange(600_000), "name": np.resize(["a", "b,c"], 600_000)})
+    write_csv(frame, tmp_path / "long.csv")
+    pd.testing.assert_frame_equal(pd.read_csv(tmp_path / "long.csv"), frame)

@@ -235,7 +235,7 @@ def test_first_use_imports_nothing_heavy():
         "import sys, reliaudit as ra;"
         "ra.ClassTemperatureScaling().fit([[2, 0], [0, 1], [1, 0]], [0, 1, 1]); ra.SplitConformal();"
         "import reliaudit.ood, reliaudit.uncertainty;"
-        "print({'pandas', 'sklearn', 'pydantic', 'torch'} & {*sys.modules})"
+        "print({'pandas', 'sklearn', 'pydantic', 'torch', 'scipy.stats'} & {*sys.modules})"
     )
     assert subprocess.run([sys.executable, "-c", script], capture_output=True, text=True).stdout == "set()\n"
 

@@ -360,3 +360,28 @@ def test_an_operating_point_keeps_its_promise():
 
     outcome = simulate(World(prevalence=(0.7, 0.3), skill=1.2), 200, "sensitivity", 0.9, 120, population=8000)
     assert outcome["valid"] == 1 and outcome["broken"] <= 0.09 and outcome["reached"] < 0.96
+
+
+class Cautious(ra.rules.Argmax):
+    """A plugin's rule, with attributes whose names the built-in rules use too."""
+
+    remark, note_ = "for its own use", ""
+
+    def __init__(self, *, promise=""):
+        self.promise = promise
+
+    def fit(self, probs, labels):
+        return self
+
+    @ra.hookimpl
+    def register_rules(self, register):
+        register("cautious", Cautious)
+
+
+@pytest.mark.parametrize("promise", ["", "few misses"])
+def test_a_plugins_rule_brings_its_own_promise(drawn, promise):
+    rule, registry = {"name": "cautious", "promise": promise}, ra.Registry([Cautious()], installed=False)
+    policy = ra.audit(
+        drawn(400), policy={"rule": rule}, analysis={"resamples": 100}, registry=registry
+    ).policy
+    assert [promise in caveat for caveat in policy.caveats] == [True] * bool(promise)

@@ -128,3 +128,19 @@ def test_what_is_missing_is_reported_before_any_training(project, changes, messa
     with pytest.raises(ra.InputError, match=message):
         project.write(**changes).run()
     assert not project.calls("fit")
+
+
+@pytest.mark.parametrize(
+    ("absent", "severity"), [({"fig": 3}, "warning"), ({"fig": 80, "pear": 0}, "serious")]
+)
+def test_cases_that_a_dataset_lacks_are_a_finding(project, absent, severity):
+    target = {"name": "toy:cases", "seed": 1, "prefix": "far", "absent": absent}
+    (found,) = [
+        each for each in project.write(targets={"far": target}).run().findings if each.kind == "cases_absent"
+    ]
+    assert (found.dataset, found.severity) == ("far", severity)
+    assert found.numbers["listed"] == {"fig": 120 + absent["fig"], "pear": 120, "apple": 120}
+
+
+def test_a_dash_means_no_column_as_on_the_command_line():
+    assert ra.io.ReadOptions(weight="-").model_dump(exclude_unset=True) == {"weight": None}

@@ -18,7 +18,7 @@ def log(event, **facts):
         file.write(json.dumps({"event": event, "pid": os.getpid(), **facts}) + "\n")
 
 
-def cases(seed=0, noise=1.0, prefix="near", rows=360):
+def cases(seed=0, noise=1.0, prefix="near", rows=360, absent=None):
     rng = np.random.default_rng(seed)
     patients = np.arange(rows) // 2
     labels = patients % 3
@@ -28,6 +28,7 @@ def cases(seed=0, noise=1.0, prefix="near", rows=360):
         ids=[f"{prefix}-{row}" for row in range(rows)],
         groups=[f"{prefix}-patient-{patient}" for patient in patients],
         attributes={"sex": np.where(patients % 2, "f", "m")},
+        absent=absent or {},
     )
 
 

@@ -225,3 +225,15 @@ def test_notebook_frame_holds_the_report_and_its_links_stay_inside(page, plain):
     frame = page.frame_locator("iframe")
     frame.locator("nav a").last.click()
     sync_api.expect(frame.locator("[data-name=run]")).to_be_in_viewport()
+
+
+def test_a_repaired_page_has_the_verdicts_before_and_after(page, saved, repaired):
+    (repair,) = repaired.repairs
+    page.goto((saved("repaired") / "report.html").as_uri())
+    assert (repaired.verdict, repair.status) == ("fail", "pass")
+    assert [page.locator(f"#{name} h2").inner_text() for name in ("verdict", "repaired")] == [
+        "Before repair: ✕FAIL",
+        "After repair: ✓PASS",
+    ]
+    warnings = [each.text for each in repair.advice if each.severity != "info"]
+    assert all(text in page.locator("#repaired").inner_text() for text in (repair.checks[0].text, *warnings))

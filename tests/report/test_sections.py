@@ -206,3 +206,36 @@ def test_a_plugins_section_comes_before_the_caveats_and_is_saved_like_any_other(
 def test_a_plugins_broken_section_is_a_failure_that_names_the_plugin(plain, tmp_path):
     with pytest.raises(ra.ReliauditError, match=r"'broken' of .*Broken.*ZeroDivisionError"):
         plain.replace(registry=ra.Registry([Broken()], installed=False)).save(tmp_path)
+
+
+def test_beside_cases_outside_the_classes_an_unlabelled_target_keeps_its_figures(audit, drawn):
+    base = drawn(800)
+    labels = np.where(np.arange(800) < 80, "owl", base.labels.astype(str))
+    source = ra.Predictions(logits=base.scores, labels=labels, classes=base.classes)
+    result = audit(source, {"phone": drawn(300, seed=1, labels=None)})
+    phone = {row[0]: row[-1] for row in summary_of(result).figures["headline"].tables[""].rows}
+    accepted = (result.decisions["phone"]["action"] == "accept").mean()
+    assert phone["Accepted, all cases"].value == pytest.approx(accepted)
+    assert phone["Outside its classes"].missing  # which is not to say that there are none
+
+
+def test_a_table_says_whether_it_counts_the_cases_outside_the_classes(shifted, plain):
+    tables = report.sections(shifted)["gate"].tables
+    assert ["leaves out" in tables[name].note for name in ("all-cases", "actions")] == [False, True]
+    assert not report.sections(plain)["gate"].tables["actions"].note
+
+
+def test_a_required_class_has_a_row_on_the_first_page_that_marks_its_drop(audit, drawn):
+    result = audit(
+        drawn(2000, skill=3.0), {"phone": drawn(900, skill=1.0, seed=1)}, require="sensitivity[class=1]>=0.9"
+    )
+    phone = {row[0]: row[-1] for row in summary_of(result).figures["headline"].tables[""].rows}
+    assert (phone["Sensitivity for 1"].value, phone["Sensitivity for 1"].mark) == (
+        result.checks[0].value,
+        "worse",
+    )
+
+
+def test_nothing_is_concluded_of_a_net_benefit_that_was_not_tested(audit, drawn):
+    result = audit(drawn(2000, 2, 3.0), {"phone": drawn(300, 2, labels=None)})
+    assert not re.search("shown|clear", report.sections(result)["benefit"].sentence)

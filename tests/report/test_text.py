@@ -162,3 +162,24 @@ def test_a_pass_counts_as_left_out_only_the_cases_that_no_weight_stands_for(weig
     rows = ra.Predictions(logits=logits, labels=[1, None, 0, None] * 50, weights=weights)
     result = ra.validate(rows, require="accuracy>=0.8")
     assert result.verdict == "pass" and ("100 cases left out" in printed(result, width=400)) == left_out
+
+
+def test_of_several_seeds_a_requirement_shows_the_worst(five_seeds):
+    checks = [check for check in five_seeds.checks if check.status == five_seeds.verdict]
+    assert min(checks, key=lambda check: check.value).text in " ".join(printed(five_seeds).split())
+
+
+def test_a_pass_on_the_ranking_alone_says_so(several_labels, screening):
+    said = [" ".join(printed(each).split()) for each in (several_labels, screening)]
+    assert [each.verdict for each in (several_labels, screening)] == ["pass", "pass"]
+    assert ["not for its answers" in each for each in said] == [True, False]
+
+
+def test_a_policy_is_worded_with_the_names_that_the_user_chose(drawn):
+    analysis = {"resamples": 100, "class_names": {"1": "melanoma"}}
+    policy = {"operate": ["sensitivity>=0.8"], "gate": {"name": "certified", "confusions": {"1": ["0"]}}}
+    result = ra.audit(drawn(800, 2), policy=policy, analysis=analysis)
+    (certificate,) = [note for note in result.notes if "taken for" in note]
+    assert "melanoma taken for class 0" in certificate and "for melanoma" in result.provenance["rule"]
+    assert "certificate" in [remark.code for remark in result.remarks]
+    assert "for class 1" in result.policy.describe_rule()

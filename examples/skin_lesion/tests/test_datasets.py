@@ -234,7 +234,7 @@ def test_missing_images_are_counted_and_can_be_allowed(data):
         PadUfes20().load(data)
     cases, bcc = PadUfes20(allow_missing_images=True).load(data), counts(whole.labels)["BCC"]
     assert len(cases) == len(whole) - 2
-    assert f"BCC {bcc - 2} of {bcc}" in cases.notes[0]
+    assert cases.absent == {"BCC": 2} and f"BCC {bcc - 2} of {bcc}" in cases.notes[0]
 
 
 @pytest.mark.parametrize(

@@ -16,6 +16,7 @@ from reliaudit.policy import Policy
 from reliaudit.policy.answering import bound_rule
 from reliaudit.policy.fitting import fit_calibrator, fit_rule
 from reliaudit.repair.task import RepairTask
+from reliaudit.report.wording.policy import text_of
 from reliaudit.settings import Choice
 
 
@@ -127,4 +128,4 @@ class ReadsScores:
 
 def noted(policy: Policy, notes: Iterable[Outcome | str]) -> Policy:
     """Add to a policy's notes."""
-    return dataclasses.replace(policy, remarks=(*policy.remarks, *notes))
+    return dataclasses.replace(policy, notes=(*policy.notes, *map(text_of, notes)))

@@ -46,7 +46,7 @@ _MEANINGS = {
     "npv": "unflagged cases that are truly negative",
     "auroc": "how well it ranks; 0.5 is guessing",
     "average_precision": "its PPV, averaged over thresholds; 1 is best",
-    "observed_expected": "above 1, it predicts too few positives",
+    "observed_expected": "above 1, its probabilities are too low",
 }
 _BY_SUBGROUP = ("sensitivity", "specificity", "auroc")
 _MOST_IN_OVERVIEW = 3
@@ -145,7 +145,7 @@ def by_subgroup(view: View) -> Section | None:
     return Section(
         f"Does it find {view.spoken(positive)} in every subgroup?",
         _extremes(view, name, metrics[0], positive, slices) if metrics else "",
-        "Among many small subgroups some differ by chance, and only a finding has allowed for that. A wide "
+        "Some of these differences will be chance. Rely only on those that the findings name. A wide "
         "interval says that a subgroup has too few cases to tell, and not that the model works there.",
         figures,
         tables,
@@ -292,18 +292,27 @@ def _extremes(view: View, dataset: str, metric: str, positive: str, slices: list
     opening = f"{view.label(metric)} on {dataset} is {overall}."
     if overall.value == 0:
         return f"{opening} So it finds none in any subgroup."
-    # By the upper bound, so that a subgroup with one missed case does not come first.
-    lowest = min(measured, key=lambda slice_: measured[slice_].high)
-    where = slice_in_words(Selector.parse(metric, slice_name=lowest).slice)
     present = (slice_ for slice_ in slices if not view.get(dataset, "rows", slice=slice_).missing)
-    small = [subgroup(each) for each in present if not cells[each].high - cells[each].low <= TOO_WIDE]
+    small = [each for each in present if not cells[each].high - cells[each].low <= TOO_WIDE]
     return sentences(
         opening,
-        f"The subgroup to look at first is where {where}: {measured[lowest]}."
-        if measured[lowest].high < overall.value
-        else "No subgroup's interval lies wholly below that.",
-        f"There are too few positives to tell for {joined(small, most=6)}." * bool(small),
+        _lowest(metric, measured, overall, small),
+        f"For lack of cases, it cannot be told for {joined(map(subgroup, small), most=6)}." * bool(small),
     )
+
+
+def _lowest(metric: str, cells: Mapping[str, Cell], overall: Cell, small: Sequence[str]) -> str:
+    def said(slice_: str) -> str:
+        return f"where {slice_in_words(Selector.parse(metric, slice_name=slice_).slice)}: {cells[slice_]}"
+
+    # By the upper bound, so that a subgroup with one missed case does not come first.
+    if cells[surest := min(cells, key=lambda slice_: cells[slice_].high)].high < overall.value:
+        return f"The subgroup to look at first is {said(surest)}."
+    if below := [each for each, cell in cells.items() if cell.value < overall.value and each not in small]:
+        return (
+            f"It is lowest {said(min(below, key=lambda slice_: cells[slice_].value))}, which could be chance."
+        )
+    return "No subgroup is shown to lie below that."
 
 
 def _subgroups(view: View, dataset: str, positive: str, slices: list[str]) -> Table:

@@ -40,7 +40,8 @@ def calibration(view: View) -> Section:
         return Section(title, "This needs labelled cases, and scores that are probabilities.")
     rows, keys = stage_rows(view, names), stage_keys(view)
     claims = (
-        f"Over all of {name}, it claims {view.get(name, 'mean_confidence').text} on average"
+        f"Letting highs and lows cancel on {name}, it claims {view.get(name, 'mean_confidence').text} on "
+        "average"
         # Under another rule, accuracy is no longer that of the likeliest class.
         + (
             f" and is right {view.get(name, 'accuracy').text} of the time."
@@ -69,8 +70,7 @@ def calibration(view: View) -> Section:
     return Section(
         title,
         sentences(
-            "Level by level of confidence, and counting both directions, its confidence is off by "
-            f"{quoted(view, 'ece')}.",
+            f"Its stated confidence is typically too high or too low by {quoted(view, 'ece')}.",
             *claims,
         ),
         "On the dashed line, answers given with 80% confidence are right 80% of the time; below it the "

@@ -52,7 +52,7 @@ def _table(view: View, listed: list[Mistake]) -> Table:
     kinds = "accepted wrong" if kind == "accepted" else f"{others}wrong"
     over = " over all the labels" * view.record.multilabel
     note = sentences(
-        f"Of {total:,} {kinds} answers{over}, these are the {len(listed):,} that it was surest of."
+        f"These are the {len(listed):,} that it was surest of, out of {total:,} {kinds} answers{over}."
         * (total > len(listed)),
         f"Every case is in decisions/{file_names(view.datasets)[name]}.csv.",
     )

@@ -1,11 +1,21 @@
 """What changes with the model's parts, its seed, and its metadata."""
 
+from collections.abc import Iterator
 from functools import partial
 
 from reliaudit.formatting import joined, sentences
 from reliaudit.report import plots
 from reliaudit.report.cell import Cell, label
-from reliaudit.report.section.base import Figures, Rows, Section, batched, dataset_rows, filled, rows_by
+from reliaudit.report.section.base import (
+    Figures,
+    Rows,
+    Section,
+    batched,
+    dataset_rows,
+    filled,
+    of_own_classes,
+    rows_by,
+)
 from reliaudit.report.tables import Table, tabulate
 from reliaudit.report.view import View
 from reliaudit.table import RAW
@@ -13,6 +23,7 @@ from reliaudit.table import RAW
 _COMPARED = ("accuracy", "balanced_accuracy", "macro_f1", "macro_auroc", "ece")
 _DIFFERENCES = {f"{metric}_difference": label(metric) for metric in _COMPARED}
 _OF_VARIANTS = ("accuracy", "balanced_accuracy", "macro_f1", "mcc", "macro_auroc", "ece")
+_MOST_SPANS = 3
 _OF_SEEDS = ("accuracy", "macro_f1", "ece", "coverage", "accept_rate", "accepted_accuracy")
 
 
@@ -73,26 +84,46 @@ def seeds(view: View) -> Section:
     for name in view.spoken_of:
         cells = sorted(view.get(name, "macro_f1", stage=stage, seed=seed) for seed in view.seeds)
         spans.append(f"from {cells[0].text} to {cells[-1].text} on {name}")
+    judged = "the model alone" if stage == RAW else "the model under its policy"
     each = rows_by(view, view.datasets, "seed", {seed: seed for seed in view.seeds})
     means = dataset_rows(view, view.datasets, seed="mean")
-    after, metrics = " after calibration" * view.has_policy, [m for m in _OF_SEEDS if m in view.metrics]
+    after, metrics = " under the policy" * view.has_policy, [m for m in _OF_SEEDS if m in view.metrics]
     return Section(
         title,
-        f"Over {len(view.seeds)} seeds, {'the model alone has a' if stage == RAW else 'the policy has a'} "
-        f"macro-F1 {joined(spans)}.",
+        sentences(
+            f"Over {len(view.seeds)} seeds, the macro-F1 of {judged} runs {joined(spans)}.",
+            *_required_spans(view),
+        ),
         sentences(
             "A seed sets how the source is split, and how the model's training starts."
             if trained
             else "A seed sets how the source is split. This says nothing of training the model again.",
-            "One seed's interval allows for the luck of the sample. The mean's allows only for the spread "
-            "between runs, which is no substitute, since the runs share their cases.",
+            "The intervals across seeds show only how much the runs differ. For how sure a figure is, take "
+            "the first page's.",
         ),
         batched(view, "macro_f1", plots.seeds, view.labelled),
-        {
-            "means": tabulate(f"Means{after}, with t intervals across seeds", ["Dataset"], metrics, means),
-            "each": tabulate(f"Each seed{after}", ["Dataset", "Seed"], metrics, each),
-        },
+        of_own_classes(
+            view,
+            {
+                "means": tabulate(
+                    f"Means{after}, with t intervals across seeds", ["Dataset"], metrics, means
+                ),
+                "each": tabulate(f"Each seed{after}", ["Dataset", "Seed"], metrics, each),
+            },
+        ),
     )
+
+
+def _required_spans(view: View) -> Iterator[str]:
+    """Give the range of the first few figures that a requirement is on."""
+    values: dict[tuple[str, str], list[Cell]] = {}
+    for check in view.record.checks:
+        if check.value is not None:
+            cell = Cell(check.value, unit=view.unit_of(check.metric))
+            values.setdefault((check.requirement, check.dataset), []).append(cell)
+    for (requirement, dataset), cells in list(values.items())[:_MOST_SPANS]:
+        low, high = (pick(cells, key=lambda cell: cell.value).text for pick in (min, max))
+        yield f"On {dataset}, the figure for {requirement} runs from {low} to {high}."
 
 
 def variants_overview(view: View) -> Section | None:

@@ -9,7 +9,7 @@ from reliaudit.report.pooling import pools_of
 from reliaudit.report.section import binary
 from reliaudit.report.section.base import Figures, Rows, Section, batched, filled
 from reliaudit.report.section.classes import fitted_on
-from reliaudit.report.tables import Table, Tag, tabulate
+from reliaudit.report.tables import Table, Tag, Term, tabulate
 from reliaudit.report.view import View
 
 _MOST_DETAILED = 4
@@ -42,13 +42,12 @@ def labels_overview(view: View) -> Section | None:
         return None
     tables = {f"summary-{name}": _main_figures(view, name) for name in names}
     return Section(
-        "The labels, by their requirements and then lowest AUROC first",
+        "The labels, failures and lowest AUROC first",
         sentences(*(_range_of_aurocs(view, name) for name in names)),
         sentences(
-            "The status is that of the label's requirements alone, and not of its whole row. AUROC and "
-            "average precision say how well its positives score above its negatives, and 1 is best. "
-            "Sensitivity, specificity and PPV depend on the threshold, which is 0.5 unless one was chosen. "
-            "Observed over expected is above 1 if it predicts too few positives.",
+            "AUROC and average precision say how well a label's positives score above its negatives, and 1 "
+            "is best. Sensitivity, specificity and PPV depend on the threshold, which is 0.5 unless one was "
+            "chosen. Observed over expected does not: above 1, the model's probabilities are too low.",
             "Thresholds and figures are after calibration." * view.has_policy,
         ),
         tables=filled(tables | {"at-prevalence": _at_prevalence(view, names[0])}),
@@ -179,7 +178,11 @@ def _main_figures(view: View, dataset: str) -> Table:
     columns: dict[str, list[object]] = {
         "Label": [*map(view.shown, order)],
         **(
-            {"Status": [Tag(status.upper()) if status else "" for status in statuses]}
+            {
+                Term.of("Status", "of its requirements alone"): [
+                    Tag(status.upper()) if status else "" for status in statuses
+                ]
+            }
             if any(statuses)
             else {}
         ),
@@ -188,7 +191,7 @@ def _main_figures(view: View, dataset: str) -> Table:
         **figures(_ANSWERS | {"observed_expected": "Observed over expected"}),
     }
     cases, groups = (view.get(dataset, metric).value for metric in ("rows", "groups"))
-    size = counted(cases, "case") + f" of {counted(groups, view.unit, view.units)}" * (groups < cases)
+    size = counted(cases, "case") + f" from {counted(groups, view.unit, view.units)}" * (groups < cases)
     return Table(f"On {dataset}: {size}", list(columns), list(zip(*columns.values(), strict=True)))
 
 

@@ -33,7 +33,7 @@ _OF_ANSWERS = (
     _Line("constant_cost", "giving every case the one cheapest answer"),
     _Line("balanced_accuracy", "every class counting equally"),
     _Line("macro_f1", "misses and false alarms in one; 100% is best"),
-    _Line("ece", "gap between confidence and accuracy; 0% is best"),
+    _Line("ece", "how far its stated chances are off; 0% is best"),
     _Line("coverage", "shortlists that hold the true class", neutral=True),
     _Line("set_size", "classes on the shortlist; fewer say more", neutral=True),
     _Line("rule_out_rate", "below the lower threshold", neutral=True),
@@ -76,10 +76,10 @@ def main_figures(view: View) -> Section | None:
         title,
         sentences(accuracy_in_words(view), _weakest(view)),
         sentences(
-            "The source is the data that the model's confidence and thresholds were tuned on."
-            * (view.record.command == "audit"),
+            f"The source is {view.source}. The policy was fitted on part of it, and its figures here are "
+            "from the other cases." * (view.record.command == "audit"),
             f"A word beside a figure marks a difference from the {view.source_role} that is beyond chance"
-            f"{view.of_first_run}." * compared,
+            f"{view.of_first_run}. A difference without a word may still be real." * compared,
         ),
         tables={"": Table(title, rows[0], rows[1:], note)},
     )
@@ -134,15 +134,21 @@ def _figure(view: View, dataset: str, line: _Line) -> Cell:
     return cell
 
 
+def _side(view: View, dataset: str, line: _Line) -> int:
+    """Give 1 or -1 where a figure was found to differ from the source's. For a class, a finding says so."""
+    drops = (each for each in view.record.findings if (each.kind, each.dataset) == ("class_drop", dataset))
+    if any(line.class_ in (each.class_, *each.numbers.get("others", ())) for each in drops if line.class_):
+        return -1
+    return view.side("change", dataset, metric=line.metric, class_=line.class_)
+
+
 def _marked(view: View, dataset: str, line: _Line) -> Marked:
     """Say in a word how a target was found to differ from the source, or that a figure says little."""
     cell, better = _figure(view, dataset, line), view.describe(line.metric).better
     if cell.missing:
         return Marked.of(cell._replace(note="needs labels") if dataset not in view.labelled else cell, "")
     mark = "too few" if cell.unit == "share" and cell.high - cell.low > TOO_WIDE else ""
-    if (side := view.side("change", dataset, metric=line.metric, class_=line.class_)) and (
-        line.neutral or not better
-    ):
+    if (side := _side(view, dataset, line)) and (line.neutral or not better):
         mark = "higher" if side > 0 else "lower"
     elif side:
         mark = "better" if (side > 0) == (better == "higher") else "worse"

@@ -35,8 +35,9 @@ def ood(view: View) -> Section:
         sentences(
             "Each score is one way to flag a case as unlike any class. An AUROC of 0.5, the dashed line, is "
             "guessing, and 1 is perfect.",
-            "Trust the figures within one dataset. Against the source, a score may notice only that the "
-            "device or site is new." * bool(across),
+            "Go by the table that stays within one dataset. The other sets a target's unknown cases against "
+            "the source's known ones, so a score may notice there only that the device or site is new."
+            * bool(across),
             "The gate has no threshold for unknown classes: it stops one only if its risk is high, which it "
             "judges by the signals that the last section lists." * view.has_policy,
         ),

@@ -113,6 +113,7 @@ def gate(view: View) -> Section | None:
             ["Dataset"],
             _GATE,
             dataset_rows(view, [name for name in names if name not in unlabelled]),
+            "So it flatters the gate: go by the table on all cases." * bool(of_all),
         ),
         "baselines": varied("Beside simpler gates", "Gate", _ACCEPTED, _BASELINES),
         "accept-sweep": varied(

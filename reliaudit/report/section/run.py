@@ -79,9 +79,11 @@ def requirements_table(title: str, checks: Sequence[Check], view: View) -> Table
         )
         for check in checks
     ]
-    note = (
-        "These ranges are the cautious bounds that decide a PASS or a FAIL, or the range for a new site. To "
-        "quote a figure, take its 95% interval from the other tables."
+    note = sentences(
+        "A PASS needs the whole range to meet the limit, and a FAIL needs all of it to miss. These ranges "
+        "are not the 95% intervals, which the other tables give.",
+        "For a requirement on new sites, the range is where a new site's figure should lie."
+        * any(check.about.option("sites") == "new" for check in checks),
     )
     return Table(title, ("Requirement", *["Class"] * by_class, "Dataset", "Outcome", "Measured"), rows, note)
 

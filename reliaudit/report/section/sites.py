@@ -16,8 +16,9 @@ _PLOTTED = (
 _MOST_COLUMNS, _IN_OVERVIEW = 5, 3
 _GUIDE = (
     "The pooled figure is that of a typical site, so it differs from the figure for all cases counted "
-    "together. Do not plan by it, but by the range for a new site, which takes at least 3 sites. The true "
-    "figures of 95 in 100 sites like these lie in that range, though a small sample's figure may not."
+    "together. Do not plan by it. With 3 sites or more there is a range for a new site, which is the one to "
+    "plan by. The true figures of about 95 in 100 sites like these lie in that range, though a small "
+    "sample's figure may not."
 )
 
 

@@ -4,12 +4,13 @@ from collections.abc import Collection
 
 import pandas as pd
 
+from reliaudit.diagnostics.differences import TESTED_THRESHOLDS
 from reliaudit.evaluation.estimates.benefit import COARSE
 from reliaudit.formatting import joined, sentences
 from reliaudit.outcomes import Outcome
 from reliaudit.report import plots
 from reliaudit.report.cell import Cell, Counted, is_count
-from reliaudit.report.section.base import Section
+from reliaudit.report.section.base import Section, of_own_classes
 from reliaudit.report.tables import Table
 from reliaudit.report.view import View
 from reliaudit.table import RAW
@@ -18,11 +19,12 @@ _MOST_PLOTS = 4
 _COLUMNS = ("dataset", "class", "threshold", "in_use", "metric", "value", "low", "high", "count", "n", "note")
 _TITLE = "Is it worth acting on?"
 _GUIDE = (
-    "Suppose that one acts on every case whose probability of a class reaches a threshold. Net benefit "
-    "counts the true cases found, less the false alarms at the weight that the threshold implies: 10% "
-    "says that one case found is worth nine false alarms. A net benefit of 0.05 is like finding 5 cases in "
-    "100 with no false alarm. The model helps where its curve lies above "
-    "both others, and does harm where it lies below either."
+    "Suppose that one acts, as by a biopsy, on every case whose probability of a class reaches a threshold. "
+    "Read only the classes that you would act on, at the thresholds that match how you weigh a miss against "
+    "a false alarm. Net benefit counts the true cases found, less the false alarms at the weight that the "
+    "threshold implies: 10% says that one case found is worth nine false alarms. A net benefit of 0.05 is "
+    "like finding 5 cases in 100 with no false alarm. The model helps where its curve lies above both "
+    "others, and does harm where it lies below either."
 )
 _OF_THE_SAMPLE = (
     "The table counts these cases as they are. At the stated prevalence, only its sensitivity and "
@@ -90,7 +92,7 @@ def net_benefit(view: View) -> Section:
         _wins_and_losses(view, names[0], classes),
         _GUIDE,
         {f"{name}-{class_}": plots.net_benefit(view, name, class_) for name, class_ in drawn},
-        {name: table(view, name, classes) for name in names},
+        of_own_classes(view, {name: table(view, name, classes) for name in names}),
     )
 
 
@@ -134,13 +136,16 @@ def _wins_and_losses(view: View, dataset: str, classes: list[str]) -> str:
     """Name the clear losses and the clear wins, from the stored conclusions."""
     runs = [each for each in view.conclusions("benefit", dataset) if each.about.class_ in classes]
     judged = [each for each in runs if (each["stage"] or view.stage) == view.stage]
-    unclear = joined(view.spoken(c) for c in classes if all(each.about.class_ != c for each in judged))
+    tested = dataset != view.source or not view.record.targets  # beside a target, a source is not tested
+    unclear = joined(
+        view.spoken(c) for c in classes if tested and all(run.about.class_ != c for run in judged)
+    )
     losses = [_run_in_words(view, each) for each in judged if each["side"] < 0]
     raw_losses = [_run_in_words(view, each) for each in runs if (each["side"], each["stage"]) == (-1, RAW)]
     return sentences(
         f"On {dataset}, acting on the model is set against acting on everyone and on no one.",
         _mix_of_curve(view, dataset, classes[0]),
-        _at_the_threshold(view, judged),
+        _at_the_threshold(view, judged, tested=tested),
         *(_run_in_words(view, each) for each in judged),
         f"For {unclear}, no threshold shows a clear gain or loss." * bool(unclear),
         *(["This is without the policy:", *raw_losses] * (raw_losses not in ([], losses))),
@@ -163,13 +168,18 @@ def _run_in_words(view: View, run: Outcome) -> str:
     return f"{at}, it is clearly worse than acting on {rivals.pop() if len(rivals) == 1 else 'one of them'}."
 
 
-def _at_the_threshold(view: View, runs: list[Outcome]) -> str:
+def _at_the_threshold(view: View, runs: list[Outcome], *, tested: bool) -> str:
     if not (used := view.thresholds.get(view.positive)):
         return ""
-    helps = any(run["side"] > 0 and run["thresholds"][0] <= used <= run["thresholds"][1] for run in runs)
-    return (
-        f"The threshold in use is {100 * used:.3g}%, where it is {'' if helps else 'not '}shown to beat both."
-    )
+    side = next((run["side"] for run in runs if run["thresholds"][0] <= used <= run["thresholds"][1]), 0)
+    if not (side or (tested and used in TESTED_THRESHOLDS)):
+        return f"The threshold in use is {100 * used:.3g}%."
+    said = {
+        1: "clearly better than both",
+        0: "not shown to be better than both",
+        -1: "clearly worse than one of them",
+    }
+    return f"At the threshold in use, {100 * used:.3g}%, it is {said[side]}."
 
 
 def _mix_of_curve(view: View, dataset: str, class_: str) -> str:

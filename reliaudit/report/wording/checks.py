@@ -24,7 +24,7 @@ _OWN = {"classes": "on the classes alone", "mix": "at this sample's own class mi
 _AGAINST = {"baseline": "the baseline's", "overall": "that of all cases"}
 _PARTS = {"head": "refitted head", "calibrator": "calibrator", "rule": "fitted rule"}
 _COUNTED_IN_POSITIVES = ("sensitivity", "auroc", "average_precision")
-_BACKGROUND = ("also_measured", "sample_mix", "outside_left_out", "model_judged", "other_model_differs")
+_BACKGROUND = ("also_measured", "sample_mix", "outside_left_out", "model_judged")
 
 
 def worded_check(check: Check, words: Vocabulary) -> Check:
@@ -191,11 +191,11 @@ def _sample_mix(remark: Outcome, words: Vocabulary) -> str:
     meaning="A figure from a sample can be off by chance, so the status goes by a bound on the true figure. "
     "A PASS means that the true figure meets the limit, with 95% confidence. A FAIL means that it misses the "
     "limit, with 95% confidence for all the checks together. The bound looks in one direction only, so it "
-    "differs a little from the end of the figure's 95% interval. In a comparison of several candidate "
+    "may differ a little from the end of the figure's 95% interval. In a comparison of several candidate "
     "models, the confidence of a PASS is for all the candidates together.",
 )
 def _bound(remark: Outcome, words: Vocabulary) -> str:
-    side, shared = remark["side"], " across all the checks" if remark["shared"] else ""
+    side, shared = remark["side"], ", allowing for the number of checks" if remark["shared"] else ""
     return (
         f"Judging by {_basis(remark, words)}{_note(remark)}, the true figure is at "
         f"{'least' if side == 'low' else 'most'} {_value(remark, remark[side], words)}, with 95% "
@@ -288,7 +288,7 @@ def _cannot_pass(remark: Outcome, words: Vocabulary) -> str:
     "picks them.",
 )
 def _needs_labels(remark: Outcome, words: Vocabulary) -> str:
-    return f"No {words.case} is labelled with its true class, and nothing passes without labels."
+    return f"None of these {words.cases} has a label, and nothing passes without labels."
 
 
 @WORDINGS.of(
@@ -384,7 +384,10 @@ def _with_outside_cases(remark: Outcome, words: Vocabulary) -> Said:
     stated = f"Counting the {words.cases} outside the classes, it is {_value(remark, remark['value'], words)}"
     if remark.severity == "info":
         return Said(f"{stated}.")
-    return Said(f"{stated}, which misses the limit.", hint="To require that figure, add rows=all.")
+    return Said(
+        f"{stated}, which misses the limit.",
+        hint="To count the cases outside the classes in a requirement, add rows=all to it.",
+    )
 
 
 @WORDINGS.of(

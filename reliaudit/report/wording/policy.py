@@ -38,7 +38,9 @@ def rule_in_words(rule: Terms, words: Names = _AS_WRITTEN) -> str:
         case "own":
             return "the model's own decision"
         case "from_threshold":
-            return " or ".join(f"{name} at a score of {value:g} or above" for name, value in cuts.items())
+            return " or ".join(
+                f"{name} when its score is at {value:g} or above" for name, value in cuts.items()
+            )
         case "least_cost":
             cut = "".join(f" ({name} above {value:.3g})" for name, value in cuts.items())
             return f"the class with the least expected cost{cut}"
@@ -55,7 +57,7 @@ def _operating_point(rule: Terms, name: str) -> str:
         into = f"ruled in from {high:.4g}" if math.isfinite(high) else "never ruled in"
         return f"in three zones ({name} is {out}, {into}, and otherwise unsure)"
     if math.isfinite(low):
-        return f"{name} at a score of {low:.4g} or above"
+        return f"{name} when its score is at {low:.4g} or above"
     return f"{'always' if rule['always'] else 'never'} {name}"
 
 

@@ -19,10 +19,10 @@ STEPS = ("repair_gain", "classes_found", "repair_price", "labels_wanted", "passe
 
 _PROMISES = {"rule": "operating point", "conformal": "promise of coverage", "gate": "certificate"}
 _WHAT_IT_DOES = {
-    "temperature plus bias": "It changes how readily the model picks each class.",
-    "prior correction": "It adjusts the probabilities to the new class mix.",
-    "score alignment": "It moves the scores so that they look like the source's.",
-    "a refitted head": "It replaces the model's last layer.",
+    "temperature plus bias": "That fix changes how readily the model picks each class.",
+    "prior correction": "That fix adjusts the probabilities to the new class mix.",
+    "score alignment": "That fix moves the scores so that they look like the source's.",
+    "a refitted head": "That fix replaces the model's last layer.",
 }
 _ALIGN = "If you know the class mix there, --fixes align --target-mix does without labels."
 
@@ -75,8 +75,10 @@ def _fitted(advice: Outcome, words: Vocabulary) -> str:
     section="repair",
 )
 def _use_fix(advice: Outcome, words: Vocabulary) -> str:
-    harmed = joined(map(words.name, advice.numbers.get("harmed", ())))
-    unless = f", but only if you can accept that it misses more {harmed} {words.cases}" * bool(harmed)
+    harmed = advice.numbers.get("harmed", {})
+    most = joined(words.name(name) for name, found in harmed.items() if found < 0.5)
+    missed = f"most {most}" if most else f"more {joined(map(words.name, harmed))}"
+    unless = f", but only if you can accept that it misses {missed} {words.cases}" * bool(harmed)
     return sentences(f"Use {_fitted(advice, words)}{unless}.", _WHAT_IT_DOES.get(advice["title"], ""))
 
 
@@ -222,8 +224,8 @@ def _repair_gain(advice: Outcome, words: Vocabulary) -> str:
     if "mean" not in advice.numbers:
         return f"On the labelled {words.cases}, {measured}."
     return (
-        f"On the {words.cases} held out, {measured}. The repair was tried {advice['draws']} times on "
-        f"different {words.cases}, with a mean of {_figure(advice['mean'], key.metric, words)}."
+        f"On the {words.cases} held out, {measured}. Over {advice['draws']} different splits of these "
+        f"{words.cases}, the mean is {_figure(advice['mean'], key.metric, words)}."
     )
 
 
@@ -304,7 +306,8 @@ def _protect(advice: Outcome, words: Vocabulary) -> str:
     if advice["label"]:
         key = Selector("sensitivity" if key.class_ == ANSWERS[1] else "specificity", advice["label"])
     limit = command("--require", f"{key.written()}>=0.8")
-    return f"To rule out repairs that miss {words.name(advice.about.class_)}, add a limit such as {limit}."
+    name = words.name(advice.about.class_)
+    return f"To rule out repairs that miss {name}, add a limit such as {limit}. None may reach it."
 
 
 @WORDINGS.of(
@@ -535,6 +538,6 @@ def _thin_fit(advice: Outcome, words: Vocabulary) -> str:
 )
 def _outside_not_repaired(advice: Outcome, words: Vocabulary) -> str:
     return (
-        f"No repair can answer the {counted(advice['rows'], 'row')} labelled outside the classes. Its "
-        "figures leave them out, unless they are on all cases or on accepted ones."
+        f"No repair can answer the {counted(advice['rows'], 'row')} labelled outside the classes. Those rows "
+        "count only in figures that are on all cases, or on the cases that the gate accepts."
     )

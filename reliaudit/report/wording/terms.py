@@ -1,6 +1,6 @@
 """The words and measures that a report explains, for a reader who has not seen the manual."""
 
-from reliaudit.formatting import joined
+from reliaudit.formatting import joined, sentences
 from reliaudit.report.view import View
 from reliaudit.selector import Selector
 
@@ -8,6 +8,7 @@ from reliaudit.selector import Selector
 def terms_for(view: View) -> dict[str, str]:
     """Explain the words that this kind of result uses."""
     record, yes_or_no = view.record, bool(view.positive) or view.several_labels
+    parts = record.provenance.get("components", {})
     label = (
         "Something that a case may have or lack, such as one disease. Each is a yes-or-no question of its "
         "own."
@@ -24,14 +25,20 @@ def terms_for(view: View) -> dict[str, str]:
         * bool(view.with_outside),
         "Group": "Cases that belong together, such as one patient's images. The intervals allow for that."
         * (view.unit_to_label == "group"),
-        "Site, domain": "The clinic, device or other place that a case comes from."
+        "Site, domain": sentences(
+            "The clinic, device or other place that a case comes from.",
+            "The data's own column 'site' is something else, and forms subgroups as sex or age would."
+            * ("site" in view.slices),
+        )
         * bool(view.keys("sites")),
-        "Policy": "What was fitted around the model, without retraining it: a calibrator, a rule that picks "
-        "the answer, a shortlist and a gate." * view.has_policy,
-        "Calibrator": "It adjusts the model's probabilities to match how often the model is right. A raw "
-        "figure is that of the model without its policy." * view.has_policy,
-        "Shortlist": "The classes that stay plausible for a case. It is also called the conformal set."
+        "Threshold": "The model gives each case a score, which is usually a probability, and flags the case "
+        "as positive if that score reaches the threshold." * bool(view.thresholds),
+        "Policy": "What was fitted around the model, without retraining it. Its parts are explained next."
         * view.has_policy,
+        "Calibrator": "It adjusts the model's probabilities to match how often the model is right. A raw "
+        "figure is that of the model without its policy." * ("calibrator" in parts),
+        "Shortlist": "The classes that stay plausible for a case. It is also called the conformal set."
+        * ("conformal" in parts),
         "Gate": "It accepts the answers that are least likely to be wrong, so that they are used with no "
         "person looking, and leaves the rest to a person." * view.has_policy,
         "AUROC": "The chance that a positive case gets a higher score than a negative one. Guessing gives "

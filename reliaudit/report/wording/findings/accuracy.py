@@ -25,7 +25,8 @@ def accuracy_drop(found: Outcome, words: Vocabulary) -> Said:
     drop, mix = found["drop"], found["prevalence"]
     explained = f"{100 * min(max(mix.value, 0), drop.value):.1f} of the {points(drop.value)}"
     causes = {
-        "cases": f"Mostly it does worse on the same classes: the class mix explains about {explained}.",
+        "cases": "It does worse on the same classes."
+        + f" The class mix explains only about {explained}." * (round(100 * mix.value, 1) > 0),
         "prevalence": f"Most of the drop comes from a different class mix, which explains {explained}.",
         "unknown": f"The class mix explains about {explained}; the data cannot say whether that is the main "
         "cause.",
@@ -259,8 +260,8 @@ def harmful_threshold(found: Outcome, words: Vocabulary) -> Said:
         f"benefit is {benefit.value:z.3f}, and that of flagging {found['rival']} is "
         f"{benefit.value - lead.value:z.3f}.",
         f"That threshold counts one {words.case} found as worth {(1 - at) / at:.3g} false alarms. The "
-        f"difference is {with_interval(lead)}, on {words.size(benefit)}. It depends on how common the class "
-        "is.",
+        f"difference is {with_interval(lead)}, on {words.size(benefit)}. At another class mix, the result "
+        "may differ.",
     )
 
 
@@ -268,7 +269,8 @@ def harmful_threshold(found: Outcome, words: Vocabulary) -> Said:
     "mostly_missed",
     meaning="This applies where a case can have several labels. For some of the labels, the model finds "
     "under half of the cases that have the label. A threshold of 0.5 is often too high, even where the "
-    "AUROC is good, and these cases will be missed until it is lowered.",
+    "AUROC is good, and these cases will be missed until it is lowered. The finding is serious if under a "
+    "tenth of some label's cases are found.",
     advice="Set a threshold for each label, or let an audit choose them for the sensitivity that you need.",
     section="labels",
 )

@@ -11,7 +11,7 @@ from reliaudit.report.wording.vocabulary import Vocabulary, slice_in_words
 WORDINGS = Wordings()
 
 _GIVEAWAY = 0.25
-_MIX = " That is mostly because other classes are common there."
+_MIX = " That is mostly because it has more of the classes on which the model is weak everywhere."
 
 
 @WORDINGS.of(
@@ -34,7 +34,8 @@ def outside_classes(found: Outcome, words: Vocabulary) -> Said:
             f"({percent(share.value)}{' by weight' * found['weighted']}) belong to none of the model's "
             "classes. It cannot get them right, and most figures leave them out.",
             accuracy,
-            f"Of the {words.count(accepted)} that the gate accepts, {outside:,} are such." * bool(outside),
+            f"Of the {words.count(accepted)} that the gate accepts, {outside:,} are outside the classes."
+            * bool(outside),
         ),
         sentences(
             *(_answers_to(label, counts, words) for label, counts in found.numbers.get("answers", {}).items())
@@ -69,7 +70,8 @@ def cases_absent(found: Outcome, words: Vocabulary) -> Said:
     "worst_slice",
     meaning="In one subgroup the model is clearly less accurate than on the other cases. The test allows "
     "for the fact that, of many subgroups, one will look bad by chance. Where a case can have several "
-    "labels, each label's AUROC is compared in place of the accuracy.",
+    "labels, each label's AUROC is compared in place of the accuracy. The finding is serious if the subgroup "
+    "clearly misses a requirement that all cases together pass.",
     advice="If the subgroup matters, give it a requirement of its own. The finding says so if the gap comes "
     "mostly from which classes are common in the subgroup. In that case, look at the figures for those "
     "classes.",
@@ -81,13 +83,13 @@ def worst_slice(found: Outcome, words: Vocabulary) -> Said:
         name = words.name(found.about.class_)
         return Said(
             f"On {found.dataset} the AUROC for {name} is {inside.value:.3f} where {where}, against "
-            f"{outside.value:.3f} elsewhere.",
+            f"{outside.value:.3f} elsewhere.{_below_limit(found)}",
             f"The gap is {with_interval(found['gap'])}, on {words.count(inside.n, name)} there. Chance does "
             f"not explain it, even with {found['searched']:,} subgroups to pick from.",
         )
     return Said(
         f"On {found.dataset} the model is weakest where {where}: accuracy is {percent(inside.value)} there, "
-        f"against {percent(outside.value)} elsewhere.{_MIX * found['mix_explains']}",
+        f"against {percent(outside.value)} elsewhere.{_below_limit(found)}{_MIX * found['mix_explains']}",
         _search(found, words),
     )
 
@@ -103,9 +105,14 @@ def slice_coverage(found: Outcome, words: Vocabulary) -> Said:
     return Said(
         f"On {found.dataset}, the shortlist of classes (the conformal set) holds the true one for only "
         f"{percent(found['inside'].value)} of the {words.cases} where {slice_in_words(found.about.slice)}, "
-        f"against {percent(found['outside'].value)} elsewhere.{_MIX * found['mix_explains']}",
+        f"against {percent(found['outside'].value)} "
+        f"elsewhere.{_below_limit(found)}{_MIX * found['mix_explains']}",
         _search(found, words),
     )
+
+
+def _below_limit(found: Outcome) -> str:
+    return " The requirement passes overall, but this subgroup misses it." * ("limit" in found.numbers)
 
 
 def _search(found: Outcome, words: Vocabulary) -> str:
@@ -125,12 +132,12 @@ def _search(found: Outcome, words: Vocabulary) -> str:
 )
 def missingness_leak(found: Outcome, words: Vocabulary) -> Said:
     attribute, also = found["attribute"], joined(found["others"], "or")
-    tells = "gives the label away" if found["gap"].value >= _GIVEAWAY else "hints at the label"
+    tells = "says much about the label" if found["gap"].value >= _GIVEAWAY else "hints at the label"
     return Said(
-        f"On {found.dataset}, a missing {attribute} {tells}: {percent(found['missing'].value)} of the "
-        f"{words.cases} without it are {words.name(found.about.class_)}, against "
-        f"{percent(found['present'].value)} of those with it. If the model is given {attribute}, its figures "
-        "may look too good.",
+        f"On {found.dataset}, whether {attribute} was recorded {tells}. Where it is missing, "
+        f"{percent(found['missing'].value)} of the {words.cases} are {words.name(found.about.class_)}, and "
+        f"elsewhere {percent(found['present'].value)}. If the model reads that field, its figures may look "
+        "too good.",
         sentences(
             f"The gap is {interval(found['gap'])}; {attribute} is missing in {words.size(found['missing'])}.",
             also and f"The same goes for a missing {also}.",

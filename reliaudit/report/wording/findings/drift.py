@@ -62,4 +62,4 @@ def _named(moved: Mapping[str, Any]) -> str:
 
 def _unmatched(reweighted: Mapping[str, Any]) -> str:
     names = joined(reweighted.get("unmatched", ()))
-    return names and f"They differ too much in {names} to tell what that costs."
+    return names and f"They differ too much in {names} to tell how that affects the accuracy."

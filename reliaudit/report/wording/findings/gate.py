@@ -35,7 +35,8 @@ def accepted_errors(found: Outcome, words: Vocabulary) -> Said:
     if found.about.metric == "accepted_wrong_rate":
         share = f"On {found.dataset}, {wrong} of all {words.cases} are accepted and wrong"
     else:
-        share = f"Of the {words.count(after.n)} that the gate accepts on {found.dataset}, {wrong} are wrong"
+        accepted = words.cases if found["weighted"] else words.count(after.n)
+        share = f"Of the {accepted} that the gate accepts on {found.dataset}, {wrong} are wrong"
     return Said(
         f"{share}, {against}{outside}. No person sees them. The commonest mistake is {true} accepted as "
         f"{answer} ({found['count']:,} of the {found['mistakes']:,} "
