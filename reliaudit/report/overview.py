@@ -165,7 +165,7 @@ def _next_step(view: View) -> Iterator[str]:
         lacks_classes = any(finding.kind == "outside_classes" for finding in record.findings)
         yield sentences(
             f"Do not rely on the model on {where} as it stands. Find out whether a repair would be enough.",
-            "None can teach it the classes that it lacks." * lacks_classes,
+            "No repair can teach it the classes that it lacks." * lacks_classes,
         )
         if "jobs" in record.provenance:  # a protocol ran the model, so there is no file to give to repair
             yield "To try the repairs, add 'repair: true' to the protocol."
@@ -225,7 +225,10 @@ def _instead_of_deploying(found: Finding) -> str:
 def _after_a_pass(findings: Sequence[Finding]) -> str:
     """Put first what a PASS does not cover."""
     keep_checking = "The pass holds only for cases like these, so keep checking the model in use."
-    severities = {finding.severity for finding in findings}
-    if "serious" in severities:
+    serious = {finding.kind for finding in findings if finding.severity == "serious"}
+    if serious == {"stage_differs"}:
+        return f"Deploy only the version that was judged. {keep_checking}"
+    if serious:
         return f"Do not deploy it on this PASS alone: deal with what is marked serious. {keep_checking}"
-    return sentences("Weigh the findings before you decide." * ("warning" in severities), keep_checking)
+    warned = any(finding.severity == "warning" for finding in findings)
+    return sentences("Weigh the findings before you decide." * warned, keep_checking)

@@ -216,6 +216,6 @@ def test_class_names_do_not_depend_on_earlier_calls():
 
 def test_names_that_are_equal_as_keys_are_not_mixed_up():
     classes = [
-        Predictions(logits=[[0, 1]], classes=each).classes for each in ([0, 1], [False, True], ["0", "1"])
+        ra.Predictions(logits=[[0, 1]], classes=each).classes for each in ([0, 1], [False, True], ["0", "1"])
     ]
     assert classes[0] == classes[2] != classes[1] and {type(each) for each in classes} == {tuple}

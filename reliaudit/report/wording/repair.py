@@ -307,7 +307,7 @@ def _protect(advice: Outcome, words: Vocabulary) -> str:
         key = Selector("sensitivity" if key.class_ == ANSWERS[1] else "specificity", advice["label"])
     limit = command("--require", f"{key.written()}>=0.8")
     name = words.name(advice.about.class_)
-    return f"To rule out repairs that miss {name}, add a limit such as {limit}. None may reach it."
+    return f"To rule out repairs that miss {name}, add a limit such as {limit}. It may be out of reach."
 
 
 @WORDINGS.of(

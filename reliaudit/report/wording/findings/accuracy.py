@@ -25,8 +25,9 @@ def accuracy_drop(found: Outcome, words: Vocabulary) -> Said:
     drop, mix = found["drop"], found["prevalence"]
     explained = f"{100 * min(max(mix.value, 0), drop.value):.1f} of the {points(drop.value)}"
     causes = {
-        "cases": "It does worse on the same classes."
-        + f" The class mix explains only about {explained}." * (round(100 * mix.value, 1) > 0),
+        "cases": f"Mostly it does worse on the same classes: the class mix explains about {explained}."
+        if round(100 * mix.value, 1) > 0
+        else "The class mix does not explain that: it does worse on the same classes.",
         "prevalence": f"Most of the drop comes from a different class mix, which explains {explained}.",
         "unknown": f"The class mix explains about {explained}; the data cannot say whether that is the main "
         "cause.",

@@ -11,7 +11,7 @@ from reliaudit.report.wording.vocabulary import Vocabulary, slice_in_words
 WORDINGS = Wordings()
 
 _GIVEAWAY = 0.25
-_MIX = " That is mostly because it has more of the classes on which the model is weak everywhere."
+_MIX = " Mostly, that subgroup has more of the classes on which the model is weak everywhere."
 
 
 @WORDINGS.of(
