@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from reliaudit.arrays import Array, as_floats, as_probabilities, checked_number, pick, row_blocks
+from reliaudit.arrays import Array, as_floats, as_probabilities, checked_number, row_blocks
 from reliaudit.data.predictions import Predictions
 from reliaudit.errors import InputError
 from reliaudit.plugins.state import Named
@@ -99,14 +99,6 @@ def evidence_for(
         probs = None if predictions.kind == "top1" else predictions.probabilities
     sets = None if conformal is None else sets_of(conformal, predictions, probs)
     return Evidence(predictions, probs, sets, *answers_of(rule, predictions, probs))
-
-
-def top_class(evidence: Evidence) -> tuple[Array, Array]:
-    """Give each row's likeliest class and its probability, whatever the rule answers."""
-    if evidence.probs is None:
-        return evidence.predictions.predicted, evidence.predictions.scores.astype(np.float64)
-    predicted = evidence.probs.argmax(axis=1)
-    return predicted, pick(evidence.probs, predicted)
 
 
 def _shaped_like(predictions: Predictions, output: Array, name: str) -> Array:
