@@ -92,10 +92,10 @@ def compare(
 
     saved = [each for path in [*(policy or ())] or [None] if (each := stated.saved_policy(path))]
     columns, rule, files = stated.columns, stated.section("policy"), [baseline, *candidates]
-    how = {"merge": getattr(saved[0], "merge", None) if saved else rule.get("merge"), "multilabel_ok": True}
+    how = {"merge": getattr(saved[0], "merge", None) if saved else rule.get("merge")}
     columns.check_count(len(files))
     if readers is None:
-        models = [_dataset(each) for each in _models(files, columns, second_scores, how)]
+        models = [each.dataset for each in _models(files, columns, second_scores, how)]
     else:
         models = _with_readers(files, columns, comma_separated(readers), how)
     called = _names(files, columns, second_scores, readers) if names is None else names.split(",")
@@ -126,7 +126,7 @@ def _models(
             )
         return columns.read(files, **how)
     readings = columns.replace(**columns.own(0)).read(files[:1], **how)
-    like = tuple(readings[0].by_label) or readings[0].predictions.classes
+    like = readings[0].expects.classes
     for position, path in enumerate(files[1:], start=1):
         own = columns.replace(**columns.own(position), scores=second_scores, by=())
         readings += own.read([path], like=like, **how)
@@ -146,12 +146,8 @@ def _with_readers(files: Sequence[Path], columns: "Columns", readers: Sequence[s
         (reading,) = columns.replace(**own).read([path], keep=list(answers) * same_file, **how)
         for name in answers:
             reading.predictions.attributes.pop(name, None)
-        models.append(_dataset(reading))
+        models.append(reading.dataset)
     return models
-
-
-def _dataset(reading: "Reading") -> Any:
-    return reading.by_label or reading.predictions
 
 
 def _names(

@@ -38,9 +38,8 @@ def inspect(
     from reliaudit.analyses.performance import raw_metrics  # slow to import, and --help does without
     from reliaudit.report.inspection import inspection_json, print_inspection
 
-    (reading,) = stated.columns.read([file], show=False, multilabel_ok=True)
-    tasks = reading.by_label or {"": reading.predictions}
-    by_task = {name: raw_metrics(task, bins) for name, task in tasks.items()}
+    (reading,) = stated.columns.read([file], show=False)
+    by_task = {name: raw_metrics(task, bins) for name, task in reading.tasks.items()}
     if as_json:
         typer.echo(json.dumps(inspection_json(reading, by_task, bins), indent=1))
     else:

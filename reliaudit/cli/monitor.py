@@ -63,10 +63,9 @@ def monitor(
     from reliaudit.cli.stream_files import StreamFiles
     from reliaudit.monitoring import folder
     from reliaudit.monitoring.deployment import Deployment
-    from reliaudit.monitoring.following import follow, sound_requirements
+    from reliaudit.monitoring.following import follow
     from reliaudit.monitoring.stream import Stream
     from reliaudit.plugins import Registry
-    from reliaudit.policy import MultilabelPolicy
     from reliaudit.report.monitor import summary_of
     from reliaudit.settings import MonitorSettings
     from reliaudit.workflows.studies import checked_policy, checked_settings
@@ -79,9 +78,8 @@ def monitor(
     analysis = checked_settings(stated.section("analysis"), 0, registry)
     with folder.opened(out) as store:
         stream = Stream(store, settings)
-        several = stated.settings.multilabel or isinstance(deployed, MultilabelPolicy) or stream.multilabel
-        requirements = sound_requirements(stated.settings.require, registry, multilabel=several)
-        reader = StreamFiles(stream, stated.columns, deployed, multilabel=several)
+        reader = StreamFiles(stream, stated.columns, deployed)
+        requirements = reader.requirements(stated.settings.require, registry)
         reader.add(files or (), requirements, independent=analysis.independent)
         reader.add_labels()
         analysis = analysis.model_copy(update={"by": reader.chosen_attributes() or analysis.by})

@@ -128,9 +128,11 @@ def plan(
 
 def read_cases(path: Path, stated: "Stated", saved: Path | None) -> tuple[Any, Any]:
     """Read a file as `validate` would. Give its predictions, and the keyword ``policy``."""
+    from reliaudit.io import read  # slow to import, and --help does without
+
     policy = stated.saved_policy(saved)
     merge = getattr(policy or stated.settings.policy, "merge", None)
-    (reading,) = stated.columns.read([path], like=policy, merge=merge)
+    (reading,) = stated.columns.read([path], reader=read, like=policy, merge=merge)
     return reading.predictions, policy or stated.section("policy")
 
 

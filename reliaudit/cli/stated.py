@@ -2,7 +2,7 @@
 
 import dataclasses
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from functools import cached_property
 from pathlib import Path
 from typing import Any, Self
@@ -14,9 +14,8 @@ from reliaudit.cli.flags import Option
 from reliaudit.cli.printing import Printing
 from reliaudit.errors import InputError, listing
 from reliaudit.formatting import visible
-from reliaudit.io.account import Expected
 from reliaudit.plugins import Registry
-from reliaudit.policy import MultilabelPolicy, Policy
+from reliaudit.policy import AnyPolicy, Policy
 from reliaudit.protocol import loading
 from reliaudit.protocol.experiment import Experiment
 from reliaudit.protocol.progress import Display
@@ -59,20 +58,24 @@ class Columns:
                 )
 
     def read(
-        self, paths: Sequence[Path], *, like: Any = None, show: bool = True, **how: Any
+        self,
+        paths: Sequence[Path],
+        *,
+        reader: Callable[..., io.Reading] = io.read_any,
+        like: Any = None,
+        show: bool = True,
+        **how: Any,
     ) -> list[io.Reading]:
         """Read each file and print how. Their classes are matched to ``like``, or to the first file's.
 
-        ``how`` goes to `reliaudit.io.read`.
+        ``how`` goes to the ``reader``.
         """
         self.check_count(len(paths))
         readings: list[io.Reading] = []
         for position, path in enumerate(paths):
-            reading = io.read(path, self.options(position), like=like, **how)
+            reading = reader(path, self.options(position), like=like, **how)
             readings.append(reading)
-            if like is None:
-                first = Expected.of(reading.predictions, None)
-                like = dataclasses.replace(first, classes=tuple(reading.by_label) or first.classes)
+            like = reading.expects if like is None else like
             if show:
                 self.printing.reading(path, reading)
         return readings
@@ -95,9 +98,8 @@ class Stated:
     @cached_property
     def columns(self) -> Columns:
         """How the files are to be read."""
-        shared = self.settings.columns or ReadOptions()
         return Columns(
-            shared.model_copy(update={"multilabel": self.settings.multilabel}), self._per_file, self.printing
+            self.settings.reading(self.settings.columns or ReadOptions()), self._per_file, self.printing
         )
 
     @property
@@ -112,7 +114,7 @@ class Stated:
         section = getattr(self.settings, name)
         return {key: value for key, value in section or () if key in section.model_fields_set}
 
-    def saved_policy(self, path: Path | None) -> Policy | MultilabelPolicy | None:
+    def saved_policy(self, path: Path | None) -> AnyPolicy | None:
         """Load the policy that ``--policy`` names, or else the one that the protocol validates, if any."""
         if not (saved := path or (self.settings.validation and self.settings.validation.policy)):
             return None
@@ -195,13 +197,6 @@ class Stated:
 
 def _section(content: Mapping[str, Any], name: str) -> Mapping[str, Any]:
     return section if isinstance(section := content.get(name), Mapping) else {}
-
-
-def show_reading(path: Path, reading: io.Reading, *, err: bool = True) -> None:
-    """Print how a file was read: by default to standard error, which leaves standard output to the result."""
-    typer.secho(visible(str(path)), bold=True, err=err)
-    for line in reading.lines:
-        typer.secho(f"  {visible(line)}", fg="yellow" if line.startswith("Note:") else None, err=err)
 
 
 def dataset_names(paths: Sequence[Path], source: int | None = 0) -> list[str]:

@@ -1,6 +1,7 @@
 """Reading the monitor's files into its stream, each like the ones before it."""
 
 import contextlib
+import dataclasses
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
@@ -16,9 +17,10 @@ from reliaudit.io.account import Expected
 from reliaudit.io.late_labels import read_late_labels
 from reliaudit.io.naming import fits_glob, fold
 from reliaudit.io.tables.sheet import NoRows
-from reliaudit.monitoring.following import refuse_repeats
+from reliaudit.monitoring.following import refuse_repeats, sound_requirements
 from reliaudit.monitoring.stream import Stream, Tasks
-from reliaudit.policy import MultilabelPolicy, Policy
+from reliaudit.plugins import Registry
+from reliaudit.policy import AnyPolicy
 from reliaudit.requirements import Requirement
 from reliaudit.settings import PolicySettings
 
@@ -26,22 +28,19 @@ from reliaudit.settings import PolicySettings
 class StreamFiles:
     """Reads predictions, labels and the reference, and says how."""
 
-    def __init__(
-        self,
-        stream: Stream,
-        columns: Columns,
-        deployed: Policy | MultilabelPolicy | PolicySettings,
-        *,
-        multilabel: bool,
-    ) -> None:
+    def __init__(self, stream: Stream, columns: Columns, deployed: AnyPolicy | PolicySettings) -> None:
         self._stream, self._printing = stream, columns.printing
-        self._columns = columns.replace(labels_file=None, multilabel=multilabel)
-        named = columns.per_file.get("labels_file", [columns.shared.labels_file])
-        self._labels = [Path(name) for name in named if name]
-        self._how: dict[str, Any] = {"multilabel_ok": True}
-        self._how |= (
+        self._how: dict[str, Any] = (
             {"merge": deployed.merge} if isinstance(deployed, PolicySettings) else {"like": deployed.expects}
         )
+        options = stream.expects.options(Expected.of(self._how.get("like"), None).options(columns.shared))
+        self._columns = dataclasses.replace(columns, shared=options).replace(labels_file=None)
+        named = columns.per_file.get("labels_file", [columns.shared.labels_file])
+        self._labels = [Path(name) for name in named if name]
+
+    def requirements(self, texts: Sequence[str], registry: Registry) -> Sequence[Requirement]:
+        """Read the requirements before any file, as it is already known what kind of labels these have."""
+        return sound_requirements(texts, registry, multilabel=self._columns.shared.multilabel)
 
     def add(self, paths: Sequence[Path], requirements: Sequence[Requirement], *, independent: bool) -> None:
         """Take in files of predictions."""
@@ -56,8 +55,8 @@ class StreamFiles:
             whole = reading.with_unscored or reading
             unscored = ~np.isin(whole.places, reading.places) if reading.with_unscored else None
             try:
-                refuse_repeats(_tasks(reading), independent)
-                repeated = stream.add(_tasks(whole), stream.times(whole.kept[time]), unscored)
+                refuse_repeats(reading.tasks, independent)
+                repeated = stream.add(whole.tasks, stream.times(whole.kept[time]), unscored)
             except RowError as error:
                 raise InputError(f"{path}, line {whole.places[error.rows[0]]}: {error.problem}") from None
             except InputError as error:
@@ -71,7 +70,7 @@ class StreamFiles:
             options = self._columns.options().model_copy(update={"labels_file": str(path)})
             with self._unless_empty():
                 tasks, account = read_late_labels(
-                    options, self._like().classes, self._stream.likeliest_classes
+                    options, self._stream.expects.classes, self._stream.likeliest_classes
                 )
                 with located(str(path)):
                     self._stream.label(tasks)
@@ -80,10 +79,13 @@ class StreamFiles:
                 )
 
     def reference(self, path: Path) -> Tasks:
-        how: dict[str, Any] = self._how | {"like": self._like(), "attributes": self._stream.attributes}
-        reading = io.read(path, self._columns.options(), may_lack=("domain", "weight"), **how)
+        how: dict[str, Any] = self._how | {
+            "like": self._stream.expects,
+            "attributes": self._stream.attributes,
+        }
+        reading = io.read_any(path, self._columns.options(), may_lack=("domain", "weight"), **how)
         self._printing.reading(path, reading)
-        return _tasks(reading)
+        return reading.tasks
 
     def chosen_attributes(self) -> tuple[str, ...]:
         """Give the stream's attributes that ``--by`` names."""
@@ -98,15 +100,17 @@ class StreamFiles:
             "keep": [str(self._stream.settings.time)],
             "may_lack": ["weight"] * bool(self._labels),
         }
-        how |= {"like": self._like()} if self._stream else {}
+        how |= {"like": self._stream.expects} if self._stream else {}
         for position, path in enumerate(paths):
             options = self._columns.options(position)
             with self._unless_empty():
                 if self._labels and "like" not in how:  # --label names a column that the predictions may lack
-                    first = io.read(path, options.model_copy(update={"label": ()}), scores_only=True, **how)
-                    how |= {"like": tuple(first.by_label) or first.predictions}
-                reading = io.read(path, options, attributes=[*dict.fromkeys(attributes)], **how)
-                how = {"like": tuple(reading.by_label) or reading.predictions} | how
+                    first = io.read_any(
+                        path, options.model_copy(update={"label": ()}), scores_only=True, **how
+                    )
+                    how |= {"like": first.expects}
+                reading = io.read_any(path, options, attributes=[*dict.fromkeys(attributes)], **how)
+                how = {"like": reading.expects} | how
                 found = [name.casefold() for name in reading.predictions.attributes]
                 for name in (name for name in needed if name.casefold() not in found):
                     raise InputError(f"{path} has no column {name!r}, which a requirement is about.")
@@ -114,11 +118,6 @@ class StreamFiles:
                     self._printing.reading(path, reading)
                 attributes, told = [*attributes, *reading.predictions.attributes], reading.lines[1:]
                 yield path, reading
-
-    def _like(self) -> Expected:
-        facts = self._stream.facts
-        classes = facts.tasks if self._stream.multilabel else facts.classes
-        return Expected(tuple(classes), "score" if facts.ranks_only else facts.kind, {})
 
     @contextlib.contextmanager
     def _unless_empty(self) -> Iterator[None]:
@@ -131,10 +130,6 @@ class StreamFiles:
     def _say(self, *lines: str) -> None:
         if not self._printing.quiet:
             typer.echo("\n  ".join(map(visible, lines)), err=True)
-
-
-def _tasks(reading: io.Reading) -> Tasks:
-    return reading.by_label or {"": reading.predictions}
 
 
 def _is_named(name: str, wanted: str) -> bool:

@@ -2,9 +2,9 @@
 
 from reliaudit.diagnostics.context import FindingContext
 from reliaudit.diagnostics.differences import variant_differences
+from reliaudit.diagnostics.each_label import mostly_missed
 from reliaudit.diagnostics.examining import ERROR_BUDGET, examine, worst_first
 from reliaudit.diagnostics.mistakes import mistakes_in
-from reliaudit.diagnostics.no_skill import mostly_missed
 
 __all__ = [
     "BUILTINS",
@@ -27,7 +27,7 @@ BUILTINS = {
         "scores_shifted": "drops:scores_shifted",
         "cost_rise": "drops:cost_rise",
         "accuracy_drop": "drops:accuracy_drop",
-        "auroc_drop": "drops:auroc_drop",
+        "auroc_drop": "each_label:auroc_drop",
         "required_class_drop": "drops:required_class_drop",
         "class_drop": "drops:class_drop",
         "outside_classes": "labels:outside_classes",
@@ -40,8 +40,10 @@ BUILTINS = {
         "coverage": "calibration:under_coverage",
         "accepted_ood": "gate:accepted_ood",
         "no_skill": "no_skill:no_skill",
+        "poor_ranking": "each_label:poor_ranking",
         "missingness_leak": "subgroups:missingness_leak",
         "worst_slice": "subgroups:worst_slice",
+        "worst_ranked_slice": "each_label:worst_ranked_slice",
         "slice_coverage": "subgroups:slice_coverage",
         "shift": "labels:shifted_outputs",
         "assumption": "labels:estimates",

@@ -36,8 +36,6 @@ class FindingContext:
         The classes that a requirement names, on any dataset.
     tail : float
         This function's share of that chance, on this dataset.
-    one_of_several : bool
-        Whether the dataset is the yes-or-no task of one label among several.
 
     Examples
     --------
@@ -53,7 +51,11 @@ class FindingContext:
     checks: tuple[Check, ...] = ()
     named: frozenset[str] = frozenset()
     tail: float = math.nan
-    one_of_several: bool = False
+
+    @property
+    def one_of_several(self) -> bool:
+        """Whether the dataset is the yes-or-no task of one label among several."""
+        return bool(self.study.label)
 
     def beyond_noise(self, excess: Estimate, tests: int = 1) -> bool:
         """Say whether a figure is surely above 0, as one of so many ``tests`` that share the `tail`."""
@@ -141,12 +143,8 @@ def deployed(context: FindingContext) -> bool:
     return context.dataset is not context.study.source or not context.study.targets
 
 
-def one_of_several(context: FindingContext) -> bool:
-    """A rare label's accuracy follows how common it is, so such a task is asked about its ranking instead."""
-    return context.one_of_several
-
-
 def only_task(context: FindingContext) -> bool:
+    """Rule out one label among several, which is asked the questions in `each_label` instead."""
     return not context.one_of_several
 
 

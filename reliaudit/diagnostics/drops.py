@@ -13,7 +13,6 @@ from reliaudit.diagnostics.context import (
     auroc_of,
     compared,
     has_costs,
-    one_of_several,
     only_task,
     severity_of,
 )
@@ -82,14 +81,6 @@ def _better_guess(context: FindingContext) -> dict[str, Any]:
     if shares.max() == 1 or shares.max() < frame.estimate(_ACCURACY).value or answers_by_rule(frame):
         return {}
     return {"guess": frame.classes[shares.argmax()], "constant": shares.max()}
-
-
-@asked_if(compared, one_of_several)
-def auroc_drop(context: FindingContext) -> Answers:
-    both = context.both(key := auroc_of(context.dataset))
-    drop = independent_difference(both["before"], both["after"])
-    if drop.value >= MATERIAL and context.beyond_noise(drop):
-        yield context.outcome(severity_of(drop.value), key, **both, drop=drop)
 
 
 @asked_if(compared, lambda context: context.dataset.k <= _MOST_CLASSES)

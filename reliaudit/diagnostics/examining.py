@@ -6,7 +6,15 @@ from collections.abc import Callable, Iterable, Iterator, Sequence, Set
 import numpy as np
 
 from reliaudit.data.labels import UNLABELLED
-from reliaudit.diagnostics.context import Answers, FindingContext, compared, deployed, has_costs, has_source
+from reliaudit.diagnostics.context import (
+    Answers,
+    FindingContext,
+    compared,
+    deployed,
+    has_costs,
+    has_source,
+    only_task,
+)
 from reliaudit.diagnostics.differences import DIFFERENCES
 from reliaudit.errors import InputError, NotAvailable
 from reliaudit.evaluation.frame import Frame
@@ -30,7 +38,7 @@ _Question = Callable[[FindingContext], Iterable[Finding | Outcome] | None]
 
 
 def examine(
-    study: Study, checks: Sequence[Check] = (), budget: float = ERROR_BUDGET, *, one_of_several: bool = False
+    study: Study, checks: Sequence[Check] = (), budget: float = ERROR_BUDGET
 ) -> tuple[list[Finding], list[Outcome]]:
     """Ask each question of each dataset, the least accurate target first.
 
@@ -49,7 +57,6 @@ def examine(
             kind="no_change",
             checks=tuple(check for check in checks if check.dataset == dataset.name),
             named=frozenset(check.class_ for check in checks),
-            one_of_several=one_of_several,
         )
         for dataset in datasets
     ]
@@ -133,7 +140,7 @@ def _nothing_found(context: FindingContext, found: Set[str]) -> Answers:
         return
     if thin := [frame.classes[c] for c in np.flatnonzero(frame.class_groups < _FEWEST_CLASS_GROUPS)]:
         yield context.outcome("info", Selector(), "too_few", classes=thin, fewest=_FEWEST_CLASS_GROUPS)
-    if obstacles(context.dataset) or context.one_of_several:
+    if obstacles(context.dataset) or not only_task(context):
         return  # silence on such labels is no comfort, and one label's accuracy says little
     if compared(context) and has_costs(context):
         if "cost_rise" not in found:

@@ -1,7 +1,5 @@
 """The model against guesses that never look at the case, by the yardstick that its rule aims at."""
 
-from collections.abc import Mapping
-
 import numpy as np
 
 from reliaudit.analyses.performance import entropy
@@ -11,7 +9,6 @@ from reliaudit.diagnostics.context import (
     FindingContext,
     answers_by_rule,
     asked_if,
-    auroc_of,
     deployed,
     has_costs,
     labelled,
@@ -20,28 +17,22 @@ from reliaudit.diagnostics.context import (
 from reliaudit.evaluation.estimates.answers import class_shares, commonest_class, costs_of, row_costs
 from reliaudit.evaluation.estimates.benefit import curve_classes
 from reliaudit.evaluation.frame import Frame
-from reliaudit.evaluation.study import Study
 from reliaudit.metrics.calibration import row_nll
-from reliaudit.outcomes import Outcome, Severity
 from reliaudit.selector import Selector
 from reliaudit.stats import Estimate
 
 # The share of a constant guess's errors that a model must be able to avoid, or it is little better.
 _LITTLE_BETTER = 0.2
-_LEAST_USEFUL_AUROC = 0.6
-_NEXT_TO_NONE = 0.1
 
 
-@asked_if(labelled, lambda context: only_task(context) or deployed(context))
+@asked_if(labelled, only_task)
 def no_skill(context: FindingContext) -> Answers:
     """The finding's metric says by which yardstick. It has none where all scores are the same."""
     frame = context.measured
     seen = int(np.count_nonzero(class_shares(frame)))
     if seen < 2:
         return  # nothing beats the constant on a dataset of one class, and that says nothing about the model
-    if context.one_of_several:
-        yield from _by_ranking(context)
-    elif _same_scores(frame):
+    if _same_scores(frame):
         yield context.outcome("serious", Selector(), rows=len(frame))
     else:
         judge = _by_cost if has_costs(context) else _by_class if answers_by_rule(frame) else _by_accuracy
@@ -53,12 +44,6 @@ def _same_scores(frame: Frame) -> bool:
     rows = frame.predictions
     answers = rows.predicted if rows.answers is None else rows.answers
     return len(rows) > 2 and bool((rows.scores == rows.scores[0]).all() and np.ptp(answers) == 0)
-
-
-def _by_ranking(context: FindingContext) -> Answers:
-    auroc = context.measured.estimate(key := auroc_of(context.dataset))
-    if auroc.bounds(context.tail)[1] < _LEAST_USEFUL_AUROC:
-        yield context.outcome("serious", key, figure=auroc)
 
 
 def _by_accuracy(context: FindingContext, tail: float) -> Answers:
@@ -155,20 +140,3 @@ def harmful_threshold(context: FindingContext) -> Answers:
     if lead.bounds(context.tail / 2)[1] < 0:
         about = Selector(key.metric, name)
         yield context.outcome("serious", about, threshold=threshold, figure=benefit, rival=rival, lead=lead)
-
-
-def mostly_missed(studies: Mapping[str, Study], budget: float) -> Answers:
-    """Of several labels, name once for each dataset those of which surely under half the cases are found."""
-    by_dataset = list(zip(*(study.targets or study.datasets for study in studies.values()), strict=True))
-    tail = budget / (len(studies) * len(by_dataset))
-    for frames in by_dataset:
-        found = {
-            label: frame.estimate_by_class("sensitivity")[-1]
-            for label, frame in zip(studies, frames, strict=True)
-        }
-        missed = [label for label, share in found.items() if share.bounds(tail)[1] < 0.5]
-        if missed:
-            shares = {label: found[label].value for label in sorted(missed, key=lambda at: found[at].high)}
-            numbers = {"found": shares, "labels": len(found)}
-            severity: Severity = "serious" if min(shares.values()) < _NEXT_TO_NONE else "warning"
-            yield Outcome("mostly_missed", severity, frames[0].name, Selector("sensitivity"), numbers)

@@ -12,7 +12,6 @@ from reliaudit.diagnostics.context import (
     Answers,
     FindingContext,
     asked_if,
-    auroc_of,
     deployed,
     has_attributes,
     has_sets,
@@ -25,9 +24,9 @@ from reliaudit.stats import Estimate, independent_difference
 from reliaudit.stats.estimate import TAIL
 
 
-@asked_if(labelled, has_attributes, lambda context: only_task(context) or deployed(context))
+@asked_if(labelled, has_attributes, only_task)
 def worst_slice(context: FindingContext) -> Answers:
-    return _worst_ranking(context) if context.one_of_several else _worst(context, "accuracy")
+    return _worst(context, "accuracy")
 
 
 @asked_if(labelled, has_attributes, has_sets, only_task)
@@ -41,7 +40,7 @@ def _worst(context: FindingContext, metric: str, matters: Callable[[Slice], bool
     yield from (context.difference("slice_gap", -1, Selector(metric, slice=each.levels)) for each in weak)
     if worst := next((each for each in weak if each.shortfall.value >= SERIOUS and matters(each)), None):
         about = Selector(metric, slice=worst.levels)
-        missed = _limit_missed(context, about, worst.inside, searched)
+        missed = limit_missed(context, about, worst.inside, searched)
         yield context.outcome(
             "serious" if missed else "warning" if deployed(context) else "info",
             about,
@@ -69,24 +68,7 @@ def _mix_explains(frame: Frame, metric: str, weak: Slice) -> bool:
     return bool(at_its_mix - weak.inside.value < weak.shortfall.value / 2)
 
 
-def _worst_ranking(context: FindingContext) -> Answers:
-    frame, key = context.measured, auroc_of(context.dataset)
-    pairs = {
-        levels: (frame.where(~rows).estimate(key), frame.where(rows).estimate(key))
-        for levels, rows in frame.slicer.slices(frame.predictions)
-        if rows.any() and not rows.all()
-    }
-    gaps = {levels: independent_difference(*pair) for levels, pair in pairs.items()}
-    found = [at for at, gap in gaps.items() if gap.value >= SERIOUS and context.beyond_noise(gap, len(gaps))]
-    if levels := max(found, key=lambda at: gaps[at].low, default=None):
-        outside, inside = pairs[levels]
-        about = key._replace(slice=levels)
-        missed = _limit_missed(context, about, inside, len(gaps))
-        numbers = {"inside": inside, "outside": outside, "searched": len(gaps), "gap": gaps[levels], **missed}
-        yield context.outcome("serious" if missed else "warning", about, **numbers)
-
-
-def _limit_missed(
+def limit_missed(
     context: FindingContext, about: Selector, inside: Estimate, searched: int
 ) -> dict[str, float]:
     """Give the limit that all cases together pass, if a subgroup surely misses it."""

@@ -6,10 +6,12 @@ from pathlib import Path
 from typing import Any, Protocol, Self
 
 from reliaudit.arrays import Array
+from reliaudit.data.labelsets import ByLabel
 from reliaudit.data.merging import Merges
 from reliaudit.data.predictions import Predictions
-from reliaudit.errors import listing
+from reliaudit.errors import InputError, listing
 from reliaudit.formatting import counted
+from reliaudit.settings import ReadOptions
 
 
 class Model(Protocol):
@@ -31,6 +33,8 @@ class Expected:
     classes: tuple[str, ...]
     kind: str | None
     merges: Merges
+    by_label: bool | None = None
+    """Whether each of the classes is a yes-or-no label of its own. None leaves that to the options."""
 
     @classmethod
     def of(cls, like: Any, merges: Merges | None) -> Self:
@@ -38,7 +42,15 @@ class Expected:
         if isinstance(like, cls):
             return dataclasses.replace(like, merges=merges or like.merges)
         kind = "score" if getattr(like, "ranks_only", False) else getattr(like, "kind", None)
-        return cls(() if like is None else tuple(getattr(like, "classes", like)), kind, merges or {})
+        classes = () if like is None else tuple(getattr(like, "classes", like))
+        return cls(classes, kind, merges or {}, like.expects.by_label if hasattr(like, "expects") else None)
+
+    def options(self, stated: ReadOptions | None) -> ReadOptions:
+        """Give the stated options, with several labels a case if these are expected."""
+        stated = stated or ReadOptions()
+        if stated.multilabel and self.by_label is False:
+            raise InputError("This policy is for one label a case. Leave out --multilabel.")
+        return stated.model_copy(update={"multilabel": True}) if self.by_label else stated
 
 
 @dataclasses.dataclass
@@ -86,6 +98,22 @@ class Reading:
     """Those of the ``lines`` that tell of a guess or a caveat."""
     with_unscored: "Reading | None" = None
     """Where some rows have no score: all the rows, with other rows' outputs standing in for theirs."""
+
+    @property
+    def dataset(self) -> Predictions | ByLabel:
+        """What `audit` and `validate` take: the predictions or, in a multi-label file, each label's."""
+        return ByLabel(self.by_label) if self.by_label else self.predictions
+
+    @property
+    def tasks(self) -> Mapping[str, Predictions]:
+        """The predictions of each label. Those of an ordinary classifier stand under the empty name."""
+        return self.by_label or {"": self.predictions}
+
+    @property
+    def expects(self) -> Expected:
+        """What to pass as ``like`` to read another file in the light of this one."""
+        first = Expected.of(self.predictions, None)
+        return dataclasses.replace(first, classes=tuple(self.by_label)) if self.by_label else first
 
     def told(self, path: str | Path, *, details: bool = False) -> list[str]:
         """Say what was read in one line, and then what was guessed. With ``details``, give all the lines."""

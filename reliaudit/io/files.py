@@ -71,7 +71,7 @@ def read_multilabel(path: Table, **options: Any) -> dict[str, Predictions]:
     ['yes', 'no']
     """
     settings = validated(ReadOptions, options | {"multilabel": True})
-    return dict(read(path, settings, multilabel_ok=True).by_label)
+    return dict(read_any(path, settings).by_label)
 
 
 def read(
@@ -137,6 +137,11 @@ def read(
     return reading
 
 
+def read_any(path: Table, options: ReadOptions | None = None, *, like: Any = None, **how: Any) -> Reading:
+    """Do as `read` does, with one label a case or with several, as the options or a policy ``like`` say."""
+    return read(path, Expected.of(like, None).options(options), like=like, multilabel_ok=True, **how)
+
+
 def read_batches(
     path: str | os.PathLike[str],
     options: ReadOptions | None = None,
@@ -158,7 +163,8 @@ def read_batches(
     ...     [batch.predictions for batch in read_batches(path, like=["cat", "dog"])]
     [<Predictions: 1 rows of probabilities, classes cat, dog>]
     """
-    options, expected = options or ReadOptions(), Expected.of(like, merge)
+    expected = Expected.of(like, merge)
+    options = expected.options(options)
     reader, columns, empty = _reader(options, expected, True, (), ()), tuple[str, ...](), True
     skipped: tuple[str, ...] = ()
     try:

@@ -21,7 +21,7 @@ from reliaudit.monitoring.folder import Columns
 from reliaudit.monitoring.stream import Stream, Tasks, taken
 from reliaudit.monitoring.times import block_numbers, period_numbers
 from reliaudit.plugins.registry import Registry
-from reliaudit.policy import MultilabelPolicy, Policy
+from reliaudit.policy import AnyPolicy, Policy
 from reliaudit.requirements import Requirement
 from reliaudit.settings import AnalysisSettings, PolicySettings
 from reliaudit.workflows.studies import frozen_studies
@@ -49,7 +49,7 @@ class Deployment:
     """A stream, with its policy, what is required of it, and any outputs from where it is known to work."""
 
     stream: Stream
-    policy: Policy | MultilabelPolicy | PolicySettings
+    policy: AnyPolicy | PolicySettings
     requirements: Sequence[Requirement]
     reference: Tasks | None
     analysis: AnalysisSettings
@@ -63,10 +63,7 @@ class Deployment:
 
     @property
     def aggregates(self) -> bool:
-        policies = (
-            self.policy.policies.values() if isinstance(self.policy, MultilabelPolicy) else [self.policy]
-        )
-        return any(each.aggregate for each in policies)
+        return bool(self.policy.aggregate)
 
     @cached_property
     def sample(self) -> dict[str, Study]:
@@ -153,7 +150,7 @@ class Deployment:
         return bool(new)
 
     @cached_property
-    def _applied(self) -> Policy | MultilabelPolicy | PolicySettings:
+    def _applied(self) -> AnyPolicy | PolicySettings:
         """A merge may name a label that a block lacks, so it is checked against none."""
         if isinstance(self.policy, PolicySettings) and self.policy.merge and not self.stream.multilabel:
             return Policy.as_it_is(self.policy, self.stream.facts.classes, self.registry)

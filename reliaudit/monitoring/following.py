@@ -309,7 +309,7 @@ def _times(rows: Predictions, time: Any) -> Any:
 
 def _late_labels(labels: Any, stream: Stream) -> Tasks:
     table = labels if isinstance(labels, pd.DataFrame) else pd.Series(labels, dtype=object)
-    names = stream.facts.tasks if stream.multilabel else stream.facts.classes
+    names = stream.expects.classes
     given = {
         "logits": np.zeros((len(table), len(names))),
         "labels": table,

@@ -16,6 +16,7 @@ from reliaudit.data.labels import as_names
 from reliaudit.data.predictions import Predictions
 from reliaudit.errors import InputError, RowError, listing
 from reliaudit.formatting import command, counted
+from reliaudit.io.account import Expected
 from reliaudit.monitoring.folder import Columns, Store, last_results
 from reliaudit.monitoring.repeats import WIDEST_OFFSET, repeats
 from reliaudit.monitoring.times import (
@@ -87,6 +88,15 @@ class Stream:
     @property
     def multilabel(self) -> bool:
         return any(self.facts.tasks)
+
+    @property
+    def expects(self) -> Expected:
+        """What a reader must know of further files."""
+        facts = self.facts
+        kind = "score" if facts.ranks_only else facts.kind
+        return Expected(
+            tuple(facts.tasks if self.multilabel else facts.classes), kind, {}, self.multilabel or None
+        )
 
     @property
     def attributes(self) -> list[str]:

@@ -133,7 +133,7 @@ def aims_of(
     aims = []
     for text, value in zip(texts, expected, strict=True):
         if width is not None and (written := selector.read(text)) and written.limit is None:
-            requirement = parse_subject(text, catalogue, multilabel=False)
+            requirement = parse_subject(text, catalogue)
         else:
             (requirement,) = parse_requirements([text], catalogue)
             aims.append(Aim(requirement, value, power))

@@ -3,10 +3,11 @@
 from reliaudit.policy.decisions import Decisions
 from reliaudit.policy.fitting import fit_policy
 from reliaudit.policy.multilabel import settings_by_label
-from reliaudit.policy.policy import MultilabelPolicy, Policy, prepared
+from reliaudit.policy.policy import AnyPolicy, MultilabelPolicy, Policy, prepared
 from reliaudit.policy.stages import Head
 
 __all__ = [
+    "AnyPolicy",
     "Decisions",
     "Head",
     "MultilabelPolicy",

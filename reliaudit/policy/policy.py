@@ -167,7 +167,8 @@ class Policy:
     @property
     def expects(self) -> Expected:
         """What a reader must know of new cases: the model's own classes, before any merging, and its kind."""
-        return Expected(self.model_classes, "score" if self.ranks_only else self.kind, self.merge)
+        kind = "score" if self.ranks_only else self.kind
+        return Expected(self.model_classes, kind, self.merge, by_label=False)
 
     @property
     def thresholds(self) -> dict[str, float]:
@@ -421,7 +422,13 @@ class MultilabelPolicy:
     @property
     def expects(self) -> Expected:
         """What a reader must know of new cases."""
-        return dataclasses.replace(next(iter(self.policies.values())).expects, classes=self.classes)
+        first = next(iter(self.policies.values()))
+        return dataclasses.replace(first.expects, classes=self.classes, by_label=True)
+
+    @property
+    def aggregate(self) -> str | None:
+        """How a group's rows are joined into one, if any label's policy joins them."""
+        return next((policy.aggregate for policy in self.policies.values() if policy.aggregate), None)
 
     @property
     def synthetic(self) -> bool:
@@ -466,8 +473,7 @@ class MultilabelPolicy:
             ``set_<label>``, ``risk_<label>``, ``action_<label>``, and its zone and priority if it has them.
         """
         if isinstance(tasks, pd.DataFrame):
-            options = io.ReadOptions(multilabel=True)
-            tasks = io.read(tasks, options, like=self.expects, scores_only=True, multilabel_ok=True).by_label
+            tasks = io.read_any(tasks, like=self.expects, scores_only=True).by_label
         tasks = self.accepted(tasks)
         decisions, first = self.decide(tasks), next(iter(tasks.values()))
         answers = np.column_stack([own.predicted == 1 for own in decisions.values()])
@@ -491,6 +497,10 @@ class MultilabelPolicy:
         """Give the content of ``policy.json``."""
         labels = {label: policy.to_json() for label, policy in self.policies.items()}
         return {"format": FORMAT, "format_version": FORMAT_VERSION, "labels": labels}
+
+
+AnyPolicy = Policy | MultilabelPolicy
+"""What is saved and deployed."""
 
 
 def prepared(predictions: Predictions, settings: PolicySettings | Policy) -> Predictions:

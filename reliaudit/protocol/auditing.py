@@ -6,25 +6,22 @@ from collections.abc import Iterable, Iterator, Mapping
 from importlib import metadata
 from typing import Any
 
-import numpy as np
 import pandas as pd
 
 from reliaudit.analyses.interface import analyses_of
 from reliaudit.data.cases import Progress
-from reliaudit.data.labelsets import by_label
 from reliaudit.diagnostics import worst_first
-from reliaudit.errors import InputError, ReliauditError, listing
-from reliaudit.evaluation.catalogue import Catalogue
+from reliaudit.errors import ReliauditError, listing
 from reliaudit.explanations import GalleryCase
 from reliaudit.outcomes import Check, Finding, Outcome
 from reliaudit.plugins import Registry
 from reliaudit.protocol.jobs import JobOutput
 from reliaudit.protocol.local_code import strings_in
+from reliaudit.protocol.rows import kind_of_rows
 from reliaudit.protocol.schema import SOURCE, Protocol
 from reliaudit.report.wording.checks import worded_check
 from reliaudit.report.wording.codes import worded
 from reliaudit.report.wording.vocabulary import Vocabulary
-from reliaudit.requirements import parse_requirements
 from reliaudit.table import to_frame
 from reliaudit.workflows.evaluating import FromModel, evaluate
 from reliaudit.workflows.result import Result
@@ -43,11 +40,9 @@ def audited(
     """Audit or validate one variant and seed. Only the main variant is judged and repaired."""
     variant, seed = run
     is_main = variant == protocol.main_variant
-    datasets = {
-        name: _as_tasks(rows) if protocol.multilabel else rows for name, rows in outcome.predictions.items()
-    }
-    if protocol.has_classifier and not protocol.multilabel:
-        datasets = _all_with_answers(datasets)
+    datasets: Mapping[str, Any] = outcome.predictions
+    if protocol.has_classifier:
+        datasets = kind_of_rows(protocol).to_audit(datasets)
     source, targets = datasets.get(SOURCE), {name: datasets[name] for name in protocol.targets}
     how: dict[str, Any] = {"analysis": protocol.analysis, "seed": seed, "registry": registry}
     progress("Auditing" if protocol.validation is None else "Validating", 0, 0)
@@ -76,9 +71,7 @@ def audited(
     probes = {} if protocol.multilabel else outcome.probes
     result = evaluate(
         studies,
-        parse_requirements(
-            protocol.require if is_main else (), Catalogue(registry), multilabel=protocol.multilabel
-        ),
+        protocol.requirements(registry) if is_main else [],
         analyses=analyses,
         repair=protocol.repair if is_main else None,
         from_model=FromModel(cases=outcome.cases, probes=probes, by_analysis=outcome.by_analysis),
@@ -99,42 +92,6 @@ def with_findings(result: Result, outcomes: Iterable[Outcome]) -> Result:
     return result.replace(findings=tuple(worst_first([*result.findings, *found])))
 
 
-def _all_with_answers(datasets: dict[str, Any]) -> dict[str, Any]:
-    """Where a classifier gave answers of its own for some datasets only, its others are the likeliest."""
-    if all(rows.answers is None for rows in datasets.values()):
-        return datasets
-    return {
-        name: rows
-        if rows.answers is not None
-        else rows.replace(predicted=np.take(rows.classes, rows.predicted))
-        for name, rows in datasets.items()
-    }
-
-
-def _as_tasks(rows: Any) -> Any:
-    """Split a classifier's logit for each label, and its cells such as "A|B", into binary tasks."""
-    if isinstance(rows, Mapping):
-        return rows
-    if rows.kind != "logits":
-        raise InputError(
-            f"With `multilabel`, the classifier must give a logit for each label; got {rows.kind}."
-        )
-    shared = (
-        "classes",
-        "ids",
-        "groups",
-        "domains",
-        "partitions",
-        "attributes",
-        "passes",
-        "synthetic",
-        "notes",
-    )
-    return by_label(
-        logits=rows.scores, labels=rows.label_names, **{key: getattr(rows, key) for key in shared}
-    )
-
-
 def _test_rows(source: Any) -> Any:
     if isinstance(source, Mapping):
         return {label: _test_rows(rows) for label, rows in source.items()}
@@ -143,9 +100,7 @@ def _test_rows(source: Any) -> Any:
 
 def unjudged(protocol: Protocol, seed: int, source_name: str, registry: Registry) -> Iterator[Check]:
     """Leave the requirements open on a seed that gave no result: an incomplete run must not pass."""
-    for requirement in parse_requirements(
-        protocol.require, Catalogue(registry), multilabel=protocol.multilabel
-    ):
+    for requirement in protocol.requirements(registry):
         check = Check(
             requirement=requirement.text,
             dataset=requirement.dataset or listing(protocol.targets) or source_name,

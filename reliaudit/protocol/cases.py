@@ -1,4 +1,4 @@
-"""An experiment's cases and their partitions, with the labels kept apart from what a model sees."""
+"""An experiment's cases and their partitions."""
 
 import dataclasses
 from collections import Counter
@@ -8,17 +8,15 @@ from typing import Self
 
 import numpy as np
 
-from reliaudit import limits
 from reliaudit.arrays import Array
 from reliaudit.data.cases import Cases
-from reliaudit.data.labels import UNLABELLED, as_names, as_text
-from reliaudit.data.labelsets import refuse_many_labels
+from reliaudit.data.labels import as_names, as_text
 from reliaudit.data.predictions import Predictions
 from reliaudit.errors import InputError, listing, located, unknown_name
 from reliaudit.formatting import counted
 from reliaudit.outcomes import Outcome
-from reliaudit.protocol.hashing import digest
-from reliaudit.protocol.pooling import inputs_hash, pooled_cases
+from reliaudit.protocol.pooling import pooled_cases
+from reliaudit.protocol.rows import Rows
 from reliaudit.protocol.schema import Partitions, Protocol
 from reliaudit.splitting import FITTING, PARTITIONS, source_partitions, split_groups
 
@@ -26,76 +24,6 @@ _WITHOUT_TRAINING = Partitions(
     train=0, validation=0, calibration=0.25, conformal=0.25, threshold=0.25, test=0.25
 )
 _FEW_ABSENT = 0.1
-_NAME_COLUMNS = ("ids", "groups", "domains", "partitions")
-
-
-@dataclass(frozen=True, eq=False)
-class Rows:
-    """Cases with checked labels and names, and a hash of all but their labels that a model can see."""
-
-    cases: Cases
-    facts: Predictions
-    """What is known of the cases. Its scores are placeholders."""
-    key: str
-    multilabel: bool = False
-
-    @classmethod
-    def of(cls, cases: Cases, classes: Sequence[str], multilabel: bool = False) -> Self:
-        """Check the cases as predictions are checked: for repeated ids, leaking groups and the like."""
-        if not len(cases):
-            raise InputError("The dataset has no rows.")
-        facts = Predictions(
-            confidence=np.ones(len(cases)),
-            predicted=np.full(len(cases), classes[0]),
-            classes=classes,
-            labels=cases.labels,
-            attributes=cases.attributes,
-            synthetic=cases.synthetic,
-            notes=cases.notes,
-            **{name: getattr(cases, name) for name in _NAME_COLUMNS},
-        )
-        key = digest(inputs_hash(cases), facts.ids, facts.groups, facts.domains, facts.attributes)
-        return cls(dataclasses.replace(cases, labels=None, partitions=None), facts, key, multilabel)
-
-    @property
-    def usable(self) -> Array:
-        """Which rows can be trained on. With several labels, a cell such as "A|B" is no class but will do."""
-        return self.facts.labels != UNLABELLED if self.multilabel else self.facts.known
-
-    @property
-    def to_split(self) -> Predictions:
-        """The facts, with each distinct cell of several labels as a class, so that a split balances them."""
-        if not self.multilabel:
-            return self.facts
-        cells = [*np.unique(self.facts.label_names[self.usable]), "|"]
-        common = sorted(cells, key=Counter(self.facts.label_names).__getitem__)[-limits.CLASSES :]
-        labels = np.where(np.isin(self.facts.label_names, [*common, ""]), self.facts.label_names, common[0])
-        return self.facts.replace(
-            classes=common,
-            labels=labels,
-            confidence=self.facts.scores,
-            predicted=np.full(len(labels), common[0]),
-        )
-
-    def subset(self, mask: Array) -> "Rows":
-        """Keep the rows that a mask selects."""
-        return Rows(self.cases.subset(mask), self.facts.subset(mask), digest(self.key, mask), self.multilabel)
-
-    def labelled(self) -> Cases:
-        """Give the cases with their labels, as class names. Only training and explanations see these."""
-        return dataclasses.replace(self.cases, labels=self.facts.label_names)
-
-    def described(self, scores: Predictions) -> Predictions:
-        """Join a model's scores on these rows to what is known of them."""
-        rows = scores.replace(
-            labels=self.facts.label_names,
-            attributes=self.facts.attributes,
-            synthetic=self.facts.synthetic or scores.synthetic,
-            notes=(*self.facts.notes, *scores.notes),
-            **{name: getattr(self.facts, name) for name in _NAME_COLUMNS},
-        )
-        rows.label_type = self.facts.label_type
-        return rows
 
 
 @dataclass(frozen=True)
@@ -112,19 +40,17 @@ class Data:
         sources: Mapping[str, Cases],
         targets: Mapping[str, Cases],
         classes: Sequence[str] | None,
-        multilabel: bool = False,
+        kind: type[Rows] = Rows,
     ) -> Self:
         """Pool the sources, and check every dataset against the classes."""
-        if multilabel:
-            refuse_many_labels(len(classes or ()))
         with located("source" if sources else f"targets.{next(iter(targets))}"):
             source = pooled_cases(sources) if sources else next(iter(targets.values()))
-            checked = Rows.of(source, classes or _classes_seen(source, multilabel), multilabel)
+            checked = kind.of(source, kind.classes_of(source, classes))
         rows = {}
         for name, target in targets.items():
             with located(f"targets.{name}"):
                 target = dataclasses.replace(target, partitions=None)
-                rows[name] = Rows.of(target, checked.facts.classes, multilabel)
+                rows[name] = kind.of(target, checked.facts.classes)
         return cls(checked, rows, bool(sources))
 
 
@@ -136,23 +62,6 @@ def absent_cases(datasets: Mapping[str, Cases]) -> Iterator[Outcome]:
             many = absent.total() > _FEW_ABSENT * listed.total()
             numbers = {"absent": dict(absent), "listed": dict(listed)}
             yield Outcome("cases_absent", "serious" if many else "warning", name, numbers=numbers)
-
-
-def _classes_seen(source: Cases, multilabel: bool) -> tuple[str, ...]:
-    if multilabel:
-        raise InputError("With `multilabel`, list the labels under `classes:`, in the order of the scores.")
-    seen = set(() if source.labels is None else as_names(source.labels)) - {""}
-    if len(seen) < 2:
-        raise InputError(
-            f"It needs labels of 2 or more classes, but has {listing(seen) or 'none'}. "
-            "Check the dataset's labels and `classes:`."
-        )
-    if len({name.casefold() for name in seen}) < len(seen):
-        raise InputError(
-            f"Some labels differ only in letter case: {listing(sorted(seen))}. State `classes:`."
-        )
-    numbered = all(name.removeprefix("-").isdecimal() for name in seen)
-    return tuple(sorted(seen, key=int) if numbered else sorted(seen))
 
 
 def partitioned(source: Predictions, protocol: Protocol, seed: int, *, trains: bool) -> Array:

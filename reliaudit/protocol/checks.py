@@ -2,13 +2,13 @@
 
 from collections.abc import Iterator, Mapping
 from pathlib import Path
+from typing import Any
 
 from reliaudit.analyses.explanations import check_explanations
 from reliaudit.analyses.interface import analyses_of
 from reliaudit.data.merging import merged_classes, refuse_absent
 from reliaudit.data.predictions import Predictions
 from reliaudit.errors import InputError, located, unknown_name
-from reliaudit.evaluation.catalogue import Catalogue
 from reliaudit.plugins import Registry
 from reliaudit.policy.fitting import check_policy_settings
 from reliaudit.protocol.components import check_settings
@@ -35,7 +35,7 @@ def check_names(protocol: Protocol, folder: Path, registry: Registry) -> None:
     if protocol.repair is not None:
         check_repair_settings(protocol.repair, registry, several_labels=protocol.multilabel)
     with located("require"):
-        check_requirements(protocol.require, Catalogue(registry), multilabel=protocol.multilabel)
+        check_requirements(protocol.requirements(registry))
     with LocalCode.named_in(protocol.model_dump(), folder).importable():
         for key, kind, choice in _data_and_models(protocol):
             with located(key):
@@ -64,13 +64,24 @@ def check_against_data(protocol: Protocol, facts: Mapping[str, Predictions], reg
         check_repair_settings(protocol.repair, registry, classes)
     with located("require"):
         check_requirements(
-            protocol.require,
-            Catalogue(registry),
+            protocol.requirements(registry),
             classes=None if saved else classes,
             datasets=list(facts),
             attributes=sorted(attributes),
-            multilabel=protocol.multilabel,
         )
+
+
+def check_against_predictions(protocol: Protocol, datasets: Mapping[str, Any], registry: Registry) -> None:
+    """Do the same where there is no classifier, and the datasets are predictions already."""
+    if isinstance(next(iter(datasets.values())), Mapping) != protocol.multilabel:
+        raise InputError(
+            "Data or a policy with several labels a case go with --multilabel or, in a protocol, with "
+            "`multilabel: true` at the top."
+        )
+    if not protocol.multilabel:
+        check_against_data(protocol, datasets, registry)
+    if protocol.states_split and (protocol.multilabel or protocol.validation is not None):
+        raise InputError("`partitions` and `stratify` are for an audit of one label a case. Leave them out.")
 
 
 def dataset_key(section: str, name: str) -> str:

@@ -8,6 +8,7 @@ from typing import Any, Generic, TypeVar, cast
 
 from reliaudit import io
 from reliaudit.data.cases import Cases
+from reliaudit.data.labelsets import ByLabel
 from reliaudit.data.predictions import Predictions
 from reliaudit.errors import InputError, listing
 from reliaudit.io import Reading
@@ -55,11 +56,10 @@ def read_datasets(
     def load(dataset: Any, like: Any) -> Any:
         if not isinstance(dataset, PredictionsFile):
             return dataset.load(data_folder) if hasattr(dataset, "load") else dataset
-        dataset = dataset.model_copy(update={"multilabel": dataset.multilabel or protocol.multilabel})
         may_lack = target_may_lack(protocol.require) if like and protocol.validation is None else ()
-        reading = dataset.read(data_folder, like, merge=merge, may_lack=may_lack, multilabel_ok=True)
+        reading = protocol.reading(dataset).read(data_folder, like, merge=merge, may_lack=may_lack)
         tell(dataset.path, reading)
-        return dict(reading.by_label) or reading.predictions
+        return reading.dataset
 
     with LocalCode.named_in(protocol.model_dump(include={SOURCE, "targets"}), folder).importable():
         for section in (SOURCE, "targets"):
@@ -124,16 +124,16 @@ class PredictionsFile(ReadOptions):
     path: str
     """The file, relative to the data folder."""
 
-    def load(self, folder: Path) -> Predictions:
+    def load(self, folder: Path) -> Predictions | ByLabel:
         """Read the predictions."""
-        return self.read(folder).predictions
+        return self.read(folder).dataset
 
     def read(self, folder: Path, like: Any = None, **how: Any) -> io.Reading:
         """Read the predictions, and tell how. A target's are put in the order of the classes ``like``."""
         options = self.model_dump(exclude={"path"}, exclude_unset=True)
         if self.labels_file is not None:
             options["labels_file"] = folder / self.labels_file
-        return io.read(folder / self.path, ReadOptions(**options), like=like, **how)
+        return io.read_any(folder / self.path, ReadOptions(**options), like=like, **how)
 
 
 class TableFile(Settings):

@@ -17,9 +17,10 @@ from reliaudit.errors import InputError
 from reliaudit.outcomes import Outcome
 from reliaudit.plugins import Registry
 from reliaudit.protocol.cache import Entry, JobCache
-from reliaudit.protocol.cases import Data, Rows
+from reliaudit.protocol.cases import Data
 from reliaudit.protocol.hashing import digest
 from reliaudit.protocol.pooling import inputs_hash
+from reliaudit.protocol.rows import Rows
 from reliaudit.protocol.schema import SOURCE
 from reliaudit.splitting import PARTITIONS
 from reliaudit.version import __version__
@@ -177,7 +178,7 @@ def _joined(rows: Rows, originals: Array) -> Rows:
         use = pd.Series(pd.Index(PARTITIONS).get_indexer(facts.partitions))
         if not (kept := (use == use.groupby(units).transform("min")).to_numpy()).all():
             cases = dataclasses.replace(cases.subset(kept), fingerprint=digest(inputs_hash(cases), kept))
-    return Rows.of(cases, facts.classes, rows.multilabel)
+    return rows.of(cases, facts.classes)
 
 
 def _ids(rows: Rows) -> Array:

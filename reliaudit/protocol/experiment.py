@@ -2,7 +2,6 @@
 
 import contextlib
 import os
-from collections import Counter
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from functools import cached_property
@@ -12,19 +11,17 @@ from typing import Any
 import numpy as np
 from rich.console import Console
 
-from reliaudit import limits
-from reliaudit.arrays import Array, checked_number
+from reliaudit.arrays import checked_number
 from reliaudit.data.cases import Cases
 from reliaudit.data.predictions import Predictions
 from reliaudit.errors import InputError, ReliauditError, located
-from reliaudit.evaluation.catalogue import Catalogue
 from reliaudit.io import write_csv
 from reliaudit.outcomes import Outcome
 from reliaudit.plugins import Registry
 from reliaudit.policy import Policy
 from reliaudit.protocol.auditing import audited, failure_of_all, provenance, unjudged, with_findings
 from reliaudit.protocol.cases import Data, absent_cases, partitioned, refuse_trained_groups
-from reliaudit.protocol.checks import check_against_data
+from reliaudit.protocol.checks import check_against_data, check_against_predictions
 from reliaudit.protocol.datasets import read_datasets
 from reliaudit.protocol.duplicates import Copies, Duplicates
 from reliaudit.protocol.jobs import JobOutput, failure
@@ -32,6 +29,7 @@ from reliaudit.protocol.loading import Overrides, load_protocol
 from reliaudit.protocol.planning import plan
 from reliaudit.protocol.pooling import pooled_predictions
 from reliaudit.protocol.progress import Display
+from reliaudit.protocol.rows import kind_of_rows
 from reliaudit.protocol.schema import SOURCE, Protocol
 from reliaudit.report.wording.codes import note_text
 from reliaudit.requirements import check_requirements
@@ -124,12 +122,11 @@ class Experiment:
             datasets = read_datasets(Cases, protocol, self.folder, self.registry, display.read)
             saved = self.saved_policy
             classes = protocol.classes or (saved and getattr(saved, "model_classes", saved.classes))
-            data = Data.of(datasets.source, datasets.targets, classes, protocol.multilabel)
-            source, targets = data.source.facts, {name: rows.facts for name, rows in data.targets.items()}
-            named = {SOURCE: source, **targets} if data.has_source else targets
-            for name, facts in named.items():
-                display.say(f"{name}: {_summary(facts, protocol.multilabel)}")
-            check_against_data(protocol, named, self.registry)
+            data = Data.of(datasets.source, datasets.targets, classes, kind_of_rows(protocol))
+            named = {SOURCE: data.source, **data.targets} if data.has_source else data.targets
+            for name, rows in named.items():
+                display.say(f"{name}: {rows.summary()}")
+            check_against_data(protocol, {name: rows.facts for name, rows in named.items()}, self.registry)
         finders = self.registry.names("duplicate_finder") if protocol.duplicates else []
         with display.task("") as progress, contextlib.chdir(self.folder):
             duplicates = Duplicates.among(data, finders, self.registry, cache, progress)
@@ -141,7 +138,9 @@ class Experiment:
                 display.warn(f"The variant {variant} is left out, since none of its seeds is being run.")
         if not protocol.namesakes:
             trained = np.any([job.partitions == "train" for job in jobs], axis=0)
-            refuse_trained_groups(data.source.facts.subset(trained), targets)
+            refuse_trained_groups(
+                data.source.facts.subset(trained), {name: rows.facts for name, rows in data.targets.items()}
+            )
         with contextlib.chdir(self.folder):
             examples = duplicates.examples(finders, self.registry) if protocol.analysis.ids else []
         copies = Copies(duplicates.by_id(), tuple(duplicates.outcomes(data, jobs[0].left_out)), examples)
@@ -171,7 +170,7 @@ class Experiment:
             {
                 "inputs": datasets.hashes,
                 "jobs": kept,
-                "composition": {} if protocol.multilabel else _composition(named),
+                "composition": data.source.composition(named),
             },
             tuple(notes),
             copies if len(copies.pairs) else None,
@@ -191,20 +190,12 @@ class Experiment:
                 if protocol.classes and not isinstance(source, Mapping):
                     source = source.in_class_order(protocol.classes)
             named = {SOURCE: source} | named
-        first = next(iter(named.values()))
-        if isinstance(first, Mapping) != protocol.multilabel:
-            raise InputError("A dataset with several labels a case goes with `multilabel: true` at the top.")
-        if not protocol.multilabel:
-            shown = {self.source_name if name == SOURCE else name: rows for name, rows in named.items()}
-            check_against_data(protocol, shown, self.registry)
-        outcomes = {}
+        shown = {self.source_name if name == SOURCE else name: rows for name, rows in named.items()}
+        check_against_predictions(protocol, shown, self.registry)
+        first, outcomes = next(iter(named.values())), {}
         for seed in protocol.seeds:
             split = {}
-            if protocol.partitions is not None or protocol.stratify:  # else the audit splits it, and says how
-                if protocol.multilabel or protocol.validation is not None:
-                    raise InputError(
-                        "`partitions` and `stratify` are for an audit of one label a case. Leave them out."
-                    )
+            if protocol.states_split:  # else the audit splits it, and says how
                 split[SOURCE] = first.replace(partitions=partitioned(first, protocol, seed, trains=False))
             outcomes[protocol.main_variant, seed] = JobOutput(named | split)
         return Material(outcomes, {"inputs": datasets.hashes})
@@ -252,30 +243,6 @@ class Experiment:
             checks=(*result.checks, *open_checks),
             provenance=provenance(result, protocol, self.registry) | material.provenance,
         ), failures
-
-
-def _composition(datasets: Mapping[str, Predictions]) -> dict[str, dict[str, int]]:
-    """Count each label in the whole datasets, training rows included, and in each domain of the source."""
-    labels: dict[str, Array] = {}
-    for name, facts in datasets.items():
-        if name == SOURCE and facts.domains is not None:
-            labels |= {
-                domain: facts.label_names[facts.domains == domain] for domain in dict.fromkeys(facts.domains)
-            }
-        else:
-            labels[name] = facts.label_names
-    return {name or SOURCE: dict(Counter(own).most_common(limits.CLASSES)) for name, own in labels.items()}
-
-
-def _summary(facts: Predictions, multilabel: bool) -> str:
-    parts = [f"{len(facts):,} {'synthetic ' if facts.synthetic else ''}cases"]
-    if facts.groups is not None:
-        parts[0] += f" in {facts.units.max() + 1:,} groups"
-    if (outside := facts.outside.sum()) and not multilabel:
-        parts.append(f"{outside:,} labelled outside the classes")
-    if unlabelled := len(facts) - outside - facts.known.sum():
-        parts.append(f"{unlabelled:,} unlabelled")
-    return ", ".join(parts)
 
 
 def run_protocol(
@@ -339,7 +306,7 @@ def run_protocol(
     registry = registry or Registry()
     protocol = load_protocol(path, profile=profile, overrides=overrides, registry=registry)
     added = [require] if isinstance(require, str) else list(require)
-    check_requirements(added, Catalogue(registry), multilabel=protocol.multilabel)
     protocol = protocol.model_copy(update={"require": tuple(dict.fromkeys([*protocol.require, *added]))})
+    check_requirements(protocol.requirements(registry))
     experiment = Experiment(protocol, Path(path).resolve().parent, registry, Display(console))
     return experiment.run(out=out, cache=cache, jobs=jobs, scheduler=scheduler)

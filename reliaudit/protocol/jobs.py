@@ -13,17 +13,18 @@ import numpy as np
 from reliaudit.analyses.explanations import ExplanationSettings, audit_explanations
 from reliaudit.analyses.interface import Analysis, ModelContext
 from reliaudit.arrays import Array
-from reliaudit.data.cases import Cases, Context, Progress
+from reliaudit.data.cases import Cases, Progress
 from reliaudit.data.labels import class_names
 from reliaudit.data.predictions import Predictions
 from reliaudit.errors import InputError, ReliauditError
 from reliaudit.plugins import Registry
 from reliaudit.plugins.state import decode, encode
 from reliaudit.protocol.cache import Entry, JobCache
-from reliaudit.protocol.cases import Data, Rows
+from reliaudit.protocol.cases import Data
 from reliaudit.protocol.components import build_classifier, described
 from reliaudit.protocol.hashing import digest
 from reliaudit.protocol.local_code import LocalCode, installed_hash, packages_named_in
+from reliaudit.protocol.rows import Rows
 from reliaudit.protocol.schema import SOURCE
 from reliaudit.settings import Choice
 from reliaudit.table import Row
@@ -203,13 +204,11 @@ class _Steps:
             source.subset((job.partitions == name) & source.usable).labelled()
             for name in ("train", "validation")
         )
-        context = Context(
-            classes=self.classes,
+        context = source.context(
             seed=job.seed,
             folder=cache.model_folder,
             shared_folder=cache.shared_folder,
             progress=self.report,
-            multilabel=source.multilabel,
         )
         model.fit(train, validation, context)
         self._discard_if_different(scores_of(model, sample_of(source), self.classes).scores)

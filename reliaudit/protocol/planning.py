@@ -8,7 +8,6 @@ import numpy as np
 
 from reliaudit.analyses.interface import analyses_of
 from reliaudit.arrays import Array
-from reliaudit.data.cases import Context
 from reliaudit.errors import InputError, located
 from reliaudit.plugins import Registry
 from reliaudit.protocol.adapters import EstimatorClassifier, FunctionClassifier
@@ -113,7 +112,7 @@ def _training_key(identity: str, data: Data, partitions: Array, seed: int) -> st
         train,
         validation,
         labels,
-        *["multilabel"] * data.source.multilabel,
+        *data.source.marks,
     )
 
 
@@ -123,10 +122,7 @@ def _identity(model: Any, choice: Choice, data: Data, folder: Path) -> str:
     if isinstance(model, EstimatorClassifier | FunctionClassifier) and not model.trains:
         # Nothing says where a ready-made model's weights came from, but new weights change its scores.
         sample, classes = sample_of(data.source), data.source.facts.classes
-        context = Context(
-            classes=classes, seed=0, folder=folder, shared_folder=folder, multilabel=data.source.multilabel
-        )
-        model.fit(sample, sample, context)
+        model.fit(sample, sample, data.source.context(seed=0, folder=folder, shared_folder=folder))
         fingerprint = scores_of(model, sample, classes).scores
     elif isinstance(model, EstimatorClassifier) and REFERENCE.fullmatch(choice.name):
         fingerprint = model.parameters()  # they may have come from a file that the builder read

@@ -1,14 +1,17 @@
 """What a protocol may say. The protocol reference in the manual is generated from these classes."""
 
 from collections.abc import Iterable, Mapping
-from typing import Annotated, Any, Self
+from typing import Annotated, Any, Self, TypeVar
 
 from pydantic import BeforeValidator, Field, model_validator
 
 from reliaudit import limits
 from reliaudit.analyses.explanations import ExplanationSettings
 from reliaudit.errors import InputError, listing, unknown_name
+from reliaudit.evaluation.catalogue import Catalogue
+from reliaudit.plugins import Registry
 from reliaudit.protocol.document import changed
+from reliaudit.requirements import Requirement, parse_requirements
 from reliaudit.settings import (
     AnalysisSettings,
     Choice,
@@ -22,6 +25,8 @@ from reliaudit.settings import (
     Settings,
     validated,
 )
+
+_Options = TypeVar("_Options", bound=ReadOptions)
 
 SOURCE = "source"
 DATASET_FORMS = (
@@ -303,11 +308,24 @@ class Protocol(CommonSettings):
         """Whether there is a model to run, and not just predictions to read."""
         return all(self.classifier_of(variant) is not None for variant in self.variants)
 
+    @property
+    def states_split(self) -> bool:
+        """Whether it says how the source is to be split."""
+        return self.partitions is not None or bool(self.stratify)
+
     def classifier_of(self, variant: str) -> Choice | None:
         """Give the protocol's classifier with a variant's changes."""
         base = {} if self.classifier is None else self.classifier.model_dump()
         classifier = changed(base, self.variants[variant].classifier)
         return validated(Choice, classifier, f"variants.{variant}.classifier") if classifier else None
+
+    def requirements(self, registry: Registry) -> list[Requirement]:
+        """Read ``require``."""
+        return parse_requirements(self.require, Catalogue(registry), multilabel=self.multilabel)
+
+    def reading(self, options: _Options) -> _Options:
+        """Give a file's options for reading, with several labels a case if the protocol states these."""
+        return options.model_copy(update={"multilabel": options.multilabel or self.multilabel})
 
     def seeds_of(self, variant: str) -> tuple[int, ...]:
         """Give those of the protocol's seeds that a variant runs on."""

@@ -25,13 +25,9 @@ from reliaudit.report.wording.terms import terms_for
 from reliaudit.report.wording.vocabulary import plural
 from reliaudit.results import Record
 
-_FIGURES = {
-    "sites": sites_overview,
-    "labels": labels_overview,
-    "binary": binary_overview,
-    "headline": main_figures,
-}
+_FIGURES = {"sites": sites_overview, "binary": binary_overview, "headline": main_figures}
 _DETAILS = {"seeds": seeds_overview, "variants": variants_overview}
+_FIGURES_OF_LABELS = {"sites": sites_overview, "labels": labels_overview}
 _MOST_CLASSES_NAMED = 5
 # Past this many labels, and this many times those that there are, a better model is the cheaper way.
 _PRACTICAL, _PRACTICAL_GROWTH = 2000, 10
@@ -55,6 +51,7 @@ def summary_of(result: Record | View) -> Summary:
         left_out=max(map(_not_spoken_for, record.checks), default=0),
     )
     next_step, *hints = _next_step(view)
+    figures, details = (_FIGURES_OF_LABELS, {}) if view.several_labels else (_FIGURES, _DETAILS)
     return Summary(
         title=_title(view),
         subject=_subject(view),
@@ -65,8 +62,8 @@ def summary_of(result: Record | View) -> Summary:
         findings_from=_findings_from(view),
         next_step=next_step,
         hints=tuple(hints),
-        figures={name: _doubted(view, part) for name, make in _FIGURES.items() if (part := make(view))},
-        details={name: part for name, make in _DETAILS.items() if (part := make(view))},
+        figures={name: _doubted(view, part) for name, make in figures.items() if (part := make(view))},
+        details={name: part for name, make in details.items() if (part := make(view))},
         notes=record.notes,
         terms=terms_for(view),
         after_repair=repair_summary(view) if repaired else None,

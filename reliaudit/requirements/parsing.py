@@ -70,7 +70,7 @@ def parse_requirements(
 
 
 def parse_subject(
-    text: object, catalogue: Catalogue, multilabel: bool, any_figure: bool = False
+    text: object, catalogue: Catalogue, multilabel: bool = False, any_figure: bool = False
 ) -> Requirement:
     """Read a figure as a requirement writes it, but with no limit. Without a class it may mean each."""
     if (written := selector.read(text)) is None or written.limit is not None:

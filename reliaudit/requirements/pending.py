@@ -18,7 +18,7 @@ from reliaudit.evaluation.metric import Metric
 from reliaudit.evaluation.mix import depends_on_mix
 from reliaudit.evaluation.slices import MISSING, OTHER, Attribute
 from reliaudit.evaluation.study import Study
-from reliaudit.requirements.parsing import Requirement, faulty, parse_requirements, parse_subject
+from reliaudit.requirements.parsing import Requirement, faulty, parse_subject
 from reliaudit.selector import Pairs, Selector
 from reliaudit.stats import Estimate
 from reliaudit.table import RAW
@@ -100,17 +100,15 @@ class PendingCheck:
 
 
 def check_requirements(
-    texts: str | Iterable[str],
-    catalogue: Catalogue | None = None,
+    requirements: Iterable[Requirement],
     *,
     classes: Sequence[str] | None = None,
     datasets: Sequence[str] | None = None,
     attributes: Sequence[str] | None = None,
-    multilabel: bool = False,
 ) -> None:
     """Refuse, before any work, a requirement with a wrong name. None stands for names not yet known."""
     attributes = None if attributes is None else [*attributes, "domain"]
-    for requirement in parse_requirements(texts, catalogue, multilabel=multilabel):
+    for requirement in requirements:
         named = [
             ("class", requirement.class_, classes),
             ("dataset", requirement.dataset, datasets),

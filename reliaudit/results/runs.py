@@ -12,7 +12,7 @@ from reliaudit.arrays import pick
 from reliaudit.data.labelsets import ANSWERS
 from reliaudit.evaluation.frame import Frame
 from reliaudit.io import write_csv
-from reliaudit.policy import MultilabelPolicy, Policy
+from reliaudit.policy import AnyPolicy
 from reliaudit.policy.decisions import spelled
 from reliaudit.selective import ACTIONS
 from reliaudit.storage import file_names
@@ -27,9 +27,9 @@ class Run:
 
     variant: str
     seed: int
-    policy: Policy | MultilabelPolicy | None
+    policy: AnyPolicy | None
     tasks: Mapping[str, tuple[Frame, ...]] = field(default_factory=dict)
-    repaired: Mapping[str, Policy | MultilabelPolicy] = field(default_factory=dict)
+    repaired: Mapping[str, AnyPolicy] = field(default_factory=dict)
 
     def decisions(self) -> Iterator[tuple[str, pd.DataFrame]]:
         """Give each dataset's name, and the truth and the decision for each of its cases."""

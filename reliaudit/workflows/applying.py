@@ -12,7 +12,7 @@ import pandas as pd
 from reliaudit import io
 from reliaudit.errors import InputError, located
 from reliaudit.io.writing import batch_writer, form_of
-from reliaudit.policy import MultilabelPolicy, Policy
+from reliaudit.policy import AnyPolicy, Policy
 from reliaudit.selective import ACTIONS
 
 Tell = Callable[[Path, io.Reading], None]
@@ -39,15 +39,9 @@ def apply_to_file(
     return {action: counts[action] for action in ACTIONS}, caveats
 
 
-def _decided(
-    policy: Policy | MultilabelPolicy, file: Path, options: io.ReadOptions, tell: Tell
-) -> Iterator[pd.DataFrame]:
-    if options.multilabel and isinstance(policy, Policy):
-        raise InputError("This policy is for one label a case. Leave out --multilabel.")
-    options = options.model_copy(update={"multilabel": isinstance(policy, MultilabelPolicy)})
-    parts = [policy] if isinstance(policy, Policy) else policy.policies.values()
-    if grouped := any(part.aggregate for part in parts):  # a group's rows may lie far apart
-        readings = iter([io.read(file, options, like=policy.expects, scores_only=True, multilabel_ok=True)])
+def _decided(policy: AnyPolicy, file: Path, options: io.ReadOptions, tell: Tell) -> Iterator[pd.DataFrame]:
+    if grouped := bool(policy.aggregate):  # a group's rows may lie far apart
+        readings = iter([io.read_any(file, options, like=policy.expects, scores_only=True)])
     else:
         readings = io.read_batches(file, options, like=policy.expects)
     numbered, last = None, None
@@ -55,7 +49,7 @@ def _decided(
         if numbered is None or reading.lines:
             tell(file, reading)
         with located(str(file)):
-            decisions = policy.apply(reading.by_label or reading.predictions)
+            decisions = policy.apply(reading.dataset)
         places = reading.places if last is None else np.r_[last, reading.places]
         unmatched = "id" not in decisions and not grouped
         gaps, last = bool(np.any(np.diff(places) > 1)), places[-1] if len(places) else None

@@ -30,12 +30,12 @@ from reliaudit.plugins.registry import Registry
 from reliaudit.policy import Policy
 from reliaudit.report.wording.codes import said
 from reliaudit.report.wording.vocabulary import Vocabulary
-from reliaudit.requirements import obstacles, parse_figure, parse_requirements, seen_before
+from reliaudit.requirements import obstacles, parse_figure, seen_before
 from reliaudit.results.listing import Listing
 from reliaudit.settings import PolicySettings
 from reliaudit.workflows.comparison import Comparison
 from reliaudit.workflows.evaluating import judged, notes_of, pending_of
-from reliaudit.workflows.labels import Dataset, Task, key_for_label, tasks_of
+from reliaudit.workflows.labels import Dataset, Task, key_for_label, requirements_on, tasks_of
 from reliaudit.workflows.studies import (
     as_it_is,
     checked_datasets,
@@ -110,7 +110,7 @@ def compare(
     models = read_tables(dict(zip(named, (first, second, *more), strict=True)), columns, any_policy)
     studies = compared_studies(models, policy, analysis=analysis, seed=seed, registry=registry or Registry())
     catalogue, candidates = studies[0].catalogue, named[1:]
-    requirements = parse_requirements(require, catalogue, multilabel=bool(studies[0].label))
+    requirements = requirements_on(models[named[-1]], require, studies[0].registry)
     pending, metric = (
         pending_of(studies, requirements),
         metric or ("auroc" if studies[0].label else "accuracy"),

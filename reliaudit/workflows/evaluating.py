@@ -147,7 +147,7 @@ def assess(
             for each, check in zip(pending, checks, strict=True)
             if each.label == study.label
         ]
-        found, concluded = examine(study, own, share, one_of_several=several)
+        found, concluded = examine(study, own, share)
         findings[study] = [worded(each, _words(study, each.dataset)) for each in found]
         conclusions += labels.conclusions_of(study, concluded)
     missed = mostly_missed({study.label: study for study in studies}, share) if several else ()

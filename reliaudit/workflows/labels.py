@@ -22,9 +22,9 @@ from reliaudit.evaluation.metric import Metric
 from reliaudit.evaluation.study import Study
 from reliaudit.outcomes import Check, Finding, Mistake, Outcome
 from reliaudit.plugins import Registry
-from reliaudit.policy import MultilabelPolicy, Policy, settings_by_label
+from reliaudit.policy import AnyPolicy, MultilabelPolicy, Policy, settings_by_label
 from reliaudit.report.wording.notes import about_label
-from reliaudit.requirements import is_of_positives, parse_figure
+from reliaudit.requirements import Requirement, is_of_positives, parse_figure, parse_requirements
 from reliaudit.results import Provenance
 from reliaudit.selector import Selector
 from reliaudit.settings import AnalysisSettings, PolicySettings
@@ -54,7 +54,7 @@ class Task:
 
 def tasks_of(
     datasets: Mapping[str, Any],
-    policy: Policy | MultilabelPolicy | PolicySettings,
+    policy: AnyPolicy | PolicySettings,
     settings: AnalysisSettings,
     registry: Registry,
 ) -> list[Task]:
@@ -72,6 +72,11 @@ def tasks_of(
         Task(label, own, policies[label], analyses[label])
         for label, own in datasets_by_label(datasets, labels).items()
     ]
+
+
+def requirements_on(dataset: Any, texts: str | Iterable[str], registry: Registry) -> list[Requirement]:
+    """Read requirements on such a dataset. Where it has several labels, ``class=`` picks one of them."""
+    return parse_requirements(texts, Catalogue(registry), multilabel=isinstance(dataset, Mapping))
 
 
 def datasets_by_label(
@@ -94,9 +99,7 @@ def datasets_by_label(
     return tasks
 
 
-def _policies(
-    policy: Policy | MultilabelPolicy | PolicySettings, labels: list[str]
-) -> Mapping[str, Policy | PolicySettings]:
+def _policies(policy: AnyPolicy | PolicySettings, labels: list[str]) -> Mapping[str, Policy | PolicySettings]:
     if isinstance(policy, Policy):
         raise InputError("The policy is for one label a case, but these predictions have several.")
     if isinstance(policy, PolicySettings):
@@ -273,7 +276,7 @@ def joined_attachments(by_label: Mapping[str, Mapping[str, Any]]) -> dict[str, A
     return joined
 
 
-def joined_policy(by_label: Mapping[str, Any]) -> Policy | MultilabelPolicy | None:
+def joined_policy(by_label: Mapping[str, Any]) -> AnyPolicy | None:
     """Give the tasks' policies as the one that is deployed, if they have any."""
     if "" in by_label or None in by_label.values():
         return by_label.get("")

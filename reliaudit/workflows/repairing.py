@@ -10,7 +10,7 @@ from reliaudit.errors import InputError
 from reliaudit.evaluation.study import Study
 from reliaudit.io import write_csv
 from reliaudit.outcomes import RepairSummary
-from reliaudit.policy import MultilabelPolicy, Policy
+from reliaudit.policy import AnyPolicy, Policy
 from reliaudit.policy.fitting import deployable
 from reliaudit.repair import RepairSettings, check_repair_settings, repair_targets
 from reliaudit.report.ci import write_verdict
@@ -76,7 +76,7 @@ def write_repair(result: Result, folder: Path, *, report: bool, exports: bool) -
     write_verdict(repair_summary(result), folder)
     names, paths = file_names(result.targets), {}
     for target in result.targets:
-        policy: Policy | MultilabelPolicy | None = result.repaired.get(target)
+        policy: AnyPolicy | None = result.repaired.get(target)
         if policy is None and all(each.fix for each in result.repairs if each.dataset == target):
             policy = result.policy
         if policy is not None:

@@ -17,7 +17,7 @@ from reliaudit.evaluation.catalogue import Catalogue, built_in_catalogue
 from reliaudit.io import write_csv
 from reliaudit.outcomes import Check, Finding, Outcome, RepairPoint, Status
 from reliaudit.plugins.registry import Registry
-from reliaudit.policy import MultilabelPolicy, Policy
+from reliaudit.policy import AnyPolicy, Policy
 from reliaudit.report.ci import write_verdict
 from reliaudit.report.overview import summary_of
 from reliaudit.report.plugged import stored_sections
@@ -76,11 +76,11 @@ class Result(Record):
             object.__setattr__(self, "descriptions", {**self.descriptions, **self._described(self.registry)})
 
     @property
-    def policy(self) -> Policy | MultilabelPolicy | None:
+    def policy(self) -> AnyPolicy | None:
         return self.runs[0].policy
 
     @property
-    def repaired(self) -> Mapping[str, Policy | MultilabelPolicy]:
+    def repaired(self) -> Mapping[str, AnyPolicy]:
         return self.runs[0].repaired
 
     @cached_property

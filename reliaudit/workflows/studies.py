@@ -15,7 +15,7 @@ from reliaudit.evaluation.slices import Slicer
 from reliaudit.evaluation.study import Study
 from reliaudit.outcomes import Outcome
 from reliaudit.plugins.registry import Registry
-from reliaudit.policy import MultilabelPolicy, Policy, fit_policy, prepared
+from reliaudit.policy import AnyPolicy, Policy, fit_policy, prepared
 from reliaudit.policy.caveats import caveats_of
 from reliaudit.policy.fitting import labelled
 from reliaudit.requirements import parse_figure
@@ -240,11 +240,11 @@ def checked_settings(analysis: Any, seed: int, registry: Registry) -> AnalysisSe
     return settings
 
 
-def checked_policy(policy: Any, registry: Registry) -> Policy | MultilabelPolicy | PolicySettings:
+def checked_policy(policy: Any, registry: Registry) -> AnyPolicy | PolicySettings:
     """Take a saved policy or its path, or else settings that need no fitting."""
     if isinstance(policy, str | os.PathLike):
         return Policy.load(policy, registry)
-    return policy if isinstance(policy, Policy | MultilabelPolicy) else stated_settings(policy)
+    return policy if isinstance(policy, AnyPolicy) else stated_settings(policy)
 
 
 def stated_settings(policy: Any) -> PolicySettings:

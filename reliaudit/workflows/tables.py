@@ -7,11 +7,10 @@ from typing import Any
 import pandas as pd
 
 from reliaudit import io, selector
-from reliaudit.data.labelsets import ByLabel
 from reliaudit.data.predictions import Predictions
 from reliaudit.errors import InputError
 from reliaudit.io.account import Expected
-from reliaudit.policy import MultilabelPolicy, Policy
+from reliaudit.policy import AnyPolicy, Policy
 from reliaudit.settings import ReadOptions, validated
 
 
@@ -36,15 +35,12 @@ def read_tables(
         return dict(datasets)
     options, read = validated(ReadOptions, columns, "columns"), dict[str, Any]()
     policy = Policy.load(policy) if isinstance(policy, str | os.PathLike) else policy
-    like = policy.expects if isinstance(policy, Policy | MultilabelPolicy) else None
+    like = policy.expects if isinstance(policy, AnyPolicy) else None
     merge = policy.get("merge") if isinstance(policy, Mapping) else getattr(policy, "merge", None)
-    if isinstance(policy, MultilabelPolicy):
-        options = options.model_copy(update={"multilabel": True})
     for name, dataset in datasets.items():
         if is_table(dataset):
             how: dict[str, Any] = {"like": like, "merge": merge, "may_lack": may_lack if read else ()}
-            reading = io.read(dataset, options, multilabel_ok=True, name=name, **how)
-            dataset = ByLabel(reading.by_label) if options.multilabel else reading.predictions
+            dataset = io.read_any(dataset, options, name=name, **how).dataset
         if like is None and isinstance(dataset, Predictions | Mapping):
             like = Expected.of(dataset, None)
         read[name] = dataset

@@ -48,7 +48,9 @@ def test_what_a_requirement_can_say(text, expected):
 )
 def test_a_faulty_requirement_is_refused_with_its_cause(text, message):
     with pytest.raises(InputError, match=message):
-        check_requirements([text], classes=["MEL", "NEV"], datasets=["phone"], attributes=["sex"])
+        check_requirements(
+            parse_requirements(text), classes=["MEL", "NEV"], datasets=["phone"], attributes=["sex"]
+        )
 
 
 PIECES = st.sampled_from([*"[],=*\"'<>%-. 09e", "accuracy", "f1", "class", "slice", "stage", ">=", "0.5"])

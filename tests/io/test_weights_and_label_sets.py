@@ -115,10 +115,10 @@ def test_an_empty_cell_is_unknown_for_its_label_alone(write):
 
 def test_a_target_has_the_sources_labels_in_any_order(write):
     files = [write("prob_a,prob_b\n0.5,0.75\n", "a.csv"), write("prob_B,prob_a\n0.5,0.75\n", "b.csv")]
-    _, target = Columns().replace(multilabel=True).read(files, show=False, multilabel_ok=True)
+    _, target = Columns().replace(multilabel=True).read(files, show=False)
     assert [(name, task.scores[0, 1]) for name, task in target.by_label.items()] == [("a", 0.75), ("b", 0.5)]
     with pytest.raises(ra.InputError, match="not --multilabel"):
-        Columns().replace(multilabel=True).read(files, show=False)
+        Columns().replace(multilabel=True).read(files, reader=io.read, show=False)
 
 
 def test_without_the_flag_the_message_names_it(cases, refusal):

@@ -153,6 +153,21 @@ def test_apply_aggregates_takes_several_labels_and_prints_caveats(run, fit, draw
     ]
 
 
+@pytest.mark.parametrize(
+    "command",
+    [
+        ["apply", "one.json", "scans.csv"],
+        ["validate", "scans.csv", "--policy", "one.json"],
+        ["monitor", "scans.csv", "--policy", "one.json", "--time", "time"],
+    ],
+)
+def test_a_policy_for_one_label_a_case_blames_the_flag_for_several(run, fit, drawn, tmp_path, command):
+    fit(drawn()).save("one.json")
+    (tmp_path / "scans.csv").write_text("time,logit_y,logit_x\n2025-01-01,9,9\n2025-01-02,9,-9\n")
+    refused = run(*command, "--multilabel")
+    assert refused.exit_code == 2 and "Leave out --multilabel" in refused.stderr
+
+
 @pytest.mark.filterwarnings("error::pandas.errors.PerformanceWarning")
 def test_a_column_can_be_added_to_the_decisions_on_many_classes(fit, drawn):
     rows = drawn(800, 150)

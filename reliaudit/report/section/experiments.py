@@ -128,7 +128,7 @@ def _required_spans(view: View) -> Iterator[str]:
 
 def variants_overview(view: View) -> Section | None:
     """Give each variant's raw macro-F1, and its paired difference from its baseline."""
-    if len(view.variants) == 1 or view.several_labels:
+    if len(view.variants) == 1:
         return None
     variants = view.of_each_variant()
     rows = [
@@ -150,7 +150,7 @@ def variants_overview(view: View) -> Section | None:
 
 def seeds_overview(view: View) -> Section | None:
     """Give the main figures' means over the seeds, each with its t interval."""
-    if len(view.seeds) == 1 or view.several_labels:
+    if len(view.seeds) == 1:
         return None
     rows = [
         (name, view.label(metric), view.get(name, metric, seed="mean").bare)

@@ -38,7 +38,7 @@ def detailed_labels(view: View) -> list[str]:
 
 def labels_overview(view: View) -> Section | None:
     """Give each label's main figures on the datasets that do worst."""
-    if not view.several_labels or not (names := [name for name in view.focus if name in view.labelled]):
+    if not (names := [name for name in view.focus if name in view.labelled]):
         return None
     tables = {f"summary-{name}": _main_figures(view, name) for name in names}
     return Section(

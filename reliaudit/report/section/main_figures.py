@@ -47,10 +47,8 @@ _OF_THE_GATE = (
 )
 
 
-def main_figures(view: View) -> Section | None:
+def main_figures(view: View) -> Section:
     """Set the datasets side by side, marking each target's differences from the source."""
-    if view.several_labels:
-        return None
     compared = bool(view.source and view.datasets[1:])
     counted = {m: name for m, name in _COUNTS.items() if any(view.get(d, m).value > 0 for d in view.datasets)}
     rows: list[tuple[Any, ...]] = [
