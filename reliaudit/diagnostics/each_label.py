@@ -62,7 +62,7 @@ def worst_ranked_slice(context: FindingContext) -> Answers:
         about = key._replace(slice=levels)
         missed = limit_missed(context, about, inside, len(gaps))
         numbers = {"inside": inside, "outside": outside, "searched": len(gaps), "gap": gaps[levels], **missed}
-        yield context.outcome("serious" if missed else "warning", about, "worst_slice", **numbers)
+        yield context.outcome("warning", about, "worst_slice", **numbers)
 
 
 def mostly_missed(studies: Mapping[str, Study], budget: float) -> Answers:

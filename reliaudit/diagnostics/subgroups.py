@@ -40,11 +40,10 @@ def _worst(context: FindingContext, metric: str, matters: Callable[[Slice], bool
     yield from (context.difference("slice_gap", -1, Selector(metric, slice=each.levels)) for each in weak)
     if worst := next((each for each in weak if each.shortfall.value >= SERIOUS and matters(each)), None):
         about = Selector(metric, slice=worst.levels)
-        missed = limit_missed(context, about, worst.inside, searched)
         yield context.outcome(
-            "serious" if missed else "warning" if deployed(context) else "info",
+            "warning" if deployed(context) else "info",
             about,
-            **missed,
+            **limit_missed(context, about, worst.inside, searched),
             inside=worst.inside,
             outside=worst.outside,
             searched=searched,

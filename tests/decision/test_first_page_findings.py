@@ -127,11 +127,10 @@ def with_a_weak_ward(of_ill, found_there):
 
 
 @pytest.mark.parametrize(("of_ill", "found_there", "by_mix"), [(0.7, 0.95, True), (0.1, 0.65, False)])
-@pytest.mark.parametrize(("limit", "severity"), [(0.8, "serious"), (0.5, "warning"), (0.95, "warning")])
-def test_a_weak_subgroup_is_serious_where_it_misses_what_all_pass(
-    of_ill, found_there, by_mix, limit, severity
-):
+@pytest.mark.parametrize(("limit", "missed"), [(0.8, 0.8), (0.5, None), (0.95, None)])
+def test_a_weak_subgroup_says_where_it_misses_what_all_pass(of_ill, found_there, by_mix, limit, missed):
     studies = frozen_studies(with_a_weak_ward(of_ill, found_there), analysis={"resamples": 100})
     weak = found(studies, f"accuracy>={limit}")["worst_slice"]
-    assert (weak.about.slice, weak.severity) == ((("ward", "east"),), severity)
+    assert (weak.about.slice, weak.severity) == ((("ward", "east"),), "warning")
+    assert weak.numbers.get("limit") == missed
     assert weak.numbers["mix_explains"] == by_mix

@@ -70,10 +70,10 @@ def cases_absent(found: Outcome, words: Vocabulary) -> Said:
     "worst_slice",
     meaning="In one subgroup the model is clearly less accurate than on the other cases. The test allows "
     "for the fact that, of many subgroups, one will look bad by chance. Where a case can have several "
-    "labels, each label's AUROC is compared in place of the accuracy. The finding is serious if the subgroup "
+    "labels, each label's AUROC is compared in place of the accuracy. The finding says so if the subgroup "
     "clearly misses a requirement that all cases together pass.",
-    advice="If the subgroup matters, give it a requirement of its own. The finding says so if the gap comes "
-    "mostly from which classes are common in the subgroup. In that case, look at the figures for those "
+    advice="If the subgroup matters, give it a requirement of its own. The finding tells you if the gap "
+    "comes mostly from which classes are common in the subgroup. In that case, look at the figures for those "
     "classes.",
     section="subgroups",
 )
