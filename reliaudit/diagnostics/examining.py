@@ -81,7 +81,11 @@ def examine(
 
 
 def worst_first(findings: Iterable[Finding]) -> list[Finding]:
-    return sorted(findings, key=lambda each: (_SEVERITIES.index(each.severity), each.kind not in _CAVEATS))
+    def rank(each: Finding) -> tuple[int, bool, bool]:
+        against_a_pass = each.kind == "worst_slice" and "limit" in each.numbers
+        return _SEVERITIES.index(each.severity), each.kind not in _CAVEATS, not against_a_pass
+
+    return sorted(findings, key=rank)
 
 
 def _questions(context: FindingContext) -> Iterator[tuple[str, _Question]]:

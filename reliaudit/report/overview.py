@@ -201,7 +201,8 @@ def _more_labels(view: View, unmet: Sequence[Check]) -> str:
     wanted, there = check.more_groups or 0, view.get(check.dataset, "groups").value
     more = counted(wanted, f"more {unit}", f"more {plural(unit)}")
     if wanted > max(_PRACTICAL, _PRACTICAL_GROWTH * there):
-        return f"Do not rely on the model yet. A verdict could take as many as {more}, so improve it first."
+        verdict = "A verdict for every seed" if view.seeds[1:] else "A verdict"
+        return f"Do not rely on the model yet. {verdict} could take as many as {more}, so improve it first."
     return f"Label about {more}, picked at random. Label them all, and only then judge it again."
 
 

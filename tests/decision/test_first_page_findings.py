@@ -5,7 +5,9 @@ import pytest
 from scipy.special import expit
 
 import reliaudit as ra
+from reliaudit.diagnostics import worst_first
 from reliaudit.io import read_predictions
+from reliaudit.outcomes import Finding, Outcome
 from reliaudit.requirements import parse_requirements
 from reliaudit.workflows.evaluating import assess
 from reliaudit.workflows.studies import fitted_studies, frozen_studies
@@ -134,3 +136,9 @@ def test_a_weak_subgroup_says_where_it_misses_what_all_pass(of_ill, found_there,
     assert (weak.about.slice, weak.severity) == ((("ward", "east"),), "warning")
     assert weak.numbers.get("limit") == missed
     assert weak.numbers["mix_explains"] == by_mix
+
+
+def test_a_subgroup_that_misses_a_passed_limit_comes_first_among_the_warnings():
+    kinds = [("overconfidence", {}), ("worst_slice", {}), ("worst_slice", {"limit": 0.8})]
+    *others, missed = (Finding.of(Outcome(kind, "warning", "new", numbers=own)) for kind, own in kinds)
+    assert worst_first([*others, missed]) == [missed, *others]

@@ -74,8 +74,8 @@ def main_figures(view: View) -> Section:
         title,
         sentences(accuracy_in_words(view), _weakest(view)),
         sentences(
-            f"The source is {view.source}. The policy was fitted on part of it, and its figures here are "
-            "from the other cases." * (view.record.command == "audit"),
+            f"The policy was fitted on part of {view.source}, whose figures here are from its other cases."
+            * (view.record.command == "audit"),
             f"A word beside a figure marks a difference from the {view.source_role} that is beyond chance"
             f"{view.of_first_run}. A difference without a word may still be real." * compared,
         ),

@@ -59,7 +59,8 @@ def answering(view: View) -> Iterator[str]:
     if how := run.get("aggregate"):
         yield f"Each {view.unit} is one case, scored by the {'highest' if how == 'max' else how} of its rows."
     if rule := run.get("rule"):
-        yield f"It answers {rule}."
+        differs = view.seeds[1:] and view.rule_fitted_on != "stated"
+        yield f"With seed {view.seeds[0]}, it answers {rule}." if differs else f"It answers {rule}."
         if view.rule_fitted_on == "source" and view.record.command == "audit" and view.record.targets:
             yield f"That was chosen on {view.source}, and need not hold elsewhere."
     if view.weighted:
