@@ -35,7 +35,7 @@ def check_names(protocol: Protocol, folder: Path, registry: Registry) -> None:
     if protocol.repair is not None:
         check_repair_settings(protocol.repair, registry, several_labels=protocol.multilabel)
     with located("require"):
-        check_requirements(protocol.requirements(registry))
+        protocol.requirements(registry)
     with LocalCode.named_in(protocol.model_dump(), folder).importable():
         for key, kind, choice in _data_and_models(protocol):
             with located(key):

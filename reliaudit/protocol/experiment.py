@@ -32,7 +32,6 @@ from reliaudit.protocol.progress import Display
 from reliaudit.protocol.rows import kind_of_rows
 from reliaudit.protocol.schema import SOURCE, Protocol
 from reliaudit.report.wording.codes import note_text
-from reliaudit.requirements import check_requirements
 from reliaudit.storage import OutputFolder
 from reliaudit.workflows.combining import combine
 from reliaudit.workflows.result import Result
@@ -307,6 +306,6 @@ def run_protocol(
     protocol = load_protocol(path, profile=profile, overrides=overrides, registry=registry)
     added = [require] if isinstance(require, str) else list(require)
     protocol = protocol.model_copy(update={"require": tuple(dict.fromkeys([*protocol.require, *added]))})
-    check_requirements(protocol.requirements(registry))
+    protocol.requirements(registry)  # a faulty one is refused before any work
     experiment = Experiment(protocol, Path(path).resolve().parent, registry, Display(console))
     return experiment.run(out=out, cache=cache, jobs=jobs, scheduler=scheduler)

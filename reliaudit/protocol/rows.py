@@ -12,7 +12,7 @@ from reliaudit import limits
 from reliaudit.arrays import Array
 from reliaudit.data.cases import Cases, Context
 from reliaudit.data.labels import UNLABELLED, as_names
-from reliaudit.data.labelsets import by_label, refuse_many_labels
+from reliaudit.data.labelsets import by_label
 from reliaudit.data.predictions import Predictions
 from reliaudit.errors import InputError, listing
 from reliaudit.protocol.hashing import digest
@@ -151,7 +151,6 @@ class MultilabelRows(Rows):
             raise InputError(
                 "With `multilabel`, list the labels under `classes:`, in the order of the scores."
             )
-        refuse_many_labels(len(stated))
         return stated
 
     @property

@@ -7,6 +7,7 @@ from pydantic import BeforeValidator, Field, model_validator
 
 from reliaudit import limits
 from reliaudit.analyses.explanations import ExplanationSettings
+from reliaudit.data.labelsets import refuse_many_labels
 from reliaudit.errors import InputError, listing, unknown_name
 from reliaudit.evaluation.catalogue import Catalogue
 from reliaudit.plugins import Registry
@@ -275,12 +276,17 @@ class Protocol(CommonSettings):
             return given
         check_keys(given)
         stated = {key: value for key, value in given.items() if value is not None}
-        several = isinstance(columns := given.get("columns"), Mapping) and columns.get("multilabel") is True
+        several = isinstance(columns := given.get("columns"), Mapping) and columns.get("multilabel") in (
+            True,
+            1,
+        )
         return stated | {"multilabel": True} if several else stated
 
     @model_validator(mode="after")
     def _consistent(self) -> Self:
         limits.enforce("Variants times seeds", len(self.variants) * len(self.seeds), limits.JOBS)
+        if self.multilabel:
+            refuse_many_labels(len(self.classes or ()))
         if self.multilabel and self.explanations is not None:
             raise ValueError("explanations take one label a case. Remove them, or `multilabel`")
         if SOURCE in self.targets:

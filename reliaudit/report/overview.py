@@ -177,7 +177,7 @@ def _next_step(view: View) -> Iterator[str]:
         yield f"Label a random sample of {picked}, or record each labelled case's chance of being picked."
     elif unmet and all(check.about.option("sites") for check in unmet):
         yield (
-            "Do not rely on the model at a new site yet, and do not take this to pass it at those tested. "
+            "Do not rely on the model at a new site yet. This is no pass for the tested sites either. "
             "Look where it does worst, and test at more sites."
         )
     elif unmet and all(check.more_groups for check in unmet):
@@ -201,8 +201,11 @@ def _more_labels(view: View, unmet: Sequence[Check]) -> str:
     wanted, there = check.more_groups or 0, view.get(check.dataset, "groups").value
     more = counted(wanted, f"more {unit}", f"more {plural(unit)}")
     if wanted > max(_PRACTICAL, _PRACTICAL_GROWTH * there):
-        verdict = "A verdict for every seed" if view.seeds[1:] else "A verdict"
-        return f"Do not rely on the model yet. {verdict} could take as many as {more}, so improve it first."
+        seed = " for the seed that is hardest to settle" * bool(view.seeds[1:])
+        return (
+            f"Do not rely on the model yet. A verdict{seed} could take as many as {more}, so improve the "
+            "model before you label more."
+        )
     return f"Label about {more}, picked at random. Label them all, and only then judge it again."
 
 
@@ -215,8 +218,8 @@ def _instead_of_deploying(found: Finding) -> str:
         )
     worth = 1 / found.numbers["threshold"] - 1
     return (
-        f"This threshold implies that one case found is worth {worth:.3g} false alarms. If you agree, do not "
-        "use the model at it."
+        f"This threshold implies that one case found is worth {worth:.3g} false alarms. If that is your "
+        "trade-off, do not use the model at this threshold."
     )
 
 

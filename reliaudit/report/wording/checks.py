@@ -22,7 +22,7 @@ _OF_ROWS = {
 }
 _OWN = {"classes": "on the classes alone", "mix": "at this sample's own class mix"}
 _AGAINST = {"baseline": "the baseline's", "overall": "that of all cases"}
-_PARTS = {"head": "refitted head", "calibrator": "calibrator", "rule": "fitted rule"}
+_PARTS = {"head": "refitted head", "calibrator": "calibrator", "rule": "rule for answering"}
 _COUNTED_IN_POSITIVES = ("sensitivity", "auroc", "average_precision")
 _BACKGROUND = ("also_measured", "sample_mix", "outside_left_out", "model_judged")
 
@@ -195,7 +195,7 @@ def _sample_mix(remark: Outcome, words: Vocabulary) -> str:
     "models, the confidence of a PASS is for all the candidates together.",
 )
 def _bound(remark: Outcome, words: Vocabulary) -> str:
-    side, shared = remark["side"], ", allowing for the number of checks" if remark["shared"] else ""
+    side, shared = remark["side"], ", even with several figures tested at once" if remark["shared"] else ""
     return (
         f"Judging by {_basis(remark, words)}{_note(remark)}, the true figure is at "
         f"{'least' if side == 'low' else 'most'} {_value(remark, remark[side], words)}, with 95% "
@@ -335,7 +335,7 @@ def _more_labels(remark: Outcome, words: Vocabulary) -> str:
         )
     return (
         f"If the true figure is as seen, about {words.units(remark['more'], 'more labelled')} {outcome}. "
-        "Label them all before you judge again."
+        "That plan is for one more look, so label them all before you judge again."
     )
 
 
@@ -519,6 +519,7 @@ def _model_judged(remark: Outcome, words: Vocabulary) -> str:
 )
 def _other_model_differs(remark: Outcome, words: Vocabulary) -> str:
     return (
-        f"This holds only for {model_in_words(remark['parts'])}: {model_in_words(remark['other_parts'])} "
-        f"would get {remark['status'].upper()}, at {_value(remark, remark['value'], words)}."
+        f"This verdict is only for {model_in_words(remark['parts'])}: "
+        f"{model_in_words(remark['other_parts'])} would get {remark['status'].upper()}, at "
+        f"{_value(remark, remark['value'], words)}."
     )

@@ -460,7 +460,8 @@ def _parts_dropped(advice: Outcome, words: Vocabulary) -> Said:
     old = joined(["shortlists"] * advice["sets"] + ["gate"] * advice["gate"])
     wanted = command("--require", "accepted_accuracy>=0.9" if advice["gate"] else "coverage>=0.85")
     return Said(
-        f"The repaired policy {joined(lost)}, since the old {old} would no longer hold.",
+        f"The repaired policy {joined(lost)}, since the old {old} had been set up for the model before its "
+        "repair.",
         hint=f"To have the {old} fitted anew, add a limit such as {wanted}.",
     )
 

@@ -227,8 +227,8 @@ def _no_ranking(found: Outcome, words: Vocabulary) -> Said:
 
 def _worse_probabilities(found: Outcome, words: Vocabulary) -> Said:
     return Said(
-        f"On {found.dataset} the model's probabilities lose to a constant guess: giving every {words.case} "
-        "the same ones, each class's share, would predict better. That says nothing of its ranking.",
+        f"On {found.dataset} the model's probabilities lose to a constant guess: telling every {words.case} "
+        "only how common each class is would predict better. That says nothing of its ranking.",
         f"{_losses(found)} That is on {words.size(found['figure'])}.",
     )
 
@@ -238,7 +238,7 @@ def _losses(found: Outcome) -> str:
         return ""
     return (
         f"The error in its probabilities (NLL; lower is better) is {found['nll']:.3f}, against "
-        f"{found['constant_nll']:.3f} for giving every case each class's share."
+        f"{found['constant_nll']:.3f} for quoting only how common each class is."
     )
 
 

@@ -37,7 +37,8 @@ def overconfidence(found: Outcome, words: Vocabulary) -> Said:
         ),
         sentences(
             f"That is a gap of {interval(gap)}{against}.",
-            "The likeliest class is not always its answer, so this is not its accuracy." * found["by_rule"],
+            "Its accuracy is another figure, since its rule sometimes answers a class that is not the "
+            "likeliest." * found["by_rule"],
         ),
     )
 

@@ -158,8 +158,9 @@ def shift(found: Outcome, words: Vocabulary) -> Said:
     return Said(
         f"The model's outputs on {found.dataset} differ from those on {source}, so figures measured on "
         f"{source} may not carry over.",
-        f"From 0% for alike to 100% for no overlap, its answers and confidences differ by "
-        f"{percent(found['distance'])} ({p_value(found['p_value'])}), on {words.count(found['rows'])}.",
+        f"About {percent(found['distance'])} of its outputs (an answer, and how sure it is) would have to "
+        f"change to match those on {source} ({p_value(found['p_value'])}), judging by "
+        f"{words.count(found['rows'])}.",
     )
 
 
@@ -173,10 +174,10 @@ def shift(found: Outcome, words: Vocabulary) -> Said:
 )
 def assumption(found: Outcome, words: Vocabulary) -> Said:
     return Said(
-        f"Accuracy on {found.dataset} cannot be estimated without labels: its {words.cases} differ from "
+        f"Accuracy on {found.dataset} cannot be known without labels: its {words.cases} differ from "
         f"those of {found['source']} in more than their class mix.",
-        f"Even under the closest class mix, the model's answers and confidences would still differ by "
-        f"{percent(found['distance'])} ({p_value(found['p_value'])}).",
+        f"Whatever the class mix, about {percent(found['distance'])} of the model's outputs would still have "
+        f"to change to match those on {found['source']} ({p_value(found['p_value'])}).",
     )
 
 
