@@ -57,15 +57,10 @@ def as_floats(values: Any, name: str, *, ndim: int, empty: bool = False) -> Arra
         return array
     if array.ndim != ndim or array.size == 0:
         raise InputError(f"{name} must be a non-empty array with {ndim} axes; got shape {array.shape}.")
-    if not _all_finite(array):
+    if not all(map(math.isfinite, extremes(array))):
         where = np.argwhere(~np.isfinite(array))[0]
         raise RowError(f"{name} has {array[tuple(where)]}, but every value must be finite.", where[0])
     return array
-
-
-def _all_finite(array: Array) -> bool:
-    """Check without a temporary as large as the array. On a row or two, plain Python is quicker."""
-    return all(map(math.isfinite, array.ravel().tolist() if array.size <= _FEW_CELLS else extremes(array)))
 
 
 def extremes(array: Array) -> tuple[float, float]:

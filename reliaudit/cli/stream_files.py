@@ -108,9 +108,9 @@ class StreamFiles:
                     first = io.read_any(
                         path, options.model_copy(update={"label": ()}), scores_only=True, **how
                     )
-                    how |= {"like": first.expects}
+                    how |= {"like": _known_from(first)}
                 reading = io.read_any(path, options, attributes=[*dict.fromkeys(attributes)], **how)
-                how = {"like": reading.expects} | how
+                how = {"like": _known_from(reading)} | how
                 found = [name.casefold() for name in reading.predictions.attributes]
                 for name in (name for name in needed if name.casefold() not in found):
                     raise InputError(f"{path} has no column {name!r}, which a requirement is about.")
@@ -130,6 +130,11 @@ class StreamFiles:
     def _say(self, *lines: str) -> None:
         if not self._printing.quiet:
             typer.echo("\n  ".join(map(visible, lines)), err=True)
+
+
+def _known_from(reading: io.Reading) -> Any:
+    """Of several labels give only the names, or a few probabilities could pass for the earlier logits."""
+    return tuple(reading.by_label) or reading.predictions
 
 
 def _is_named(name: str, wanted: str) -> bool:

@@ -115,10 +115,15 @@ def answers_of(rule: Named, predictions: Predictions, probs: Array | None) -> tu
     return answers, None if zones is None else _indices(zones, (len(probs), 3), rule, "a zone, 0, 1 or 2,")
 
 
+def is_built_in(part: Named) -> bool:
+    """Tell our rules and gates from a plugin's, whose words are its own even if it derives from ours."""
+    return type(part.component).__module__.startswith("reliaudit.")
+
+
 def terms_of(rule: Named) -> dict[str, Any]:
     """Say what a rule answers, for the report to word. A plugin's rule brings its own words."""
     component = rule.component
-    if isinstance(component, BuiltInRule) and type(component).__module__.startswith("reliaudit."):
+    if isinstance(component, BuiltInRule) and is_built_in(rule):
         return component.terms
     text = str(component.describe()) if hasattr(component, "describe") else ""
     return {"name": rule.name, "text": text, "promise": getattr(component, "promise", "")}

@@ -5,8 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 from reliaudit.outcomes import Outcome
 from reliaudit.plugins.state import Named
-from reliaudit.policy.answering import terms_of
-from reliaudit.report.wording.policy import text_of
+from reliaudit.policy.answering import is_built_in, terms_of
 from reliaudit.selective import CertifiedGate, ClosedGate
 
 if TYPE_CHECKING:
@@ -49,9 +48,9 @@ def stray_certificate(policy: "Policy") -> Outcome | None:
 
 def remarks_of(part: Named) -> list[Outcome | str]:
     """Give what a fitted rule or gate has to say of itself, if anything."""
-    note, remark = getattr(part, "note_", ""), getattr(part.component, "remark", None)
-    # A plugin's note comes without an outcome, even where its class derives from one of ours.
-    return [remark if isinstance(remark, Outcome) and text_of(remark) == note else note] if note else []
+    if not (note := getattr(part, "note_", "")):
+        return []
+    return [getattr(part.component, "remark", note) if is_built_in(part) else note]
 
 
 def _caveat(code: str, **numbers: Any) -> Outcome:

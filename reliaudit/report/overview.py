@@ -201,10 +201,10 @@ def _more_labels(view: View, unmet: Sequence[Check]) -> str:
     wanted, there = check.more_groups or 0, view.get(check.dataset, "groups").value
     more = counted(wanted, f"more {unit}", f"more {plural(unit)}")
     if wanted > max(_PRACTICAL, _PRACTICAL_GROWTH * there):
-        seed = " for the seed that is hardest to settle" * bool(view.seeds[1:])
+        verdict = "For one of the seeds, a verdict" if view.seeds[1:] else "A verdict"
         return (
-            f"Do not rely on the model yet. A verdict{seed} could take as many as {more}, so improve the "
-            "model before you label more."
+            f"Do not rely on the model yet. {verdict} could take as many as {more}, so improve the model "
+            "before you label more."
         )
     return f"Label about {more}, picked at random. Label them all, and only then judge it again."
 

@@ -168,6 +168,13 @@ def test_a_policy_for_one_label_a_case_blames_the_flag_for_several(run, fit, dra
     assert refused.exit_code == 2 and "Leave out --multilabel" in refused.stderr
 
 
+def test_a_few_probabilities_of_several_labels_do_not_pass_for_the_earlier_logits(run, tmp_path):
+    (tmp_path / "a.csv").write_text("time,score_x,score_y\n2025-01-01,3,-2\n2025-01-02,-4,5\n")
+    (tmp_path / "b.csv").write_text("time,score_x,score_y\n2025-01-03,0.9,0.3\n2025-01-04,0.2,0.1\n")
+    refused = run("monitor", "a.csv", "b.csv", "--multilabel", "--time", "time")
+    assert refused.exit_code == 2 and "another kind" in refused.stderr
+
+
 @pytest.mark.filterwarnings("error::pandas.errors.PerformanceWarning")
 def test_a_column_can_be_added_to_the_decisions_on_many_classes(fit, drawn):
     rows = drawn(800, 150)

@@ -27,8 +27,8 @@ def terms_for(view: View) -> dict[str, str]:
         * (view.unit_to_label == "group"),
         "Site, domain": sentences(
             "The clinic, device or other place that a case comes from.",
-            "Where a finding names 'site' beside a value, it means instead the data's own column of that "
-            "name, which forms subgroups as sex or age would." * ("site" in view.slices),
+            "Your data also have a column called 'site'. A finding that says 'where site is' means that "
+            "column." * ("site" in view.slices),
         )
         * bool(view.keys("sites")),
         "Threshold": "The model gives each case a score, which is usually a probability, and flags the case "

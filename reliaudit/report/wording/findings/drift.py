@@ -36,8 +36,8 @@ def _drift(found: Outcome, words: Vocabulary) -> Said:
     sizes = ", ".join(f"{each['of']} {each['auroc'].value:.2f}" for each in moved[:_MOST_NAMED])
     return Said(
         sentences(text, _cost(reweighted, source), _unmatched(reweighted)),
-        "How well each alone tells the two datasets apart, from 0.5 for not at all to 1 for perfectly: "
-        f"{sizes}. Check that both datasets record these in the same way.",
+        "Each number says how well that one thing tells the two datasets apart, from 0.5 (not at all) to 1 "
+        f"(perfectly): {sizes}. Check that both datasets record these in the same way.",
     )
 
 
