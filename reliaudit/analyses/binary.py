@@ -35,8 +35,7 @@ def predictive_values(study: Study) -> Iterator[Row]:
 def binary_task(study: Study) -> Iterator[Row]:
     """For two classes: the 2 x 2 table, and the positive class's ratios and curves."""
     for frame in _labelled(study) if len(study.classes) == 2 else ():
-        # A label's overall fits are those of its "yes" already.
-        positive, names = frame.positive, _RATIOS if study.label else (*_RATIOS, *_FITS)
+        positive, names = frame.positive, (*_RATIOS, *_FITS) if study.in_full else _RATIOS
         yield from frame.rows([*(Selector(name, frame.classes[positive]) for name in names), "brier_binary"])
         if frame.has_answers:
             yield from _counts(frame)

@@ -33,8 +33,7 @@ class Drifts(Analysis):
                 yield Row.of(target.name, RAW, each.key, each.auroc)
                 yield Row(target.name, RAW, each.key._replace(metric="drift_p"), each.p, n=each.auroc.n)
             reweighted: dict[str, Any] = {}
-            # One label's accuracy says little.
-            if not context.label and any(each.of != FEATURES for each in drifts):
+            if context.main_metric == "accuracy" and any(each.of != FEATURES for each in drifts):
                 reweighted = _reweighted(source.measured, target.measured)
                 yield from _rows(target, reweighted)
             if moved := [each for each in drifts if each.moved]:

@@ -50,7 +50,7 @@ def compare(
         typer.Option(
             metavar="NAME",
             help="The metric that decides which model is better, such as mcc (the Matthews correlation). By "
-            "default it is accuracy, or each label's AUROC with --multilabel.",
+            "default it is accuracy, or each label's AUROC where a case can have several labels.",
         ),
     ] = None,
     policy: Annotated[

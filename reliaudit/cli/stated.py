@@ -1,6 +1,7 @@
 """What a command was told by its flags, by ``--protocol`` and by ``--set``, as one protocol."""
 
 import dataclasses
+import warnings
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from functools import cached_property
@@ -137,6 +138,9 @@ class Stated:
         if policy is not None:
             self._refuse_rule_flags()
             keys |= {"validation": {"policy": str(policy)}, "policy": None}
+            with warnings.catch_warnings(action="ignore"):  # the result has the policy's caveats
+                implied = Policy.load(policy).expects.options().model_dump(exclude_unset=True)
+            keys["columns"] = {**_section(self._content, "columns"), **implied} or None
         if reference is None:
             return self._experiment(files, None, keys)
         return self._experiment([*files, reference], len(files), keys)

@@ -11,6 +11,7 @@ import typer
 
 from reliaudit import io
 from reliaudit.cli.stated import Columns
+from reliaudit.data.labelsets import Tasks
 from reliaudit.errors import InputError, RowError, located
 from reliaudit.formatting import visible
 from reliaudit.io.account import Expected
@@ -18,7 +19,7 @@ from reliaudit.io.late_labels import read_late_labels
 from reliaudit.io.naming import fits_glob, fold
 from reliaudit.io.tables.sheet import NoRows
 from reliaudit.monitoring.following import refuse_repeats, sound_requirements
-from reliaudit.monitoring.stream import Stream, Tasks
+from reliaudit.monitoring.stream import Stream
 from reliaudit.plugins import Registry
 from reliaudit.policy import AnyPolicy
 from reliaudit.requirements import Requirement
@@ -40,7 +41,7 @@ class StreamFiles:
 
     def requirements(self, texts: Sequence[str], registry: Registry) -> Sequence[Requirement]:
         """Read the requirements before any file, as it is already known what kind of labels these have."""
-        return sound_requirements(texts, registry, multilabel=self._columns.shared.multilabel)
+        return sound_requirements(texts, registry, self._columns.shared)
 
     def add(self, paths: Sequence[Path], requirements: Sequence[Requirement], *, independent: bool) -> None:
         """Take in files of predictions."""
@@ -108,9 +109,9 @@ class StreamFiles:
                     first = io.read_any(
                         path, options.model_copy(update={"label": ()}), scores_only=True, **how
                     )
-                    how |= {"like": _known_from(first)}
+                    how |= {"like": first.known}
                 reading = io.read_any(path, options, attributes=[*dict.fromkeys(attributes)], **how)
-                how = {"like": _known_from(reading)} | how
+                how = {"like": reading.known} | how
                 found = [name.casefold() for name in reading.predictions.attributes]
                 for name in (name for name in needed if name.casefold() not in found):
                     raise InputError(f"{path} has no column {name!r}, which a requirement is about.")
@@ -130,11 +131,6 @@ class StreamFiles:
     def _say(self, *lines: str) -> None:
         if not self._printing.quiet:
             typer.echo("\n  ".join(map(visible, lines)), err=True)
-
-
-def _known_from(reading: io.Reading) -> Any:
-    """Of several labels give only the names, or a few probabilities could pass for the earlier logits."""
-    return tuple(reading.by_label) or reading.predictions
 
 
 def _is_named(name: str, wanted: str) -> bool:

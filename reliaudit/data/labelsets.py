@@ -26,6 +26,49 @@ class ByLabel(dict[str, Predictions]):
     """One dataset's labels. The type tells it from a mapping of several datasets."""
 
 
+Dataset = Predictions | Mapping[str, Predictions]
+"""One label a case, or a binary task for each label."""
+
+Tasks = Mapping[str, Predictions]
+"""A dataset's predictions by task. The only task of an ordinary classifier has the empty name."""
+
+
+def as_tasks(dataset: Any) -> Tasks:
+    """Give a dataset's tasks, so that one loop serves either kind of dataset."""
+    return dataset if isinstance(dataset, Mapping) else {"": dataset}
+
+
+def as_dataset(tasks: Tasks) -> Dataset:
+    """Undo `as_tasks`."""
+    return tasks.get("", ByLabel(tasks))
+
+
+def is_dataset(given: Any) -> bool:
+    """Tell one dataset from a mapping of several."""
+    return isinstance(given, Predictions | ByLabel)
+
+
+def by_task(datasets: Mapping[str, Dataset]) -> dict[str, dict[str, Predictions]]:
+    """Regroup datasets by task. Each needs the labels of the first, in any letter case."""
+    if len({isinstance(dataset, Mapping) for dataset in datasets.values()}) > 1:
+        raise InputError(f"Either all of {listing(datasets)} have several labels, or none has.")
+    labels = list(as_tasks(next(iter(datasets.values()))))
+    tasks: dict[str, dict[str, Predictions]] = {label: {} for label in labels}
+    for name, own in zip(datasets, map(as_tasks, datasets.values()), strict=True):
+        given = {label.casefold(): rows for label, rows in own.items()} | dict(own)
+        keys = {label: label if label in given else label.casefold() for label in labels}
+        if len(own) != len(labels) or not given.keys() >= set(keys.values()):
+            raise InputError(f"{name} has scores for {listing(own)}, but {listing(labels)} are needed.")
+        sizes, classes = {len(rows) for rows in own.values()}, {rows.classes for rows in own.values()}
+        if labels != [""] and (len(sizes) > 1 or classes != {ANSWERS}):
+            raise InputError(
+                f"{name} must hold the same cases for each label, as reliaudit.by_label gives them."
+            )
+        for label, key in keys.items():
+            tasks[label][name] = given[key]
+    return tasks
+
+
 def by_label(
     *,
     logits: Any = None,

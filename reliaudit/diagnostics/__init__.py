@@ -2,7 +2,6 @@
 
 from reliaudit.diagnostics.context import FindingContext
 from reliaudit.diagnostics.differences import variant_differences
-from reliaudit.diagnostics.each_label import mostly_missed
 from reliaudit.diagnostics.examining import ERROR_BUDGET, examine, worst_first
 from reliaudit.diagnostics.mistakes import mistakes_in
 
@@ -12,7 +11,6 @@ __all__ = [
     "FindingContext",
     "examine",
     "mistakes_in",
-    "mostly_missed",
     "variant_differences",
     "worst_first",
 ]
@@ -27,7 +25,7 @@ BUILTINS = {
         "scores_shifted": "drops:scores_shifted",
         "cost_rise": "drops:cost_rise",
         "accuracy_drop": "drops:accuracy_drop",
-        "auroc_drop": "each_label:auroc_drop",
+        "auroc_drop": "ranking:auroc_drop",
         "required_class_drop": "drops:required_class_drop",
         "class_drop": "drops:class_drop",
         "outside_classes": "labels:outside_classes",
@@ -40,10 +38,10 @@ BUILTINS = {
         "coverage": "calibration:under_coverage",
         "accepted_ood": "gate:accepted_ood",
         "no_skill": "no_skill:no_skill",
-        "poor_ranking": "each_label:poor_ranking",
+        "poor_ranking": "ranking:poor_ranking",
         "missingness_leak": "subgroups:missingness_leak",
         "worst_slice": "subgroups:worst_slice",
-        "worst_ranked_slice": "each_label:worst_ranked_slice",
+        "worst_ranked_slice": "ranking:worst_ranked_slice",
         "slice_coverage": "subgroups:slice_coverage",
         "shift": "labels:shifted_outputs",
         "assumption": "labels:estimates",

@@ -10,12 +10,12 @@ from reliaudit.diagnostics.context import (
     FindingContext,
     answers_by_rule,
     asked_if,
+    by_accuracy,
     compared,
     deployed,
     has_policy,
     has_sets,
     labelled,
-    only_task,
     severity_of,
 )
 from reliaudit.diagnostics.labels import outputs_shifted
@@ -31,7 +31,7 @@ _NEAR_ENOUGH = 1.25
 _FEWEST_MOVED = 5
 
 
-@asked_if(labelled, deployed, only_task)
+@asked_if(labelled, deployed, by_accuracy)
 def overconfidence(context: FindingContext) -> Answers:
     """Set confidence against the accuracy of the likeliest class. With a source, the gap must have grown."""
     frame, policy = context.measured, context.study.policy

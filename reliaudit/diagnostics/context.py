@@ -52,11 +52,6 @@ class FindingContext:
     named: frozenset[str] = frozenset()
     tail: float = math.nan
 
-    @property
-    def one_of_several(self) -> bool:
-        """Whether the dataset is the yes-or-no task of one label among several."""
-        return bool(self.study.label)
-
     def beyond_noise(self, excess: Estimate, tests: int = 1) -> bool:
         """Say whether a figure is surely above 0, as one of so many ``tests`` that share the `tail`."""
         return excess.value > 0 and excess.bounds(self.tail / tests)[0] > 0
@@ -143,9 +138,12 @@ def deployed(context: FindingContext) -> bool:
     return context.dataset is not context.study.source or not context.study.targets
 
 
-def only_task(context: FindingContext) -> bool:
-    """Rule out one label among several, which is asked the questions in `each_label` instead."""
-    return not context.one_of_several
+def by_accuracy(context: FindingContext) -> bool:
+    return context.study.main_metric == "accuracy"
+
+
+def by_ranking(context: FindingContext) -> bool:
+    return context.study.main_metric == "auroc"
 
 
 def has_policy(context: FindingContext) -> bool:

@@ -8,13 +8,13 @@ from reliaudit.diagnostics.context import (
     Answers,
     FindingContext,
     asked_if,
+    by_accuracy,
     compared,
     deployed,
     has_costs,
     has_outside_rows,
     has_source,
     labelled,
-    only_task,
 )
 from reliaudit.evaluation.estimates.benefit import COARSE, Point, curve_classes, decision_curve
 from reliaudit.evaluation.mix import in_population
@@ -35,7 +35,7 @@ _ON_ALL_ROWS = ("accuracy", "accept_rate", "accepted_accuracy")
 TESTED_THRESHOLDS = {0.01, *COARSE, *(step / 20 for step in range(1, 20))}
 
 
-@asked_if(has_source, only_task)
+@asked_if(has_source, by_accuracy)
 def changes(context: FindingContext) -> Answers:
     drops = {
         Selector(name): context.dataset.estimate(f"{name}_drop")

@@ -11,9 +11,9 @@ from reliaudit.diagnostics.context import (
     answers_by_rule,
     asked_if,
     auroc_of,
+    by_accuracy,
     compared,
     has_costs,
-    only_task,
     severity_of,
 )
 from reliaudit.evaluation.estimates.answers import class_shares
@@ -46,7 +46,7 @@ def cost_rise(context: FindingContext) -> Answers:
         )
 
 
-@asked_if(compared, only_task)
+@asked_if(compared, by_accuracy)
 def accuracy_drop(context: FindingContext) -> Answers:
     cause, both = context.measured.shared(cause_of_drop), context.both(_ACCURACY)
     if not context.beyond_noise(cause.drop):

@@ -9,11 +9,11 @@ from reliaudit.data.labels import UNLABELLED
 from reliaudit.diagnostics.context import (
     Answers,
     FindingContext,
+    by_accuracy,
     compared,
     deployed,
     has_costs,
     has_source,
-    only_task,
 )
 from reliaudit.diagnostics.differences import DIFFERENCES
 from reliaudit.errors import InputError, NotAvailable
@@ -144,8 +144,8 @@ def _nothing_found(context: FindingContext, found: Set[str]) -> Answers:
         return
     if thin := [frame.classes[c] for c in np.flatnonzero(frame.class_groups < _FEWEST_CLASS_GROUPS)]:
         yield context.outcome("info", Selector(), "too_few", classes=thin, fewest=_FEWEST_CLASS_GROUPS)
-    if obstacles(context.dataset) or not only_task(context):
-        return  # silence on such labels is no comfort, and one label's accuracy says little
+    if obstacles(context.dataset) or not by_accuracy(context):
+        return  # silence on such labels is no comfort, nor is an accuracy that says little
     if compared(context) and has_costs(context):
         if "cost_rise" not in found:
             drop = frame.estimate("expected_cost_drop")

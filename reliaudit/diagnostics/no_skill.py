@@ -9,10 +9,10 @@ from reliaudit.diagnostics.context import (
     FindingContext,
     answers_by_rule,
     asked_if,
+    by_accuracy,
     deployed,
     has_costs,
     labelled,
-    only_task,
 )
 from reliaudit.evaluation.estimates.answers import class_shares, commonest_class, costs_of, row_costs
 from reliaudit.evaluation.estimates.benefit import curve_classes
@@ -25,7 +25,7 @@ from reliaudit.stats import Estimate
 _LITTLE_BETTER = 0.2
 
 
-@asked_if(labelled, only_task)
+@asked_if(labelled, by_accuracy)
 def no_skill(context: FindingContext) -> Answers:
     """The finding's metric says by which yardstick. It has none where all scores are the same."""
     frame = context.measured

@@ -12,11 +12,11 @@ from reliaudit.diagnostics.context import (
     Answers,
     FindingContext,
     asked_if,
+    by_accuracy,
     deployed,
     has_attributes,
     has_sets,
     labelled,
-    only_task,
 )
 from reliaudit.evaluation.frame import Frame
 from reliaudit.selector import Selector
@@ -24,12 +24,12 @@ from reliaudit.stats import Estimate, independent_difference
 from reliaudit.stats.estimate import TAIL
 
 
-@asked_if(labelled, has_attributes, only_task)
+@asked_if(labelled, has_attributes, by_accuracy)
 def worst_slice(context: FindingContext) -> Answers:
     return _worst(context, "accuracy")
 
 
-@asked_if(labelled, has_attributes, has_sets, only_task)
+@asked_if(labelled, has_attributes, has_sets, by_accuracy)
 def slice_coverage(context: FindingContext) -> Answers:
     return _worst(context, "coverage", lambda each: each.inside.high < 1 - promised_alpha(context.study))
 

@@ -29,6 +29,8 @@ class Study:
         The figures that ``settings.metrics`` names.
     label : str
         Where a case may have several labels, the one that this yes-or-no task is about. Otherwise empty.
+    main_metric : {"accuracy", "auroc"}
+        What it is judged by where the user names nothing. Where "yes" may be rare, accuracy says little.
     in_full : bool
         Whether it gets its curves and further figures, beside the main ones. Of many labels, the worst do.
     notes : tuple
@@ -44,6 +46,7 @@ class Study:
     seed: int
     further: tuple[Selector, ...] = ()
     label: str = ""
+    main_metric: str = "accuracy"
     in_full: bool = True
     notes: tuple[str | Outcome, ...] = ()
 

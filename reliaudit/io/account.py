@@ -5,8 +5,10 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any, Protocol, Self
 
+import numpy as np
+
 from reliaudit.arrays import Array
-from reliaudit.data.labelsets import ByLabel
+from reliaudit.data.labelsets import ByLabel, Tasks, as_tasks, by_label
 from reliaudit.data.merging import Merges
 from reliaudit.data.predictions import Predictions
 from reliaudit.errors import InputError, listing
@@ -45,7 +47,17 @@ class Expected:
         classes = () if like is None else tuple(getattr(like, "classes", like))
         return cls(classes, kind, merges or {}, like.expects.by_label if hasattr(like, "expects") else None)
 
-    def options(self, stated: ReadOptions | None) -> ReadOptions:
+    @classmethod
+    def of_tasks(cls, tasks: Sequence[str], classes: Sequence[str], kind: str) -> Self:
+        """Expect more of the predictions that have these tasks, each with these classes."""
+        return cls(tuple(tasks), kind, {}, by_label=True) if any(tasks) else cls(tuple(classes), kind, {})
+
+    def labels_alone(self, labels: Any, ids: Any) -> Tasks:
+        """Take the labels of such cases as predictions whose scores mean nothing."""
+        given: dict[str, Any] = {"logits": np.zeros((len(ids), len(self.classes))), "classes": self.classes}
+        return as_tasks((by_label if self.by_label else Predictions)(labels=labels, ids=ids, **given))
+
+    def options(self, stated: ReadOptions | None = None) -> ReadOptions:
         """Give the stated options, with several labels a case if these are expected."""
         stated = stated or ReadOptions()
         if stated.multilabel and self.by_label is False:
@@ -114,6 +126,11 @@ class Reading:
         """What to pass as ``like`` to read another file in the light of this one."""
         first = Expected.of(self.predictions, None)
         return dataclasses.replace(first, classes=tuple(self.by_label)) if self.by_label else first
+
+    @property
+    def known(self) -> Like:
+        """The same, for a file that may be very short. A few labels' probabilities could pass for logits."""
+        return tuple(self.by_label) or self.predictions
 
     def told(self, path: str | Path, *, details: bool = False) -> list[str]:
         """Say what was read in one line, and then what was guessed. With ``details``, give all the lines."""

@@ -12,18 +12,20 @@ import numpy as np
 import pandas as pd
 
 from reliaudit.arrays import Array
+from reliaudit.data.labelsets import Tasks, as_dataset
 from reliaudit.data.merging import merged_name
 from reliaudit.errors import InputError, unknown_name
 from reliaudit.evaluation.frame import Frame
 from reliaudit.evaluation.slices import Slicer
 from reliaudit.evaluation.study import Study
 from reliaudit.monitoring.folder import Columns
-from reliaudit.monitoring.stream import Stream, Tasks, taken
+from reliaudit.monitoring.stream import Stream, taken
 from reliaudit.monitoring.times import block_numbers, period_numbers
 from reliaudit.plugins.registry import Registry
 from reliaudit.policy import AnyPolicy, Policy
 from reliaudit.requirements import Requirement
 from reliaudit.settings import AnalysisSettings, PolicySettings
+from reliaudit.workflows.labels import problem_of
 from reliaudit.workflows.studies import frozen_studies
 
 # These attributes carry what is known of a row through merging, slicing and aggregating.
@@ -133,7 +135,7 @@ class Deployment:
         changes["prevalence"] = {}  # live cases have the population's class mix themselves
         changes["bands"] = {name: tuple(edges) for name, edges in bands.items() if name.casefold() in present}
         studies = frozen_studies(
-            {name: each.get("", each) for name, each in datasets.items() if each is not None},
+            {name: as_dataset(each) for name, each in datasets.items() if each is not None},
             self._applied,
             source=None if self.reference is None else "reference",
             analysis=self.analysis.model_copy(update=changes),
@@ -152,7 +154,8 @@ class Deployment:
     @cached_property
     def _applied(self) -> AnyPolicy | PolicySettings:
         """A merge may name a label that a block lacks, so it is checked against none."""
-        if isinstance(self.policy, PolicySettings) and self.policy.merge and not self.stream.multilabel:
+        if isinstance(self.policy, PolicySettings) and self.policy.merge:
+            problem_of(self.stream.expects.options()).refuse("merge")
             return Policy.as_it_is(self.policy, self.stream.facts.classes, self.registry)
         return self.policy
 

@@ -283,7 +283,7 @@ def _usual(frame: Frame, about: Selector, trait: Callable[[Frame], Array]) -> di
 def _drawn(study: Study, rows: Array) -> Iterator[tuple[Followed, Any, dict[str, Any]]]:
     frame, label = study.targets[0].where(rows), study.label
     ranking = Selector("auroc", frame.classes[1]) if frame.k == 2 else Selector("macro_auroc")
-    keys = dict.fromkeys([ranking, *([] if label else [Selector("ece")]), *study.further])
+    keys = dict.fromkeys([ranking, *[Selector("ece")] * (study.main_metric == "accuracy"), *study.further])
     for place, key in enumerate(keys if frame.labelled else ()):
         about = key._replace(class_="") if key == ranking else key
         name = about._replace(class_=label or about.class_).written()

@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 from reliaudit import storage
-from reliaudit.data.labelsets import by_label
+from reliaudit.data.labelsets import Tasks, as_tasks
 from reliaudit.data.predictions import Predictions
 from reliaudit.errors import InputError, listing, unknown_name
 from reliaudit.evaluation.catalogue import Catalogue
@@ -19,13 +19,14 @@ from reliaudit.monitoring.causes import Causes, breach
 from reliaudit.monitoring.deployment import Deployment
 from reliaudit.monitoring.repairing import Repair
 from reliaudit.monitoring.results import Monitoring, Timeline
-from reliaudit.monitoring.stream import Stream, Tasks
+from reliaudit.monitoring.stream import Stream
 from reliaudit.monitoring.times import iso
 from reliaudit.outcomes import Outcome
 from reliaudit.plugins.registry import Registry
 from reliaudit.report import monitor as views
-from reliaudit.requirements import Requirement, faulty, parse_requirements
-from reliaudit.settings import MonitorSettings, validated
+from reliaudit.requirements import Requirement, faulty
+from reliaudit.settings import MonitorSettings, ReadOptions, validated
+from reliaudit.workflows.labels import problem_of
 from reliaudit.workflows.studies import checked_policy, checked_settings
 
 _LABELS_TO_TELL = 20
@@ -112,15 +113,15 @@ def monitor(
     with folder.opened(None if out is None else Path(out)) as store:
         stream = Stream(store, settings)
         if predictions is not None:
-            tasks = _as_tasks(predictions, "predictions")
+            tasks = _checked_tasks(predictions, "predictions")
             column = _times(next(iter(tasks.values())), time)
             refuse_repeats(tasks, stated.independent)
             stream.settle_date_order([column])
             stream.add(tasks, stream.times(column))
         if labels is not None and stream and len(labels):
             stream.label(_late_labels(labels, stream))
-        requirements = sound_requirements(require, registry, multilabel=stream.multilabel)
-        baseline = None if reference is None else _as_tasks(reference, "reference")
+        requirements = sound_requirements(require, registry, stream.expects.options())
+        baseline = None if reference is None else _checked_tasks(reference, "reference")
         return follow(
             Deployment(stream, checked_policy(policy, registry), requirements, baseline, stated, registry)
         )
@@ -167,11 +168,11 @@ def follow(deployment: Deployment) -> Monitoring:
 
 
 def sound_requirements(
-    texts: str | Iterable[str], registry: Registry, *, multilabel: bool
+    texts: str | Iterable[str], registry: Registry, reading: ReadOptions
 ) -> Sequence[Requirement]:
     """Read requirements, refusing any on a figure that is no mean of bounded values, as the bets need."""
     catalogue = Catalogue(registry)
-    requirements = parse_requirements(texts, catalogue, multilabel=multilabel)
+    requirements = problem_of(reading).requirements(texts, catalogue)
     for requirement in requirements:
         metric = catalogue[requirement.metric]
         if metric.rate is None and metric.row_values is None:
@@ -276,12 +277,9 @@ def _needs_attention(result: Monitoring, earlier: Mapping[str, Any]) -> bool:
     return bool(news or (same and result.alarms and earlier["needs_attention"]))
 
 
-def _as_tasks(given: Any, name: str) -> Tasks:
-    """Put lone predictions under the name "", beside which several labels are no special case."""
-    tasks = {"": given} if isinstance(given, Predictions) else given
-    if not (
-        isinstance(tasks, Mapping) and tasks and all(isinstance(rows, Predictions) for rows in tasks.values())
-    ):
+def _checked_tasks(given: Any, name: str) -> Tasks:
+    tasks = as_tasks(given)
+    if not (tasks and all(isinstance(rows, Predictions) for rows in tasks.values())):
         raise InputError(f"{name} must be reliaudit.Predictions(...); got {type(given).__name__}.")
     return tasks
 
@@ -309,11 +307,4 @@ def _times(rows: Predictions, time: Any) -> Any:
 
 def _late_labels(labels: Any, stream: Stream) -> Tasks:
     table = labels if isinstance(labels, pd.DataFrame) else pd.Series(labels, dtype=object)
-    names = stream.expects.classes
-    given = {
-        "logits": np.zeros((len(table), len(names))),
-        "labels": table,
-        "ids": table.index,
-        "classes": names,
-    }
-    return by_label(**given) if stream.multilabel else {"": Predictions(**given)}
+    return stream.expects.labels_alone(table, table.index)

@@ -3,16 +3,13 @@
 import json
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
 
-import pyarrow as pa
 import pyarrow.parquet
 
-from reliaudit.data.predictions import Predictions
+from reliaudit.data.labelsets import Tasks
+from reliaudit.io.handing_on import as_table, reading_flags
 from reliaudit.monitoring.causes import Breach
 from reliaudit.monitoring.deployment import Deployment
-from reliaudit.monitoring.stream import Tasks
-from reliaudit.selector import spelled
 from reliaudit.settings import PolicySettings
 
 Flags = Iterator[tuple[str, ...]]
@@ -33,7 +30,7 @@ class Repair:
 
     def command(self) -> list[str]:
         reference = [("--reference", str(self._folder / "before.parquet"))] if self._before else []
-        flags = [*reference, *self._reading_flags(), *self._policy_flags(), *self._judging_flags()]
+        flags = [*reference, *reading_flags(self._since), *self._policy_flags(), *self._judging_flags()]
         return [
             "reliaudit",
             "repair",
@@ -46,23 +43,9 @@ class Repair:
         (folder := out / self._folder.name).mkdir()
         for name, tasks in {"recent": self._since, "before": self._before}.items():
             if tasks:
-                pyarrow.parquet.write_table(pa.table(_columns(tasks)), folder / f"{name}.parquet")
+                pyarrow.parquet.write_table(as_table(tasks), folder / f"{name}.parquet")
         if not isinstance(policy := self._deployment.policy, PolicySettings):
             policy.save(folder / "deployed.json")
-
-    def _reading_flags(self) -> Flags:
-        label, rows = next(iter(self._since.items()))
-        if label:
-            yield ("--multilabel",)
-        if rows.ranks_only or rows.kind == "top1":
-            yield "--kind", "score" if rows.ranks_only else "confidence"
-        if not label and (rows.ranks_only or rows.kind == "top1"):
-            yield "--scores", "score", f"--classes={','.join(map(spelled, rows.classes))}"
-        if "predicted" in rows.outputs():
-            yield "--predicted", "predicted_*" if label else "predicted"
-        for role in ("group", "domain", "weight"):
-            if getattr(rows, f"{role}s") is not None:
-                yield f"--{role}", role
 
     def _policy_flags(self) -> Flags:
         if not isinstance(stated := self._deployment.policy, PolicySettings):
@@ -88,30 +71,3 @@ class Repair:
 
 def _labelled(tasks: Tasks) -> bool:
     return any(rows.known.any() for rows in tasks.values())
-
-
-def _columns(tasks: Tasks) -> dict[str, Any]:
-    first = next(iter(tasks.values()))
-    roles = {"group": first.groups, "domain": first.domains, "weight": first.weights}
-    columns = first.attributes | {name: column for name, column in roles.items() if column is not None}
-    if first.features is not None:
-        columns["features"] = pa.FixedSizeListArray.from_arrays(
-            first.features.ravel(), first.features.shape[1]
-        )
-    if first.passes is not None and "" in tasks:
-        columns["passes"] = first.passes.tolist()
-    for label, rows in tasks.items():
-        columns |= _scores(rows, label)
-        for name, column in {"label": rows.label_names, "predicted": rows.outputs().get("predicted")}.items():
-            if column is not None:
-                columns[f"{name}_{label}" if label else name] = column
-    return columns
-
-
-def _scores(rows: Predictions, label: str) -> dict[str, Any]:
-    prefix = "logit" if rows.kind == "logits" else "prob"
-    if label:
-        return {f"{prefix}_{label}": rows.scores[:, 1] - (rows.scores[:, 0] if prefix == "logit" else 0)}
-    if rows.kind == "top1" or rows.ranks_only:
-        return {"score": rows.scores[:, 1] if rows.ranks_only else rows.scores}
-    return {f"{prefix}_{name}": rows.scores[:, at] for at, name in enumerate(rows.classes)}

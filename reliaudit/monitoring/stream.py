@@ -4,7 +4,7 @@ The rows are stored in blocks of about a week, so that a run reads and writes on
 """
 
 import dataclasses
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -13,6 +13,7 @@ import pandas as pd
 
 from reliaudit.arrays import Array
 from reliaudit.data.labels import as_names
+from reliaudit.data.labelsets import Tasks
 from reliaudit.data.predictions import Predictions
 from reliaudit.errors import InputError, RowError, listing
 from reliaudit.formatting import command, counted
@@ -31,9 +32,6 @@ from reliaudit.monitoring.times import (
     read_times,
 )
 from reliaudit.settings import MonitorSettings
-
-Tasks = Mapping[str, Predictions]
-"""Predictions for each label of a multi-label task, or under "" for any other."""
 
 _ATTRIBUTE, _LABELS = "attribute:", "labels:"
 _FIXED = ("period", "horizon", "false_alarm", "timezone")
@@ -86,17 +84,10 @@ class Stream:
         return bool(self.facts.blocks)
 
     @property
-    def multilabel(self) -> bool:
-        return any(self.facts.tasks)
-
-    @property
     def expects(self) -> Expected:
         """What a reader must know of further files."""
         facts = self.facts
-        kind = "score" if facts.ranks_only else facts.kind
-        return Expected(
-            tuple(facts.tasks if self.multilabel else facts.classes), kind, {}, self.multilabel or None
-        )
+        return Expected.of_tasks(facts.tasks, facts.classes, "score" if facts.ranks_only else facts.kind)
 
     @property
     def attributes(self) -> list[str]:

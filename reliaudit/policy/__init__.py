@@ -2,7 +2,6 @@
 
 from reliaudit.policy.decisions import Decisions
 from reliaudit.policy.fitting import fit_policy
-from reliaudit.policy.multilabel import settings_by_label
 from reliaudit.policy.policy import AnyPolicy, MultilabelPolicy, Policy, prepared
 from reliaudit.policy.stages import Head
 
@@ -14,5 +13,4 @@ __all__ = [
     "Policy",
     "fit_policy",
     "prepared",
-    "settings_by_label",
 ]

@@ -388,6 +388,9 @@ class Policy:
         return actions.astype(np.int8)
 
 
+_OF_EACH_LABEL = ("label", "class", "zone", "prob", "set", "risk", "action", "priority")
+
+
 @dataclass(frozen=True, eq=False)
 class MultilabelPolicy:
     """A binary `Policy` for each label. `Policy.load` returns one for a multi-label audit's file.
@@ -475,19 +478,10 @@ class MultilabelPolicy:
         if isinstance(tasks, pd.DataFrame):
             tasks = io.read_any(tasks, like=self.expects, scores_only=True).by_label
         tasks = self.accepted(tasks)
-        decisions, first = self.decide(tasks), next(iter(tasks.values()))
-        answers = np.column_stack([own.predicted == 1 for own in decisions.values()])
-        columns: dict[str, Any] = {} if first.ids is None else {"id": first.ids}
-        columns["labels"] = spelled(answers, np.array(self.classes, dtype=object))
-        columns["action"] = np.array(ACTIONS, dtype=object)[
-            np.max([own.actions for own in decisions.values()], axis=0)
-        ]
-        for label, own in decisions.items():
-            named = own.columns(tasks[label], self.policies[label].triage)
-            named["prob"] = named.get(f"prob_{ANSWERS[1]}")
-            kept = ("class", "zone", "prob", "set", "risk", "action", "priority")
-            columns |= {f"{name}_{label}": named[name] for name in kept if name in named}
-        return pd.DataFrame(columns, index=getattr(first, "index", None))
+        decided = self.decide(tasks).items()
+        columns = {label: own.columns(tasks[label], self.policies[label].triage) for label, own in decided}
+        index = getattr(next(iter(tasks.values())), "index", None)
+        return pd.DataFrame(side_by_side(columns), index=index)
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write all the labels' policies as one standard JSON file, atomically."""
@@ -501,6 +495,23 @@ class MultilabelPolicy:
 
 AnyPolicy = Policy | MultilabelPolicy
 """What is saved and deployed."""
+
+
+def side_by_side(by_task: Mapping[str, dict[str, Any]]) -> dict[str, Any]:
+    """Lay the columns of each task's decisions out as one table. A lone task's stay as they are."""
+    if "" in by_task:
+        return by_task[""]
+    first, yes = next(iter(by_task.values())), ANSWERS[1]
+    joined = {"id": first["id"]} if "id" in first else {}
+    answers = np.column_stack([own["class"] == yes for own in by_task.values()])
+    joined["labels"] = spelled(answers, np.array(list(by_task), dtype=object))
+    if "action" in first:
+        actions = [pd.Categorical(own["action"], ACTIONS).codes for own in by_task.values()]
+        joined["action"] = np.array(ACTIONS, dtype=object)[np.max(actions, axis=0)]
+    for label, own in by_task.items():
+        own = own | ({"prob": own[f"prob_{yes}"]} if f"prob_{yes}" in own else {})
+        joined |= {f"{name}_{label}": own[name] for name in _OF_EACH_LABEL if name in own}
+    return joined
 
 
 def prepared(predictions: Predictions, settings: PolicySettings | Policy) -> Predictions:

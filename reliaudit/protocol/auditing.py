@@ -10,14 +10,15 @@ import pandas as pd
 
 from reliaudit.analyses.interface import analyses_of
 from reliaudit.data.cases import Progress
+from reliaudit.data.labelsets import Dataset, as_dataset, as_tasks
 from reliaudit.diagnostics import worst_first
 from reliaudit.errors import ReliauditError, listing
 from reliaudit.explanations import GalleryCase
 from reliaudit.outcomes import Check, Finding, Outcome
 from reliaudit.plugins import Registry
 from reliaudit.protocol.jobs import JobOutput
+from reliaudit.protocol.labels import kind_of_rows
 from reliaudit.protocol.local_code import strings_in
-from reliaudit.protocol.rows import kind_of_rows
 from reliaudit.protocol.schema import SOURCE, Protocol
 from reliaudit.report.wording.checks import worded_check
 from reliaudit.report.wording.codes import worded
@@ -68,13 +69,12 @@ def audited(
             and len(outcome.by_analysis.get(name, ())) < len(datasets)
         )
     }
-    probes = {} if protocol.multilabel else outcome.probes
     result = evaluate(
         studies,
         protocol.requirements(registry) if is_main else [],
         analyses=analyses,
         repair=protocol.repair if is_main else None,
-        from_model=FromModel(cases=outcome.cases, probes=probes, by_analysis=outcome.by_analysis),
+        from_model=FromModel(cases=outcome.cases, probes=outcome.probes, by_analysis=outcome.by_analysis),
         progress=progress,
     )
     if not outcome.explanation_rows:
@@ -92,10 +92,10 @@ def with_findings(result: Result, outcomes: Iterable[Outcome]) -> Result:
     return result.replace(findings=tuple(worst_first([*result.findings, *found])))
 
 
-def _test_rows(source: Any) -> Any:
-    if isinstance(source, Mapping):
-        return {label: _test_rows(rows) for label, rows in source.items()}
-    return source.subset(source.partitions == "test")
+def _test_rows(source: Dataset) -> Dataset:
+    return as_dataset(
+        {name: rows.subset(rows.partitions == "test") for name, rows in as_tasks(source).items()}
+    )
 
 
 def unjudged(protocol: Protocol, seed: int, source_name: str, registry: Registry) -> Iterator[Check]:

@@ -10,21 +10,20 @@ from reliaudit.data.merging import merged_classes, refuse_absent
 from reliaudit.data.predictions import Predictions
 from reliaudit.errors import InputError, located, unknown_name
 from reliaudit.plugins import Registry
-from reliaudit.policy.fitting import check_policy_settings
 from reliaudit.protocol.components import check_settings
 from reliaudit.protocol.local_code import LocalCode
 from reliaudit.protocol.schema import SOURCE, Protocol
 from reliaudit.repair import check_repair_settings
 from reliaudit.requirements import check_requirements
 from reliaudit.settings import Choice
+from reliaudit.workflows.labels import refuse_another_problem
 from reliaudit.workflows.studies import checked_settings, stated_settings
 
 
 def check_names(protocol: Protocol, folder: Path, registry: Registry) -> None:
     """Check every component that the protocol names. Datasets and classifiers are looked up, not built."""
     with located("policy"):
-        if not protocol.multilabel:  # else each label has settings of its own
-            check_policy_settings(protocol.policy, registry)
+        protocol.problem.check_policy(protocol.policy, registry)
         if protocol.validation is not None:
             stated_settings(protocol.policy)
             if protocol.validation.policy and protocol.policy != type(protocol.policy)():
@@ -33,7 +32,9 @@ def check_names(protocol: Protocol, folder: Path, registry: Registry) -> None:
         checked_settings(protocol.analysis, 0, registry)
     analyses_of(registry, protocol.analyses)
     if protocol.repair is not None:
-        check_repair_settings(protocol.repair, registry, several_labels=protocol.multilabel)
+        check_repair_settings(protocol.repair, registry)
+        if isinstance(protocol.repair.target_mix, dict):
+            protocol.problem.refuse("target_mix")
     with located("require"):
         protocol.requirements(registry)
     with LocalCode.named_in(protocol.model_dump(), folder).importable():
@@ -41,6 +42,7 @@ def check_names(protocol: Protocol, folder: Path, registry: Registry) -> None:
             with located(key):
                 check_settings(kind, choice, registry)
         if protocol.explanations is not None:
+            protocol.problem.refuse("explanations")
             with located("explanations"):
                 check_explanations(protocol.explanations, registry)
 
@@ -73,15 +75,16 @@ def check_against_data(protocol: Protocol, facts: Mapping[str, Predictions], reg
 
 def check_against_predictions(protocol: Protocol, datasets: Mapping[str, Any], registry: Registry) -> None:
     """Do the same where there is no classifier, and the datasets are predictions already."""
-    if isinstance(next(iter(datasets.values())), Mapping) != protocol.multilabel:
-        raise InputError(
-            "Data or a policy with several labels a case go with --multilabel or, in a protocol, with "
-            "`multilabel: true` at the top."
-        )
-    if not protocol.multilabel:
+    first = next(iter(datasets.values()))
+    refuse_another_problem(first, protocol.problem)
+    if isinstance(first, Predictions):
         check_against_data(protocol, datasets, registry)
-    if protocol.states_split and (protocol.multilabel or protocol.validation is not None):
-        raise InputError("`partitions` and `stratify` are for an audit of one label a case. Leave them out.")
+    if protocol.states_split:
+        protocol.problem.refuse("split")
+        if protocol.validation is not None:
+            raise InputError(
+                "`partitions` and `stratify` are for an audit, not a validation. Leave them out."
+            )
 
 
 def dataset_key(section: str, name: str) -> str:

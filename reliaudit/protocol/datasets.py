@@ -8,7 +8,7 @@ from typing import Any, Generic, TypeVar, cast
 
 from reliaudit import io
 from reliaudit.data.cases import Cases
-from reliaudit.data.labelsets import ByLabel
+from reliaudit.data.labelsets import Dataset, as_tasks
 from reliaudit.data.predictions import Predictions
 from reliaudit.errors import InputError, listing
 from reliaudit.io import Reading
@@ -78,7 +78,7 @@ def read_datasets(
                     continue
                 datasets.hashes |= _hashes(key, dataset, loaded, data_folder)
                 if like is None and kind is Predictions:
-                    like = list(loaded) if isinstance(loaded, Mapping) else loaded
+                    like = loaded if isinstance(loaded, Predictions) else list(loaded)
             if faults and kind is Predictions:
                 break  # targets are read in the light of the source
     if faults:
@@ -111,11 +111,14 @@ def _of_kind(kind: type[_Kind], loaded: Any) -> _Kind:
 def _hashes(key: str, dataset: Any, loaded: Cases | Predictions, folder: Path) -> dict[str, str]:
     if isinstance(dataset, PredictionsFile):
         return {path: file_hash(folder / path) for path in (dataset.path, dataset.labels_file) if path}
-    if isinstance(loaded, Mapping):
-        return {key: digest([_hashes(label, dataset, rows, folder) for label, rows in loaded.items()])}
+    first, *others = hashes = [*map(_content_hash, as_tasks(loaded).values())]
+    return {key: digest(hashes) if others else first}
+
+
+def _content_hash(loaded: Cases | Predictions) -> str:
     content = inputs_hash(loaded) if isinstance(loaded, Cases) else loaded.scores
     columns = (loaded.labels, loaded.ids, loaded.groups, loaded.domains, loaded.partitions, loaded.attributes)
-    return {key: digest(content, columns)}
+    return digest(content, columns)
 
 
 class PredictionsFile(ReadOptions):
@@ -124,7 +127,7 @@ class PredictionsFile(ReadOptions):
     path: str
     """The file, relative to the data folder."""
 
-    def load(self, folder: Path) -> Predictions | ByLabel:
+    def load(self, folder: Path) -> Dataset:
         """Read the predictions."""
         return self.read(folder).dataset
 

@@ -2,8 +2,8 @@
 
 import contextlib
 import os
-from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -25,11 +25,11 @@ from reliaudit.protocol.checks import check_against_data, check_against_predicti
 from reliaudit.protocol.datasets import read_datasets
 from reliaudit.protocol.duplicates import Copies, Duplicates
 from reliaudit.protocol.jobs import JobOutput, failure
+from reliaudit.protocol.labels import kind_of_rows
 from reliaudit.protocol.loading import Overrides, load_protocol
 from reliaudit.protocol.planning import plan
 from reliaudit.protocol.pooling import pooled_predictions
 from reliaudit.protocol.progress import Display
-from reliaudit.protocol.rows import kind_of_rows
 from reliaudit.protocol.schema import SOURCE, Protocol
 from reliaudit.report.wording.codes import note_text
 from reliaudit.storage import OutputFolder
@@ -144,6 +144,9 @@ class Experiment:
             examples = duplicates.examples(finders, self.registry) if protocol.analysis.ids else []
         copies = Copies(duplicates.by_id(), tuple(duplicates.outcomes(data, jobs[0].left_out)), examples)
         notes = []
+        if not data.source.takes_probes and any(job.probes for job in jobs):
+            jobs = [replace(job, probes=False) for job in jobs]
+            notes.append(Outcome("probes_left_out"))
         if outdated := [job for job in jobs if job.trained_by_other_code()]:
             numbers = {
                 "classifier": outdated[0].classifier.name,
@@ -186,7 +189,7 @@ class Experiment:
         if datasets.source:
             with located(SOURCE):
                 source = pooled_predictions(datasets.source)
-                if protocol.classes and not isinstance(source, Mapping):
+                if protocol.classes and isinstance(source, Predictions):
                     source = source.in_class_order(protocol.classes)
             named = {SOURCE: source} | named
         shown = {self.source_name if name == SOURCE else name: rows for name, rows in named.items()}

@@ -142,7 +142,7 @@ def _with_columns_shared(protocol: Protocol) -> Protocol:
             "`columns:` says how the datasets `predictions` and `table` are read, and this protocol has "
             "none. Leave it out."
         )
-    shared = protocol.columns.model_dump(mode="json", exclude_unset=True, exclude={"multilabel"})
+    shared = protocol.columns.model_dump(mode="json", exclude_unset=True)
     sections = {
         section: {
             name: Choice(**shared | dataset.model_dump()) if _reads_file(dataset) else dataset

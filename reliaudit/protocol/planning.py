@@ -38,6 +38,7 @@ def plan(
         where = "classifier" if len(protocol.variants) == 1 else f"variants.{name}"
         with located(where), code.importable(), blamed_on(choice.name):
             model = build_classifier(choice, registry)
+            data.source.check_classifier(model)
             if hasattr(model, "check"):
                 model.check()
             if explanations is not None and not hasattr(model, "explainable"):

@@ -12,10 +12,10 @@ import scipy
 from reliaudit.arrays import Array
 from reliaudit.data.cases import Cases
 from reliaudit.data.labels import as_names
+from reliaudit.data.labelsets import Dataset, as_dataset, by_task
 from reliaudit.data.predictions import Predictions
 from reliaudit.errors import InputError, listing
 from reliaudit.protocol.hashing import digest
-from reliaudit.workflows.labels import datasets_by_label
 
 Loaded = Cases | Predictions
 
@@ -25,15 +25,15 @@ def inputs_hash(cases: Cases) -> str:
     return cases.fingerprint or digest(cases.inputs)
 
 
-def pooled_predictions(parts: Mapping[str, Any]) -> Any:
-    """Join the predictions of several source datasets, matching their classes or labels by name."""
+def pooled_predictions(parts: Mapping[str, Dataset]) -> Dataset:
+    """Join the predictions of several source datasets, matching their tasks and classes by name."""
+    return as_dataset({task: _pooled_task(own) for task, own in by_task(parts).items()})
+
+
+def _pooled_task(parts: Mapping[str, Predictions]) -> Predictions:
     first, *others = parts.values()
     if not others:
         return first
-    if isinstance(first, Mapping):
-        return {
-            label: pooled_predictions(own) for label, own in datasets_by_label(parts, list(first)).items()
-        }
     if len({(part.kind, part.ranks_only) for part in parts.values()}) > 1:
         kinds = listing(f"{name} has {part.kind}" for name, part in parts.items())
         raise InputError(f"The source datasets must have one kind of score, but {kinds}. Save them alike.")

@@ -1,4 +1,4 @@
-"""A dataset's cases, with their labels kept apart from what a model sees: one label a case, or several."""
+"""A dataset's cases, with their labels kept apart from what a model sees."""
 
 import dataclasses
 from collections import Counter
@@ -12,14 +12,13 @@ from reliaudit import limits
 from reliaudit.arrays import Array
 from reliaudit.data.cases import Cases, Context
 from reliaudit.data.labels import UNLABELLED, as_names
-from reliaudit.data.labelsets import by_label
 from reliaudit.data.predictions import Predictions
 from reliaudit.errors import InputError, listing
 from reliaudit.protocol.hashing import digest
 from reliaudit.protocol.pooling import inputs_hash
-from reliaudit.protocol.schema import SOURCE, Protocol
+from reliaudit.protocol.schema import SOURCE
 
-_NAME_COLUMNS = ("ids", "groups", "domains", "partitions")
+NAME_COLUMNS = ("ids", "groups", "domains", "partitions")
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,6 +32,7 @@ class Rows:
 
     marks: ClassVar[tuple[str, ...]] = ()
     """What tells the cache that a model was trained on this kind of rows."""
+    takes_probes: ClassVar[bool] = True
 
     @classmethod
     def of(cls, cases: Cases, classes: Sequence[str]) -> Self:
@@ -47,7 +47,7 @@ class Rows:
             attributes=cases.attributes,
             synthetic=cases.synthetic,
             notes=cases.notes,
-            **{name: getattr(cases, name) for name in _NAME_COLUMNS},
+            **{name: getattr(cases, name) for name in NAME_COLUMNS},
         )
         key = digest(inputs_hash(cases), facts.ids, facts.groups, facts.domains, facts.attributes)
         return cls(dataclasses.replace(cases, labels=None, partitions=None), facts, key)
@@ -69,6 +69,10 @@ class Rows:
             )
         numbered = all(name.removeprefix("-").isdecimal() for name in seen)
         return tuple(sorted(seen, key=int) if numbered else sorted(seen))
+
+    @staticmethod
+    def check_classifier(model: Any) -> None:
+        """Refuse a classifier that cannot score this kind of rows."""
 
     @property
     def usable(self) -> Array:
@@ -99,7 +103,7 @@ class Rows:
             attributes=self.facts.attributes,
             synthetic=self.facts.synthetic or scores.synthetic,
             notes=(*self.facts.notes, *scores.notes),
-            **{name: getattr(self.facts, name) for name in _NAME_COLUMNS},
+            **{name: getattr(self.facts, name) for name in NAME_COLUMNS},
         )
         rows.label_type = self.facts.label_type
         return rows
@@ -138,61 +142,3 @@ class Rows:
             else rows.replace(predicted=np.take(rows.classes, rows.predicted))
             for name, rows in scored.items()
         }
-
-
-class MultilabelRows(Rows):
-    """Cases with several labels each, in a cell such as "A|B". The classes are the labels."""
-
-    marks = ("multilabel",)
-
-    @staticmethod
-    def classes_of(source: Cases, stated: Sequence[str] | None) -> Sequence[str]:
-        if not stated:
-            raise InputError(
-                "With `multilabel`, list the labels under `classes:`, in the order of the scores."
-            )
-        return stated
-
-    @property
-    def usable(self) -> Array:
-        return np.asarray(self.facts.labels != UNLABELLED)
-
-    @property
-    def to_split(self) -> Predictions:
-        """The facts, with each distinct cell as a class."""
-        cells = [*np.unique(self.facts.label_names[self.usable]), "|"]
-        common = sorted(cells, key=Counter(self.facts.label_names).__getitem__)[-limits.CLASSES :]
-        labels = np.where(np.isin(self.facts.label_names, [*common, ""]), self.facts.label_names, common[0])
-        return self.facts.replace(
-            classes=common,
-            labels=labels,
-            confidence=self.facts.scores,
-            predicted=np.full(len(labels), common[0]),
-        )
-
-    def context(self, **job: Any) -> Context:
-        return super().context(multilabel=True, **job)
-
-    @staticmethod
-    def composition(datasets: Mapping[str, Rows]) -> dict[str, dict[str, int]]:
-        return {}
-
-    @staticmethod
-    def to_audit(scored: Mapping[str, Predictions]) -> dict[str, Any]:
-        """Split a classifier's logit for each label into yes-or-no tasks."""
-        return {name: _as_tasks(rows) for name, rows in scored.items()}
-
-
-def kind_of_rows(protocol: Protocol) -> type[Rows]:
-    return MultilabelRows if protocol.multilabel else Rows
-
-
-def _as_tasks(rows: Predictions) -> dict[str, Predictions]:
-    if rows.kind != "logits":
-        raise InputError(
-            f"With `multilabel`, the classifier must give a logit for each label; got {rows.kind}."
-        )
-    shared = ("classes", *_NAME_COLUMNS, "attributes", "passes", "synthetic", "notes")
-    return by_label(
-        logits=rows.scores, labels=rows.label_names, **{key: getattr(rows, key) for key in shared}
-    )

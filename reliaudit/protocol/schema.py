@@ -7,12 +7,11 @@ from pydantic import BeforeValidator, Field, model_validator
 
 from reliaudit import limits
 from reliaudit.analyses.explanations import ExplanationSettings
-from reliaudit.data.labelsets import refuse_many_labels
 from reliaudit.errors import InputError, listing, unknown_name
 from reliaudit.evaluation.catalogue import Catalogue
 from reliaudit.plugins import Registry
 from reliaudit.protocol.document import changed
-from reliaudit.requirements import Requirement, parse_requirements
+from reliaudit.requirements import Requirement
 from reliaudit.settings import (
     AnalysisSettings,
     Choice,
@@ -26,6 +25,8 @@ from reliaudit.settings import (
     Settings,
     validated,
 )
+from reliaudit.workflows.labels import problem_of
+from reliaudit.workflows.tasks import Problem
 
 _Options = TypeVar("_Options", bound=ReadOptions)
 
@@ -276,19 +277,15 @@ class Protocol(CommonSettings):
             return given
         check_keys(given)
         stated = {key: value for key, value in given.items() if value is not None}
-        several = isinstance(columns := given.get("columns"), Mapping) and columns.get("multilabel") in (
-            True,
-            1,
-        )
-        return stated | {"multilabel": True} if several else stated
+        if isinstance(columns := stated.get("columns"), Mapping) and "multilabel" in columns:
+            # It has one home, at the top, since it holds for datasets that are no files too.
+            stated["columns"] = dict(columns)
+            stated["multilabel"] = stated["columns"].pop("multilabel") or stated.get("multilabel", False)
+        return stated
 
     @model_validator(mode="after")
     def _consistent(self) -> Self:
         limits.enforce("Variants times seeds", len(self.variants) * len(self.seeds), limits.JOBS)
-        if self.multilabel:
-            refuse_many_labels(len(self.classes or ()))
-        if self.multilabel and self.explanations is not None:
-            raise ValueError("explanations take one label a case. Remove them, or `multilabel`")
         if SOURCE in self.targets:
             raise ValueError(f"A target cannot be called {SOURCE!r}. Choose another name")
         for name, variant in self.variants.items():
@@ -319,6 +316,11 @@ class Protocol(CommonSettings):
         """Whether it says how the source is to be split."""
         return self.partitions is not None or bool(self.stratify)
 
+    @property
+    def problem(self) -> Problem:
+        """The kind of problem that it states."""
+        return problem_of(self.reading(ReadOptions()))
+
     def classifier_of(self, variant: str) -> Choice | None:
         """Give the protocol's classifier with a variant's changes."""
         base = {} if self.classifier is None else self.classifier.model_dump()
@@ -327,7 +329,7 @@ class Protocol(CommonSettings):
 
     def requirements(self, registry: Registry) -> list[Requirement]:
         """Read ``require``."""
-        return parse_requirements(self.require, Catalogue(registry), multilabel=self.multilabel)
+        return self.problem.requirements(self.require, Catalogue(registry))
 
     def reading(self, options: _Options) -> _Options:
         """Give a file's options for reading, with several labels a case if the protocol states these."""

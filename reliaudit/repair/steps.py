@@ -133,22 +133,13 @@ class Plan:
 
 
 def check_repair_settings(
-    settings: RepairSettings,
-    registry: Registry,
-    classes: Sequence[str] | None = None,
-    *,
-    several_labels: bool = False,
+    settings: RepairSettings, registry: Registry, classes: Sequence[str] | None = None
 ) -> None:
     """Refuse a wrong name of a fix, or of a class if the classes are known, before any work."""
     known = [*registry.names("fix"), *registry.names("calibrator")]
     for name in settings.fixes or ():
         if name not in known:
             raise unknown_name("fix", name, known)
-    if several_labels and isinstance(settings.target_mix, dict):
-        raise InputError(
-            "With several labels, --target-mix can only be same. To state how common one label is, repair "
-            "that label's scores alone."
-        )
     if classes is not None:
         stated_mix(settings, classes)
 

@@ -3,15 +3,15 @@
 import dataclasses
 import pkgutil
 import warnings
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from typing import TypeVar
 
 from reliaudit.plugins import Registry
 from reliaudit.report.plots.canvas import Plot
 from reliaudit.report.plugged import plugged_sections
-from reliaudit.report.section import BUILTINS, OF_ALL_LABELS, OF_EACH_LABEL
+from reliaudit.report.section import BUILTINS
 from reliaudit.report.section.base import Section
-from reliaudit.report.section.labels import detailed_labels
+from reliaudit.report.section.labels import layout_of
 from reliaudit.report.view import View
 from reliaudit.results import Record
 
@@ -39,7 +39,7 @@ def sections(result: Record | View, registry: Registry | None = None) -> dict[st
 def built(view: View, registry: Registry | None, finish: Callable[[Section], _Made]) -> dict[str, _Made]:
     """Build and finish each section. A plugin's failure is raised. Ours is shown in the section's place."""
     plugged, made = plugged_sections(view, registry or Registry()), {}
-    asked = [*_asked(view), *((name, view) for name in plugged)]
+    asked = [*layout_of(view).sections(), *((name, view) for name in plugged)]
     for name, seen in sorted(asked, key=lambda pair: pair[0] == _LAST):
         key = name if seen is view else f"{name}-{seen.task}"
         try:
@@ -68,19 +68,8 @@ def marked(section: Section, synthetic: bool) -> Section:
     return dataclasses.replace(section, tables=tables)
 
 
-def _asked(view: View) -> Iterator[tuple[str, View]]:
-    """Pair each built-in section with what it is to look at: all of the result, or one of several labels."""
-    if not view.several_labels:
-        yield from ((name, view) for name in (OF_EACH_LABEL if view.task else BUILTINS))
-        return
-    yield "labels", view
-    for label in detailed_labels(view):
-        yield from _asked(view.of_label(label))
-    yield from ((name, view) for name in OF_ALL_LABELS)
-
-
 def _labelled(view: View, section: Section) -> Section:
-    """Say which of several labels a section is about, unless its title does."""
+    """Say which task a section is about, unless its title does."""
     name = view.shown(view.task)
     title = section.title if name in section.title else f"{name}: {section.title}"
     return dataclasses.replace(marked(section, view.record.synthetic), title=title)

@@ -13,22 +13,14 @@ from reliaudit.report.items import finding_item, requirement_items
 from reliaudit.report.repair_summary import repair_summary
 from reliaudit.report.repairs import advice
 from reliaudit.report.section.base import Section
-from reliaudit.report.section.binary import binary_overview
-from reliaudit.report.section.experiments import seeds_overview, variants_overview
-from reliaudit.report.section.labels import labels_overview
-from reliaudit.report.section.main_figures import main_figures
+from reliaudit.report.section.labels import layout_of
 from reliaudit.report.section.run import answering
-from reliaudit.report.section.sites import sites_overview
 from reliaudit.report.summary import Summary, verdict_on
 from reliaudit.report.view import View
 from reliaudit.report.wording.terms import terms_for
 from reliaudit.report.wording.vocabulary import plural
 from reliaudit.results import Record
 
-_FIGURES = {"sites": sites_overview, "binary": binary_overview, "headline": main_figures}
-_DETAILS = {"seeds": seeds_overview, "variants": variants_overview}
-_FIGURES_OF_LABELS = {"sites": sites_overview, "labels": labels_overview}
-_MOST_CLASSES_NAMED = 5
 # Past this many labels, and this many times those that there are, a better model is the cheaper way.
 _PRACTICAL, _PRACTICAL_GROWTH = 2000, 10
 
@@ -51,7 +43,7 @@ def summary_of(result: Record | View) -> Summary:
         left_out=max(map(_not_spoken_for, record.checks), default=0),
     )
     next_step, *hints = _next_step(view)
-    figures, details = (_FIGURES_OF_LABELS, {}) if view.several_labels else (_FIGURES, _DETAILS)
+    layout = layout_of(view)
     return Summary(
         title=_title(view),
         subject=_subject(view),
@@ -62,10 +54,10 @@ def summary_of(result: Record | View) -> Summary:
         findings_from=_findings_from(view),
         next_step=next_step,
         hints=tuple(hints),
-        figures={name: _doubted(view, part) for name, make in figures.items() if (part := make(view))},
-        details={name: part for name, make in details.items() if (part := make(view))},
+        figures={name: _doubted(view, part) for name, make in layout.figures.items() if (part := make(view))},
+        details={name: part for name, make in layout.details.items() if (part := make(view))},
         notes=record.notes,
-        terms=terms_for(view),
+        terms=terms_for(layout),
         after_repair=repair_summary(view) if repaired else None,
         synthetic=record.synthetic,
     )
@@ -106,20 +98,11 @@ def _subject(view: View) -> str:
     variants = f"Of its {len(view.variants)} variants, {view.variant} is the main one."
     return sentences(
         judged,
-        _classes(view),
+        layout_of(view).classes(),
         f"The test was run with {len(view.seeds)} seeds." * bool(view.seeds[1:]),
         variants * bool(view.variants[1:]),
         *answering(view),
     )
-
-
-def _classes(view: View) -> str:
-    classes = view.record.classes
-    if view.record.multilabel:
-        return f"It has {counted(len(classes), 'yes-or-no label')}."
-    if len(classes) > _MOST_CLASSES_NAMED:
-        return f"It has {len(classes):,} classes."
-    return f"Its classes are {joined(map(view.shown, classes))}."
 
 
 def _findings_from(view: View) -> str:

@@ -2,7 +2,6 @@
 
 from collections.abc import Container
 
-from reliaudit.data.labelsets import ANSWERS
 from reliaudit.formatting import subgroup
 from reliaudit.outcomes import RepairSummary, Rung
 from reliaudit.report.cell import Cell, cell_of
@@ -38,12 +37,12 @@ def full_title(rung: Rung) -> str:
 
 
 def heading(view: View, column: Column, label: str = "") -> str:
-    """Name a metric with its class or slice. One of several labels calls its two classes by its own name."""
+    """Name a metric with its class or slice."""
     metric, class_ = column
-    if label and class_:
-        class_ = view.shown(label) if class_ == ANSWERS[1] else f"non-{view.shown(label)}"
     qualifier = Selector.parse(metric).qualifier
-    return ", ".join(filter(None, (view.label(metric), class_ and view.shown(class_), subgroup(qualifier))))
+    return ", ".join(
+        filter(None, (view.label(metric), class_ and view.shown_in(label, class_), subgroup(qualifier)))
+    )
 
 
 def required_limits(summary: RepairSummary, record: Record, column: Column) -> list[float]:

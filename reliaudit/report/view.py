@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from reliaudit.data.labelsets import ANSWERS
 from reliaudit.errors import unknown_name
 from reliaudit.evaluation.catalogue import built_in_catalogue
 from reliaudit.formatting import Unit, class_named
@@ -179,6 +180,16 @@ class View:
     def shown(self, class_: str) -> str:
         """Give a class's name for a table or a plot: the one that the user chose, if any."""
         return str(self.setting("class_names", {}).get(class_, class_))
+
+    def shown_in(self, task: str, class_: str) -> str:
+        """Do the same for a class of a task. One of several labels calls its two classes by its own name."""
+        if task:
+            return self.shown(task) if class_ == ANSWERS[1] else f"non-{self.shown(task)}"
+        return self.shown(class_)
+
+    def is_outside(self, truth: str) -> bool:
+        """Say whether a case's true label is none of the classes."""
+        return truth not in self.classes and not self.record.multilabel
 
     def spoken(self, class_: str) -> str:
         """Give a class's name for a sentence."""

@@ -12,10 +12,8 @@ from reliaudit.requirements.misnamed import suspect_labels
 from reliaudit.requirements.parsing import Requirement, faulty, parse_requirements
 from reliaudit.requirements.pending import (
     PendingCheck,
-    about_label,
     at_mix,
     check_requirements,
-    is_of_positives,
     parse_figure,
     pending_checks,
 )
@@ -26,7 +24,6 @@ __all__ = [
     "LEVEL",
     "PendingCheck",
     "Requirement",
-    "about_label",
     "at_mix",
     "biased_labels",
     "check_requirements",
@@ -34,7 +31,6 @@ __all__ = [
     "faulty",
     "figure_of",
     "figures_of",
-    "is_of_positives",
     "labelling_bias",
     "model_parts",
     "obstacles",

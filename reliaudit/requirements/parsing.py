@@ -3,7 +3,7 @@
 import dataclasses
 import math
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 
 from reliaudit import selector
@@ -35,6 +35,8 @@ class Requirement:
         The fewest cases that a class or level must have for ``*`` to take it.
     needs_policy : bool
         Whether the bare model has no such figure.
+    verbatim : bool
+        Whether ``text`` says all, so that a lone check of it can be shown as the user wrote it.
     """
 
     text: str
@@ -51,31 +53,52 @@ class Requirement:
     stage: str = CALIBRATED
     min_n: int = 0
     needs_policy: bool = False
+    verbatim: bool = True
+
+
+ClassRule = Callable[[Requirement, Catalogue], Requirement]
+"""Says what ``class=``, or the lack of it, means for a requirement's metric."""
+
+
+def stated_class(requirement: Requirement, catalogue: Catalogue) -> Requirement:
+    """Refuse a class for a metric that has none, and the lack of one where the metric needs it."""
+    name, metric = requirement.metric, catalogue[requirement.metric]
+    if requirement.by_class and not metric.has_classes:
+        by_class = ", ".join(other for other in catalogue if catalogue[other].has_classes)
+        raise InputError(f"{name} has no value for one class. These do: {by_class}.")
+    if not requirement.by_class and not metric.has_overall:
+        raise InputError(
+            f"{name} has a value for each class. Name one, {name}[class=NAME], or all, {name}[class=*]."
+        )
+    return requirement
+
+
+def each_class(requirement: Requirement, catalogue: Catalogue) -> Requirement:
+    """Where the metric needs a class and none is named, take each in turn."""
+    by_class = requirement.by_class or not catalogue[requirement.metric].has_overall
+    return stated_class(dataclasses.replace(requirement, by_class=by_class), catalogue)
 
 
 def parse_requirements(
-    texts: str | Iterable[str], catalogue: Catalogue | None = None, *, multilabel: bool = False
+    texts: str | Iterable[str], catalogue: Catalogue | None = None, class_rule: ClassRule = stated_class
 ) -> list[Requirement]:
-    """Read requirements, refusing any that names no known metric or whose limit the metric cannot reach.
-
-    With ``multilabel``, ``class=`` picks a label, and so goes with any metric.
-    """
+    """Read requirements, refusing any that names no known metric or whose limit the metric cannot reach."""
     requirements = []
     for text in [texts] if isinstance(texts, str) else texts:
         try:
-            requirements.append(_parsed(text, catalogue or built_in_catalogue(), multilabel))
+            requirements.append(_parsed(text, catalogue or built_in_catalogue(), class_rule))
         except InputError as error:
             raise faulty(text, error) from None
     return requirements
 
 
 def parse_subject(
-    text: object, catalogue: Catalogue, multilabel: bool = False, any_figure: bool = False
+    text: object, catalogue: Catalogue, class_rule: ClassRule = each_class, *, any_figure: bool = False
 ) -> Requirement:
-    """Read a figure as a requirement writes it, but with no limit. Without a class it may mean each."""
+    """Read a figure as a requirement writes it, but with no limit."""
     if (written := selector.read(text)) is None or written.limit is not None:
         raise InputError(f"Name a metric, as in 'accuracy' or 'sensitivity[class=MEL]'; got {text!r:.200}.")
-    return _subject(str(text), written, catalogue, multilabel, each_class=True, any_figure=any_figure)
+    return class_rule(_subject(str(text), written, catalogue, any_figure), catalogue)
 
 
 def faulty(text: object, error: InputError) -> InputError:
@@ -84,34 +107,22 @@ def faulty(text: object, error: InputError) -> InputError:
     return InputError(f"In the requirement {text!r:.200}: {said}")
 
 
-def _parsed(text: object, catalogue: Catalogue, multilabel: bool) -> Requirement:
+def _parsed(text: object, catalogue: Catalogue, class_rule: ClassRule) -> Requirement:
     if (written := selector.read(text)) is None or (limit := written.limit) is None:
         bare = isinstance(text, str) and not re.search("[<>≤≥=]", text)
         hint = " A shell takes > and < for itself unless they are in quotes." if bare else ""
         raise InputError(f"Write a metric, then >= or <=, then a number, {EXAMPLES}.{hint}")
-    subject = _subject(str(text), written, catalogue, multilabel)
+    subject = class_rule(_subject(str(text), written, catalogue), catalogue)
     _check_limit(subject.metric, catalogue[subject.metric], limit, "vs" in dict(subject.options))
     return dataclasses.replace(subject, at_least=limit.at_least, limit=limit.value, comparison=str(limit))
 
 
-def _subject(
-    text: str,
-    written: Written,
-    catalogue: Catalogue,
-    multilabel: bool,
-    each_class: bool = False,
-    any_figure: bool = False,
-) -> Requirement:
+def _subject(text: str, written: Written, catalogue: Catalogue, any_figure: bool = False) -> Requirement:
     name = written.metric if written.metric in catalogue else written.metric.casefold().replace("-", "_")
     if name in catalogue and not catalogue[name].judgeable and not any_figure:
         raise InputError(f"{name} has no confidence interval, so it cannot be required or compared.")
     metric = catalogue.measurable(name)
     scope, options, slice_ = _sorted_items(written.items, metric)
-    # A label's figure on all its cases, where `class=` alone would give it on those that have the label.
-    on_all = multilabel and metric.has_overall and slice_.get("truth") == "any" and slice_.pop("truth")
-    if (each_class or multilabel) and not metric.has_overall:
-        scope.setdefault("class", None)
-    _check_class(name, metric, "class" in scope, catalogue, multilabel)
     _check_argument(name, metric, scope.get("argument", ""))
     if scope.get("dataset", "") is None:
         raise InputError("Name one dataset. Without any, a requirement applies to every target.")
@@ -119,7 +130,7 @@ def _subject(
     return Requirement(
         text=text.strip(),
         metric=name,
-        by_class="class" in scope and not on_all,
+        by_class="class" in scope,
         class_=scope.get("class"),
         argument=scope.get("argument", ""),
         options=tuple((option, value or "") for option, value in options.items()),
@@ -176,16 +187,6 @@ def _sorted_items(items: Sequence[Item], metric: Metric) -> tuple[_Items, _Items
     if argument and argument in scope:
         scope["argument"] = scope.pop(argument)
     return scope, options, slice_
-
-
-def _check_class(name: str, metric: Metric, named: bool, catalogue: Catalogue, multilabel: bool) -> None:
-    if named and not (metric.has_classes or multilabel):
-        by_class = ", ".join(other for other in catalogue if catalogue[other].has_classes)
-        raise InputError(f"{name} has no value for one class. These do: {by_class}.")
-    if not named and not metric.has_overall:
-        raise InputError(
-            f"{name} has a value for each class. Name one, {name}[class=NAME], or all, {name}[class=*]."
-        )
 
 
 def _check_argument(name: str, metric: Metric, given: str | None) -> None:

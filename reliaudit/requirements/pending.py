@@ -4,11 +4,10 @@ import contextlib
 import dataclasses
 import itertools
 import math
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
 from reliaudit import limits
-from reliaudit.data.labelsets import ANSWERS
 from reliaudit.errors import InputError, unknown_name
 from reliaudit.evaluation import sites
 from reliaudit.evaluation.catalogue import Catalogue
@@ -23,6 +22,8 @@ from reliaudit.selector import Pairs, Selector
 from reliaudit.stats import Estimate
 from reliaudit.table import RAW
 
+Shown = Callable[[Selector], Selector]
+
 
 @dataclass(frozen=True, eq=False)
 class PendingCheck:
@@ -33,7 +34,7 @@ class PendingCheck:
     subject : str
         The metric with its scope, as a requirement would write it.
     label : str
-        In a multi-label task, the label that the dataset's yes and no are about.
+        The name of its task, which stands in the place of the class where there is one.
     pool : name and datasets, optional
         For a figure across sites that are several datasets. ``dataset`` is then the first of them.
     skipped : tuple of Selector
@@ -119,65 +120,51 @@ def check_requirements(
                 if attributes is not None and name not in map(str.casefold, attributes)
             ),
         ]
-        with _blaming(requirement):
+        with blaming(requirement):
             for kind, name, known in named:
                 if name is not None and known is not None:
-                    _position(kind, name, known)
+                    position_of(kind, name, known)
 
 
 def parse_figure(
-    text: str, catalogue: Catalogue, classes: Sequence[str], label: str = "", *, any_figure: bool = False
+    text: str, catalogue: Catalogue, classes: Sequence[str], *, any_figure: bool = False
 ) -> list[Selector]:
     """Read a figure as a requirement writes it, less the limit. One that needs a class gives a key for each.
 
-    With a ``label``, ``classes`` are all the labels, and the keys are those of that label's yes or no.
     ``any_figure`` also lets through one whose range is no confidence interval.
     """
-    subject = parse_subject(text, catalogue, bool(label), any_figure)
+    return keys_of(parse_subject(text, catalogue, any_figure=any_figure), catalogue, classes)
+
+
+def keys_of(subject: Requirement, catalogue: Catalogue, classes: Sequence[str]) -> list[Selector]:
+    """Spell out a figure that is not tied to a dataset."""
     levels = tuple((name, level) for name, level in subject.slice if level is not None)
     if subject.dataset is not None or subject.stage == RAW or len(levels) < len(subject.slice):
-        raise InputError(f"{text!r} names a figure, so it takes no dataset, stage or * for an attribute.")
-    if label and not about_label([subject], label, classes):
-        return []
-    metric, classes = catalogue[subject.metric], ANSWERS if label else classes
-    return [
-        Selector(subject.metric, class_, levels, argument, subject.options)
-        for class_ in _classes(classes, subject, metric, label)
-        for argument in _arguments(classes, subject, metric, class_)
-    ]
+        raise InputError(
+            f"{subject.text!r} names a figure, so it takes no dataset, stage or * for an attribute."
+        )
+    return [key._replace(slice=levels) for key in _figures(subject, catalogue, classes)]
 
 
-def pending_checks(study: Study, requirements: Sequence[Requirement], label: str = "") -> list[PendingCheck]:
+def pending_checks(
+    study: Study, requirements: Sequence[Requirement], shown: Shown = lambda key: key
+) -> list[PendingCheck]:
     """Spell requirements out. One without a dataset holds for each target, or else for the source.
 
-    With a ``label``, the study is that label's yes or no, and the requirements are all about it.
+    ``shown`` gives the name that a figure of this study has in a check's text.
     """
     pending: dict[tuple[str, str, Selector], PendingCheck] = {}
     for requirement in requirements:
-        with _blaming(requirement):
-            for check in _spelled_out(study, _with_options_settled(study, requirement), label):
+        with blaming(requirement):
+            for check in _spelled_out(study, _with_options_settled(study, requirement), shown):
                 pending.setdefault((check.text, check.where, check.key), check)
                 limits.enforce("Checks", len(pending), 2 * limits.CLASSES, "Use * on fewer names.")
     return list(pending.values())
 
 
-def about_label(requirements: Sequence[Requirement], label: str, labels: Sequence[str]) -> list[Requirement]:
-    """Keep the requirements that name this label, or all labels, or none."""
-    kept = []
-    for requirement in requirements:
-        with _blaming(requirement):
-            if requirement.class_ is None or labels[_position("label", requirement.class_, labels)] == label:
-                kept.append(requirement)
-    return kept
-
-
-def is_of_positives(metric: Metric) -> bool:
-    """Say whether a label's figure is that of its "yes", as its coverage is and its accuracy is not."""
-    return metric.has_classes and (metric.needs_policy or not metric.has_overall)
-
-
 @contextlib.contextmanager
-def _blaming(requirement: Requirement) -> Iterator[None]:
+def blaming(requirement: Requirement) -> Iterator[None]:
+    """Name the requirement in any `InputError`."""
     try:
         yield
     except InputError as error:
@@ -193,31 +180,27 @@ def _with_options_settled(study: Study, requirement: Requirement) -> Requirement
             slice_.append((name, value))
         except InputError:
             known = OPTIONS.get(name, [value])
-            options.append((name, known[_position(f"choice of {name}", value, known)]))
+            options.append((name, known[position_of(f"choice of {name}", value, known)]))
     return dataclasses.replace(requirement, options=tuple(options), slice=tuple(slice_))
 
 
-def _spelled_out(study: Study, requirement: Requirement, label: str) -> Iterator[PendingCheck]:
+def _spelled_out(study: Study, requirement: Requirement, shown: Shown) -> Iterator[PendingCheck]:
     if requirement.needs_policy and study.policy is None:
         raise InputError("It is about a policy, and there is none. Give one with --policy, or run an audit.")
     metric = study.catalogue[requirement.metric]
-    figures = [
-        Selector(requirement.metric, class_, argument=argument, options=requirement.options)
-        for class_ in _classes(study.classes, requirement, metric, label)
-        for argument in _arguments(study.classes, requirement, metric, class_)
-    ]
-    as_written = len(figures) == 1 and None not in (requirement.argument, *dict(requirement.slice).values())
-    as_written &= not label or requirement.class_ is not None
+    figures = _figures(requirement, study.catalogue, study.classes)
+    lone = len(figures) == 1 and None not in (requirement.argument, *dict(requirement.slice).values())
+    as_written = lone and requirement.verbatim and requirement.text.endswith(requirement.comparison)
     for name, frames in _datasets(study, requirement).items():
         pool = (name, frames) if frames[1:] else None
         pending = []
         for levels in _slices(study, frames, requirement):
             for key in (figure._replace(slice=levels) for figure in figures):
-                subject = _subject(key, requirement, metric, label)
-                if as_written and requirement.text.endswith(requirement.comparison):
+                subject = _subject(shown(key), requirement, metric)
+                if as_written:
                     subject = requirement.text.removesuffix(requirement.comparison)
                 pending.append(
-                    PendingCheck(requirement, frames[0], subject, at_mix(frames[0], key), label, pool)
+                    PendingCheck(requirement, frames[0], subject, at_mix(frames[0], key), study.label, pool)
                 )
         yield from _large_enough(pending, requirement.min_n)
 
@@ -255,29 +238,33 @@ def _datasets(study: Study, requirement: Requirement) -> dict[str, tuple[Frame, 
     datasets = study.targets or study.datasets
     if requirement.dataset is not None:
         names = [dataset.name for dataset in study.datasets]
-        datasets = (study.datasets[_position("dataset", requirement.dataset, names)],)
+        datasets = (study.datasets[position_of("dataset", requirement.dataset, names)],)
     if "sites" in dict(requirement.options):
         return sites.pools(datasets)
     return {dataset.name: (dataset,) for dataset in datasets}
 
 
-def _classes(
-    classes: Sequence[str], requirement: Requirement, metric: Metric, label: str = ""
-) -> Sequence[str]:
+def _figures(requirement: Requirement, catalogue: Catalogue, classes: Sequence[str]) -> list[Selector]:
+    return [
+        Selector(requirement.metric, class_, argument=argument, options=requirement.options)
+        for class_ in _classes(classes, requirement)
+        for argument in _arguments(classes, requirement, catalogue[requirement.metric], class_)
+    ]
+
+
+def _classes(classes: Sequence[str], requirement: Requirement) -> Sequence[str]:
     if not requirement.by_class:
         return [""]
-    if label:
-        return [classes[-1] if is_of_positives(metric) else ""]
     if requirement.class_ is None:
         return classes
-    return [classes[_position("class", requirement.class_, classes)]]
+    return [classes[position_of("class", requirement.class_, classes)]]
 
 
 def _arguments(classes: Sequence[str], requirement: Requirement, metric: Metric, class_: str) -> list[str]:
     if requirement.argument is None:
         return [other for other in classes if other != class_]
     if requirement.argument and metric.argument is not None and metric.argument.kind == "class":
-        return [classes[_position("class", requirement.argument, classes)]]
+        return [classes[position_of("class", requirement.argument, classes)]]
     return [requirement.argument]
 
 
@@ -304,12 +291,10 @@ def _levels_in(frames: Sequence[Frame], attribute: Attribute) -> list[str]:
     return [level for level in attribute.unpooled.levels if level in found] or [MISSING]
 
 
-def _subject(key: Selector, requirement: Requirement, metric: Metric, label: str) -> str:
-    if label and is_of_positives(metric) and not key.class_:
-        key = key.given(truth="any")
+def _subject(key: Selector, requirement: Requirement, metric: Metric) -> str:
     if requirement.stage == RAW:
         key = key.given(stage=RAW)
-    return key._replace(class_=label or key.class_).written(metric.argument.name if metric.argument else "")
+    return key.written(metric.argument.name if metric.argument else "")
 
 
 def _has_outside_rows(frame: Frame) -> bool:
@@ -318,7 +303,7 @@ def _has_outside_rows(frame: Frame) -> bool:
 
 def _attribute(study: Study, name: str) -> Attribute:
     attributes = study.slicer.attributes
-    return attributes[_position("attribute", name, [attribute.name for attribute in attributes])]
+    return attributes[position_of("attribute", name, [attribute.name for attribute in attributes])]
 
 
 def _level(attribute: Attribute, level: str) -> str:
@@ -326,10 +311,10 @@ def _level(attribute: Attribute, level: str) -> str:
     for special in (MISSING, OTHER):
         if f"({level.casefold()})" == special and level.casefold() not in map(str.casefold, levels):
             level = special
-    return levels[_position(f"level of {attribute.name}:", level, levels)]
+    return levels[position_of(f"level of {attribute.name}:", level, levels)]
 
 
-def _position(kind: str, name: str, known: Sequence[str]) -> int:
+def position_of(kind: str, name: str, known: Sequence[str]) -> int:
     """Find a name as it is written or else, if that is not ambiguous, in any letter case."""
     for spell in (str, str.casefold):
         matches = [index for index, candidate in enumerate(known) if spell(candidate) == spell(name)]

@@ -9,12 +9,10 @@ import numpy as np
 import pandas as pd
 
 from reliaudit.arrays import pick
-from reliaudit.data.labelsets import ANSWERS
 from reliaudit.evaluation.frame import Frame
 from reliaudit.io import write_csv
 from reliaudit.policy import AnyPolicy
-from reliaudit.policy.decisions import spelled
-from reliaudit.selective import ACTIONS
+from reliaudit.policy.policy import side_by_side
 from reliaudit.storage import file_names
 
 # Beyond this, the saved decisions leave out the probability of each class; `Policy.apply` gives them.
@@ -35,7 +33,7 @@ class Run:
         """Give each dataset's name, and the truth and the decision for each of its cases."""
         for frames in zip(*self.tasks.values(), strict=True):
             columns = dict(zip(self.tasks, map(_columns, frames), strict=True))
-            yield frames[0].name, _table(frames[0], columns.get("") or _side_by_side(columns))
+            yield frames[0].name, _table(frames[0], side_by_side(columns))
 
     def save(self, folder: Path) -> None:
         if self.policy is not None:
@@ -76,21 +74,3 @@ def _answers(dataset: Frame, *, with_probabilities: bool) -> dict[str, Any]:
 def _table(dataset: Frame, columns: dict[str, Any]) -> pd.DataFrame:
     table = pd.DataFrame(columns, index=getattr(dataset.predictions, "index", None), copy=False)
     return table.assign(data="synthetic") if dataset.predictions.synthetic else table
-
-
-def _side_by_side(by_label: dict[str, dict[str, Any]]) -> dict[str, Any]:
-    """Lay the labels' columns out as `MultilabelPolicy.apply` does, each with its truth."""
-    first, yes = next(iter(by_label.values())), ANSWERS[1]
-    joined = {"id": first["id"]} if "id" in first else {}
-    answers = np.column_stack([own["class"] == yes for own in by_label.values()])
-    joined["labels"] = spelled(answers, np.array(list(by_label), dtype=object))
-    if "action" in first:
-        actions = [pd.Categorical(own["action"], ACTIONS).codes for own in by_label.values()]
-        joined["action"] = np.array(ACTIONS, dtype=object)[np.max(actions, axis=0)]
-    kept = {
-        name: name for name in ("label", "class", "zone", f"prob_{yes}", "set", "risk", "action", "priority")
-    }
-    kept[f"prob_{yes}"] = "prob"
-    for label, own in by_label.items():
-        joined |= {f"{short}_{label}": own[name] for name, short in kept.items() if name in own}
-    return joined

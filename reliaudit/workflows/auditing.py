@@ -5,15 +5,16 @@ from typing import Any
 
 from reliaudit.analyses.interface import analyses_of
 from reliaudit.data.cases import Progress, silent
-from reliaudit.data.labelsets import ByLabel
+from reliaudit.data.labelsets import Dataset, is_dataset
 from reliaudit.data.predictions import Predictions
 from reliaudit.errors import InputError
+from reliaudit.evaluation.catalogue import Catalogue
 from reliaudit.io.files import Table
 from reliaudit.plugins.registry import Registry
 from reliaudit.repair import RepairSettings
 from reliaudit.settings import validated
 from reliaudit.workflows.evaluating import FromModel, evaluate
-from reliaudit.workflows.labels import Dataset, requirements_on
+from reliaudit.workflows.labels import problem_of
 from reliaudit.workflows.result import Result
 from reliaudit.workflows.studies import checked_datasets, fitted_studies, frozen_studies, named_datasets
 from reliaudit.workflows.tables import is_table, read_tables, target_may_lack
@@ -86,7 +87,7 @@ def audit(
         named_datasets(name, source, targets), columns, policy, may_lack=target_may_lack(require)
     )
     source, targets = read.pop(name, source), read
-    requirements = requirements_on(source, require, registry)
+    requirements = problem_of(source).requirements(require, Catalogue(registry))
     repairing = None if repair is None else validated(RepairSettings, repair, "repair")
     chosen = analyses_of(registry, analyses)
     progress("Auditing", 0, 0)
@@ -161,12 +162,12 @@ def validate(
     'pass'
     """
     registry = registry or Registry()
-    lone = isinstance(datasets, Predictions | ByLabel) or is_table(datasets)
+    lone = is_dataset(datasets) or is_table(datasets)
     named = named_datasets(reference_name, reference, {"test": datasets} if lone else datasets)
     named = checked_datasets(reference_name, None, read_tables(named, columns, policy))
     if len(named) == (reference is not None):
         raise InputError("There is nothing to validate on. Give predictions, as in {'clinic': ...}.")
-    requirements = requirements_on(next(iter(named.values())), require, registry)
+    requirements = problem_of(next(iter(named.values()))).requirements(require, Catalogue(registry))
     repairing = None if repair is None else validated(RepairSettings, repair, "repair")
     chosen, source = analyses_of(registry, analyses), None if reference is None else reference_name
     studies = frozen_studies(named, policy, source=source, analysis=analysis, seed=seed, registry=registry)

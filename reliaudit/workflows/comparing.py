@@ -18,6 +18,7 @@ from reliaudit.comparison.contrasts import (
 )
 from reliaudit.comparison.pairing import on_same_cases
 from reliaudit.comparison.readers import Readers
+from reliaudit.data.labelsets import Dataset
 from reliaudit.data.predictions import Predictions
 from reliaudit.errors import InputError, listing
 from reliaudit.evaluation.catalogue import Catalogue
@@ -34,8 +35,8 @@ from reliaudit.requirements import obstacles, parse_figure, seen_before
 from reliaudit.results.listing import Listing
 from reliaudit.settings import PolicySettings
 from reliaudit.workflows.comparison import Comparison
-from reliaudit.workflows.evaluating import judged, notes_of, pending_of
-from reliaudit.workflows.labels import Dataset, Task, key_for_label, requirements_on, tasks_of
+from reliaudit.workflows.evaluating import judged, pending_of
+from reliaudit.workflows.labels import problem_of, tasks_of
 from reliaudit.workflows.studies import (
     as_it_is,
     checked_datasets,
@@ -44,6 +45,7 @@ from reliaudit.workflows.studies import (
     study_under,
 )
 from reliaudit.workflows.tables import read_tables
+from reliaudit.workflows.tasks import Task
 
 
 def compare(
@@ -109,11 +111,10 @@ def compare(
     any_policy = policy[0] if isinstance(policy, list | tuple) and policy else policy
     models = read_tables(dict(zip(named, (first, second, *more), strict=True)), columns, any_policy)
     studies = compared_studies(models, policy, analysis=analysis, seed=seed, registry=registry or Registry())
-    catalogue, candidates = studies[0].catalogue, named[1:]
-    requirements = requirements_on(models[named[-1]], require, studies[0].registry)
+    problem, catalogue, candidates = problem_of(studies[0]), studies[0].catalogue, named[1:]
     pending, metric = (
-        pending_of(studies, requirements),
-        metric or ("auroc" if studies[0].label else "accuracy"),
+        pending_of(studies, problem.requirements(require, catalogue)),
+        metric or studies[0].main_metric,
     )
     if of_readers:
         against = [check.key.metric for check in pending if check.key.option("vs") == "baseline"]
@@ -148,7 +149,7 @@ def compare(
         several_readers=len(studies[0].targets[0].baselines) > 1,
         checks=Listing(judged(pending, tries=len(candidates))),
         outcomes=tuple(dataclasses.replace(each, numbers=plain(each.numbers)) for each in outcomes),
-        notes=notes_of(studies),
+        notes=problem.notes(studies),
         synthetic=studies[0].targets[0].predictions.synthetic,
         catalogue=catalogue,
     )
@@ -166,15 +167,15 @@ def compared_studies(
     if len(policies) != len(datasets) or len({isinstance(each, PolicySettings) for each in policies}) > 1:
         raise InputError("Give one policy for all the models, or one of the same kind for each.")
     settings, catalogue = checked_settings(analysis, seed, registry), Catalogue(registry)
-    tasks = zip(*(tasks_of(datasets, each, settings, registry) for each in policies), strict=True)
+    if readers:
+        problem_of(next(iter(datasets.values()))).refuse("readers")
+    tasks = zip(*(tasks_of(datasets, each, settings, catalogue) for each in policies), strict=True)
     return [_study(own, readers, catalogue, seed) for own in tasks]
 
 
 def _study(tasks: Sequence[Task], readers: Readers | None, catalogue: Catalogue, seed: int) -> Study:
     """Line one task's models up. There is a task for each model, with all the datasets and its own policy."""
     first, given = tasks[0], list(tasks[0].datasets.items())
-    if readers and first.label:
-        raise InputError("Readers give one answer a case. Compare them on one label's scores at a time.")
     merged = [(name, rows.merged(task.policy.merge)) for task, (name, rows) in zip(tasks, given, strict=True)]
     answers = readers.as_predictions(given[0][1], first.policy.merge) if readers else {}
     aligned, left_out = on_same_cases([*merged, *answers.items()])
@@ -261,15 +262,13 @@ def _obstacles(study: Study, metric: str) -> list[Outcome]:
 def _contrasts(
     study: Study, studies: Sequence[Study], baseline: str, metric: str, of_readers: bool
 ) -> Iterator[Contrast]:
-    """Contrast each candidate on one task. Of several labels, each stands in the place of the class."""
-    classes = [each.label for each in studies] if study.label else study.classes
-    deciding = [key.without("vs") for key in parse_figure(metric, study.catalogue, classes, study.label)]
+    """Contrast each candidate on one task, under the names that the result gives its figures."""
+    problem = problem_of(study)
+    deciding = [key.without("vs") for key in problem.keys(study, studies, metric)]
     for frame in study.targets:
         for contrast in contrasts_of(frame, baseline, deciding, answers_only=of_readers):
-            if key := key_for_label(contrast.key, contrast.metric, study.label):
+            if key := problem.named(study, contrast.key):
                 yield dataclasses.replace(contrast, key=key)
-            elif contrast.deciding:
-                raise InputError(f"{metric} is a mean over classes, and each label is compared on its own.")
 
 
 def _changed(studies: Sequence[Study]) -> pd.DataFrame:

@@ -12,28 +12,27 @@ import numpy as np
 
 from reliaudit.analyses.interface import Analysis, AnalysisContext, Attachment, analyses_of
 from reliaudit.data.cases import Cases, Progress, silent
-from reliaudit.data.labelsets import notes_together
 from reliaudit.data.predictions import Predictions
-from reliaudit.diagnostics import ERROR_BUDGET, examine, mostly_missed, worst_first
-from reliaudit.errors import InputError
+from reliaudit.diagnostics import ERROR_BUDGET, examine, worst_first
 from reliaudit.evaluation.frame import Frame
 from reliaudit.evaluation.study import Study
 from reliaudit.outcomes import Check, Finding, Outcome
 from reliaudit.policy import Policy
 from reliaudit.repair import RepairSettings
 from reliaudit.report.wording.checks import worded_check
-from reliaudit.report.wording.codes import WORDINGS, note_text, worded
+from reliaudit.report.wording.codes import WORDINGS, worded
 from reliaudit.report.wording.policy import rule_in_words
 from reliaudit.report.wording.vocabulary import Vocabulary
-from reliaudit.requirements import PendingCheck, Requirement, about_label, checks_of, pending_checks
+from reliaudit.requirements import PendingCheck, Requirement, checks_of
 from reliaudit.results import Provenance, Run
 from reliaudit.results.listing import Listing
 from reliaudit.splitting import SEEN_IN_TRAINING
 from reliaudit.table import Row, to_frame
 from reliaudit.version import __version__
-from reliaudit.workflows import labels
+from reliaudit.workflows.labels import problem_of
 from reliaudit.workflows.repairing import check_repairable, repairs_of
 from reliaudit.workflows.result import Result
+from reliaudit.workflows.tasks import Measured
 
 # The part of the error budget that goes to the analyses which test, where there are any.
 _FOR_ANALYSES = 0.1
@@ -70,9 +69,9 @@ def evaluate(
 ) -> Result:
     """Judge the requirements, find what went wrong, run every analysis and, if asked to, score the fixes."""
     first, from_model = studies[0], from_model or FromModel()
-    analyses = analyses_of(first.registry) if analyses is None else analyses
-    if first.label and from_model.probes:
-        raise InputError("Probes take one label at a time. Audit that label's scores alone.")
+    problem, analyses = problem_of(first), analyses_of(first.registry) if analyses is None else analyses
+    if from_model.probes:
+        problem.refuse("probes")
     if repair is not None:
         check_repairable(studies, repair)
     testing = sum(analysis.tests for analysis in analyses.values())
@@ -82,37 +81,32 @@ def evaluate(
     repairs, repaired = (
         ((), {}) if repair is None else repairs_of(studies, assessment.pending, repair, progress)
     )
-    across = list(labels.rows_across(studies))
     tail = reserved / max(testing, 1)
-    brought, of_cases = _analysed(assessment, requirements, analyses, from_model, tail, progress)
-    rows = (row for study in studies for row in labels.rows_of(study, brought[study].rows))
-    found = labels.joined_findings({study: own.findings for study, own in brought.items()})
+    measured, of_cases = _analysed(assessment, requirements, analyses, from_model, tail, progress)
+    found = problem.findings({study: own.findings for study, own in measured.items()})
     return Result(
         name=first.datasets[0].name if first.fitting else first.targets[0].name,
         command="audit" if first.fitting else "validate",
         source="" if first.source is None else first.source.name,
         targets=tuple(dataset.name for dataset in first.targets),
-        classes=tuple(study.label for study in studies) if first.label else first.classes,
-        multilabel=bool(first.label),
         synthetic=any(dataset.predictions.synthetic for dataset in first.datasets),
-        table=to_frame(_distinct([*rows, *across, *of_cases.rows]), seed=first.seed),
+        table=to_frame(_distinct([*problem.rows(measured), *of_cases.rows]), seed=first.seed),
         checks=Listing(assessment.checks),
         findings=Listing(
             (*_seen_before(studies), *worst_first([*assessment.findings, *found, *of_cases.findings]))
         ),
         conclusions=assessment.conclusions,
-        cases=tuple(case for study in studies for case in labels.mistakes_of(study)),
+        cases=tuple(case for study in studies for case in problem.mistakes(study)),
         repairs=repairs,
-        attachments=labels.joined_attachments({study.label: brought[study].attachments for study in studies})
-        | of_cases.attachments,
-        notes=notes_of(studies),
-        remarks=tuple(labels.joined_remarks(studies)),
-        provenance=labels.joined_provenance({study: _provenance(study) for study in studies}),
+        attachments=problem.attachments(measured) | of_cases.attachments,
+        notes=problem.notes(studies),
+        remarks=problem.remarks(studies),
+        **problem.described({study: _provenance(study) for study in studies}),
         runs=(
             Run(
                 "main",
                 first.seed,
-                labels.joined_policy({study.label: study.policy for study in studies}),
+                problem.policy({study: study.policy for study in studies}),
                 {study.label: study.datasets for study in studies},
                 repaired,
             ),
@@ -124,74 +118,53 @@ def evaluate(
 
 def pending_of(studies: Sequence[Study], requirements: Sequence[Requirement]) -> list[PendingCheck]:
     """Spell the requirements out for each task, dataset, class and slice."""
-    return [
-        each
-        for study in studies
-        for each in pending_checks(study, _about(requirements, study, studies), study.label)
-    ]
+    return [each for study in studies for each in problem_of(study).pending(study, studies, requirements)]
 
 
 def assess(
     studies: Sequence[Study], requirements: Sequence[Requirement], budget: float = ERROR_BUDGET
 ) -> Assessment:
     """Judge and examine the tasks, with one chance of a false FAIL and one of a false finding for all."""
-    pending, several = pending_of(studies, requirements), bool(studies[0].label)
+    problem, pending = problem_of(studies[0]), pending_of(studies, requirements)
     checks = judged(pending)
-    studies = labels.worst_in_full(studies, checks)
-    share = budget / (len(studies) + several)
+    studies = problem.in_full(studies, checks)
+    shared, share = problem.shared_findings(studies, budget)
     findings: dict[Study, list[Finding]] = {}
     conclusions: list[Outcome] = []
     for study in studies:
         own = [
-            dataclasses.replace(check, class_=each.key.class_) if several else check
+            dataclasses.replace(check, class_=each.key.class_)
             for each, check in zip(pending, checks, strict=True)
             if each.label == study.label
         ]
         found, concluded = examine(study, own, share)
         findings[study] = [worded(each, _words(study, each.dataset)) for each in found]
-        conclusions += labels.conclusions_of(study, concluded)
-    missed = mostly_missed({study.label: study for study in studies}, share) if several else ()
-    across = [worded(Finding.of(each), _words(studies[0], each.dataset)) for each in missed]
+        conclusions += problem.conclusions(study, concluded)
+    across = [worded(Finding.of(each), _words(studies[0], each.dataset)) for each in shared]
     return Assessment(
         studies=tuple(studies),
         pending=tuple(pending),
         checks=checks,
-        findings=tuple(worst_first([*across, *labels.joined_findings(findings)])),
+        findings=tuple(worst_first([*across, *problem.findings(findings)])),
         conclusions=tuple(conclusions),
     )
 
 
-def notes_of(studies: Sequence[Study]) -> tuple[str, ...]:
-    """Put the tasks' notes into words, each once."""
-    names = {} if studies[0].label else studies[0].settings.class_names
-    return notes_together(
-        {study.label: [note_text(note, names) for note in study.notes] for study in studies}
-    )
-
-
-@dataclass
-class _Brought:
-    """What the analyses gave for one task."""
-
-    rows: list[Row] = field(default_factory=list)
-    findings: list[Finding] = field(default_factory=list)
-    attachments: dict[str, Any] = field(default_factory=dict)
-
-    def add(self, analysis: Analysis, context: AnalysisContext, name: str) -> None:
-        wordings = {**WORDINGS, **analysis.wordings}
-        for item in analysis.measure(context):
-            if isinstance(item, Row):
-                self.rows.append(item)
-            elif isinstance(item, Outcome) and item.code in wordings:
-                finding = worded(Finding.of(item), _words(context, item.dataset), wordings)
-                self.findings.append(dataclasses.replace(finding, section=finding.section or name))
-            elif isinstance(item, Attachment):
-                if context.settings.ids or not item.shows_cases:
-                    self.attachments[item.name] = item.content
-            else:
-                raise TypeError(
-                    f"It must yield rows, attachments, and outcomes that its wordings have; got {item!r:.80}."
-                )
+def _measure(analysis: Analysis, context: AnalysisContext, name: str, into: Measured) -> None:
+    wordings = {**WORDINGS, **analysis.wordings}
+    for item in analysis.measure(context):
+        if isinstance(item, Row):
+            into.rows.append(item)
+        elif isinstance(item, Outcome) and item.code in wordings:
+            finding = worded(Finding.of(item), _words(context, item.dataset), wordings)
+            into.findings.append(dataclasses.replace(finding, section=finding.section or name))
+        elif isinstance(item, Attachment):
+            if context.settings.ids or not item.shows_cases:
+                into.attachments[item.name] = item.content
+        else:
+            raise TypeError(
+                f"It must yield rows, attachments, and outcomes that its wordings have; got {item!r:.80}."
+            )
 
 
 def _analysed(
@@ -201,21 +174,22 @@ def _analysed(
     from_model: FromModel,
     tail: float,
     progress: Progress,
-) -> tuple[dict[Study, _Brought], _Brought]:
-    """Run the analyses. Give what they brought for each task, and what is about the cases of all tasks."""
+) -> tuple[dict[Study, Measured], Measured]:
+    """Run the analyses. Give their figures for each task, and what is about the cases of all tasks."""
     studies, first = assessment.studies, assessment.studies[0]
     required = tuple(dict.fromkeys(key for check in assessment.pending for key in check.keys))
-    brought, of_cases = {study: _Brought() for study in studies}, _Brought()
+    analyses = problem_of(first).analyses(analyses)
+    measured, of_cases = {study: Measured() for study in studies}, Measured()
     task, steps = "Auditing" if first.fitting else "Validating", len(studies) * len(analyses)
     for done, study in enumerate(studies):
         for step, (name, analysis) in enumerate(analyses.items(), start=done * len(analyses)):
             progress(task, step, steps)
-            if (study.label and name in labels.NOT_OF_A_LABEL) or not (analysis.each_label or study is first):
+            if not (analysis.each_label or study is first):
                 continue
             context = AnalysisContext(
                 **vars(study),
                 checks=assessment.checks,
-                judge=partial(_judged, study, _about(requirements, study, studies)),
+                judge=partial(_judged, study, studies, requirements),
                 cases=from_model.cases,
                 from_model=from_model.by_analysis.get(name, {}),
                 tail=tail / len(studies) if analysis.each_label else tail,
@@ -223,19 +197,11 @@ def _analysed(
                 probes=from_model.probes,
             )
             with first.registry.entry("analysis", name).blamed():
-                (brought[study] if analysis.each_label else of_cases).add(analysis, context, name)
-        for dataset in study.datasets if study.label else ():
+                _measure(analysis, context, name, measured[study] if analysis.each_label else of_cases)
+        for dataset in study.datasets if studies[1:] else ():  # or many tasks would fill the memory
             dataset.forget()
     progress(task, steps, steps)
-    return brought, of_cases
-
-
-def _about(
-    requirements: Sequence[Requirement], study: Study, studies: Sequence[Study]
-) -> Sequence[Requirement]:
-    if not study.label:
-        return requirements
-    return about_label(requirements, study.label, [each.label for each in studies])
+    return measured, of_cases
 
 
 def judged(pending: Sequence[PendingCheck], tries: int = 1) -> tuple[Check, ...]:
@@ -244,9 +210,11 @@ def judged(pending: Sequence[PendingCheck], tries: int = 1) -> tuple[Check, ...]
     return tuple(worded_check(check, Vocabulary.of(each.dataset)) for each, check in pairs)
 
 
-def _judged(study: Study, requirements: Sequence[Requirement], frame: Frame) -> tuple[Check, ...]:
+def _judged(
+    study: Study, studies: Sequence[Study], requirements: Sequence[Requirement], frame: Frame
+) -> tuple[Check, ...]:
     anywhere = [dataclasses.replace(each, dataset=None) for each in requirements]
-    return judged(pending_checks(dataclasses.replace(study, targets=(frame,)), anywhere, study.label))
+    return judged(problem_of(study).pending(dataclasses.replace(study, targets=(frame,)), studies, anywhere))
 
 
 def _words(study: Study, dataset: str) -> Vocabulary:

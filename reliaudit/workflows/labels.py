@@ -1,107 +1,314 @@
-"""Several labels a case: splitting them into yes-or-no tasks, and joining what was found of each.
-
-An ordinary classifier is a single task, whose label is empty. Nothing else in an evaluation tells them apart.
-"""
+"""Several labels a case: a yes-or-no task for each, and one result whose classes are the labels."""
 
 import dataclasses
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from reliaudit.data.labelsets import ANSWERS, refuse_many_labels
-from reliaudit.data.predictions import Predictions
+from reliaudit.analyses.interface import Analysis
+from reliaudit.data.labelsets import ANSWERS, Dataset, as_tasks, by_task, notes_together, refuse_many_labels
 from reliaudit.diagnostics import mistakes_in
 from reliaudit.errors import InputError, listing, unknown_name
 from reliaudit.evaluation.catalogue import Catalogue
 from reliaudit.evaluation.metric import Metric
 from reliaudit.evaluation.study import Study
-from reliaudit.outcomes import Check, Finding, Mistake, Outcome
+from reliaudit.outcomes import Check, Finding, Mistake, Outcome, Severity
 from reliaudit.plugins import Registry
-from reliaudit.policy import AnyPolicy, MultilabelPolicy, Policy, settings_by_label
+from reliaudit.policy import AnyPolicy, MultilabelPolicy, Policy
+from reliaudit.policy.answering import parse_aim
+from reliaudit.report.wording.codes import note_text
 from reliaudit.report.wording.notes import about_label
-from reliaudit.requirements import Requirement, is_of_positives, parse_figure, parse_requirements
+from reliaudit.requirements import PendingCheck, Requirement, parse_requirements, pending_checks
+from reliaudit.requirements.parsing import parse_subject
+from reliaudit.requirements.pending import blaming, keys_of, position_of
 from reliaudit.results import Provenance
+from reliaudit.rules.interface import class_index
 from reliaudit.selector import Selector
-from reliaudit.settings import AnalysisSettings, PolicySettings
+from reliaudit.settings import AnalysisSettings, PolicySettings, ReadOptions
 from reliaudit.splitting import partition_names
 from reliaudit.table import RAW, Row
-
-Dataset = Predictions | Mapping[str, Predictions]
-"""One label a case, or a binary task for each label."""
-
-# These rest on accuracy, which says little of a rare label, or on labels outside the classes.
-NOT_OF_A_LABEL = ("class_balanced", "no_skill", "accuracy_drops", "weak_slices", "ood_detection")
+from reliaudit.workflows.tasks import Measured, Problem, Task
 
 _NO, _YES = ANSWERS
+_REFUSALS = {
+    "merge": "Each label is a yes-or-no task of its own, so merge and a table of costs do not apply.",
+    "explanations": "Explanations take one label a case. Remove `explanations`, or `multilabel`.",
+    "split": "`partitions` and `stratify` are for an audit of one label a case. Leave them out.",
+    "probes": "Probes take one label at a time. Audit that label's scores alone.",
+    "readers": "Readers give one answer a case. Compare them on one label's scores at a time.",
+    "target_mix": "With several labels, --target-mix can only be same. To state how common one label is, "
+    "repair that label's scores alone.",
+}
+# These rest on accuracy, which says little of a rare label, or on labels outside the classes.
+_NOT_OF_A_LABEL = ("class_balanced", "no_skill", "accuracy_drops", "weak_slices", "ood_detection")
+_SIZES = (Selector("rows"), Selector("groups"), Selector("sites"))
 _MISTAKES_A_LABEL = 3
 _UNMET = ("fail", "inconclusive")
+_NEXT_TO_NONE = 0.1
 
 
-@dataclass(frozen=True, eq=False)
-class Task:
-    """One question that the model answers: its datasets, its saved or stated policy, and its settings."""
+def problem_of(given: Dataset | Study | ReadOptions) -> Problem:
+    """Tell the kind of problem from predictions, from a study of them, or from how they are read."""
+    match given:
+        case Study():
+            several = bool(given.label)
+        case ReadOptions():
+            several = given.multilabel
+        case _:
+            several = isinstance(given, Mapping)
+    return SeveralLabels() if several else Problem()
 
-    label: str
-    datasets: Mapping[str, Predictions]
-    policy: Policy | PolicySettings
-    settings: AnalysisSettings
+
+def refuse_another_problem(dataset: Dataset, stated: Problem) -> None:
+    """Refuse predictions of another kind than was stated."""
+    if type(problem_of(dataset)) is not type(stated):
+        raise InputError(
+            "Data or a policy with several labels a case go with --multilabel or, in a protocol, with "
+            "`multilabel: true` at the top."
+        )
 
 
 def tasks_of(
-    datasets: Mapping[str, Any],
+    datasets: Mapping[str, Dataset],
     policy: AnyPolicy | PolicySettings,
     settings: AnalysisSettings,
-    registry: Registry,
+    catalogue: Catalogue,
 ) -> list[Task]:
-    """Give the one task of an ordinary classifier, or a yes-or-no task for each of several labels."""
-    if not isinstance(first := next(iter(datasets.values())), Mapping):
-        if isinstance(policy, MultilabelPolicy):
-            raise InputError(
-                "The policy is for several labels. Give --multilabel or, in Python, by_label(...)."
-            )
-        return [Task("", datasets, policy, settings)]
-    labels = list(first)
-    refuse_many_labels(len(labels))
-    policies, analyses = _policies(policy, labels), _settings(settings, labels, Catalogue(registry))
-    return [
-        Task(label, own, policies[label], analyses[label])
-        for label, own in datasets_by_label(datasets, labels).items()
-    ]
-
-
-def requirements_on(dataset: Any, texts: str | Iterable[str], registry: Registry) -> list[Requirement]:
-    """Read requirements on such a dataset. Where it has several labels, ``class=`` picks one of them."""
-    return parse_requirements(texts, Catalogue(registry), multilabel=isinstance(dataset, Mapping))
-
-
-def datasets_by_label(
-    datasets: Mapping[str, Mapping[str, Predictions]], labels: Sequence[str]
-) -> dict[str, dict[str, Predictions]]:
-    """Regroup the datasets' tasks by label. Every dataset needs every label, in any letter case."""
-    tasks: dict[str, dict[str, Predictions]] = {label: {} for label in labels}
-    for name, own in datasets.items():
-        given = {label.casefold(): rows for label, rows in own.items()} | dict(own)
-        keys = {label: label if label in given else label.casefold() for label in labels}
-        if len(own) != len(labels) or not given.keys() >= set(keys.values()):
-            raise InputError(f"{name} has scores for {listing(own)}, but {listing(labels)} are needed.")
-        sizes, classes = {len(rows) for rows in own.values()}, {rows.classes for rows in own.values()}
-        if len(sizes) > 1 or classes != {ANSWERS}:
-            raise InputError(
-                f"{name} must hold the same cases for each label, as reliaudit.by_label gives them."
-            )
-        for label, key in keys.items():
-            tasks[label][name] = given[key]
-    return tasks
-
-
-def _policies(policy: AnyPolicy | PolicySettings, labels: list[str]) -> Mapping[str, Policy | PolicySettings]:
-    if isinstance(policy, Policy):
+    """Give the datasets' tasks, refusing a saved policy that is for the other kind of problem."""
+    problem = problem_of(next(iter(datasets.values())))
+    several = isinstance(problem, SeveralLabels)
+    if isinstance(policy, MultilabelPolicy) and not several:
+        raise InputError("The policy is for several labels. Give --multilabel or, in Python, by_label(...).")
+    if isinstance(policy, Policy) and several:
         raise InputError("The policy is for one label a case, but these predictions have several.")
+    return problem.tasks(datasets, policy, settings, catalogue)
+
+
+class SeveralLabels(Problem):
+    """A classifier that answers yes or no for each label."""
+
+    def refuse(self, feature: str) -> None:
+        raise InputError(_REFUSALS[feature])
+
+    def check_policy(self, settings: PolicySettings, registry: Registry) -> None:
+        """Leave the settings to be checked once each label has its own."""
+
+    def requirements(self, texts: str | Iterable[str], catalogue: Catalogue) -> list[Requirement]:
+        return parse_requirements(texts, catalogue, _label_for_class)
+
+    def split(self, source: Dataset, seed: int) -> tuple[Dataset, list[Outcome]]:
+        """Give every label the same partitions, spreading each case's rarest label evenly over them."""
+        tasks = as_tasks(source)
+        positive = np.column_stack([rows.labels == 1 for rows in tasks.values()])
+        rarest = np.where(positive, positive.sum(axis=0), len(positive) + 1).argmin(axis=1)
+        known = np.any([rows.known for rows in tasks.values()], axis=0)
+        first = next(iter(tasks.values()))
+        cases = first.replace(labels=np.where(known, _YES, ""))
+        cases.units = first.units
+        names, notes = partition_names(cases, seed, strata=np.where(positive.any(axis=1), rarest, -1))
+        return {label: rows.replace(partitions=names) for label, rows in tasks.items()}, notes
+
+    def tasks(
+        self,
+        datasets: Mapping[str, Any],
+        policy: Any,
+        settings: AnalysisSettings,
+        catalogue: Catalogue,
+    ) -> list[Task]:
+        labels = list(next(iter(datasets.values())))
+        refuse_many_labels(len(labels))
+        if isinstance(policy, PolicySettings) and (policy.merge or policy.costs):
+            self.refuse("merge")
+        policies, analyses = _policies(policy, labels), _analysis_by_label(settings, labels, catalogue)
+        return [
+            Task(own, policies[label], analyses[label], label, main_metric="auroc")
+            for label, own in by_task(datasets).items()
+        ]
+
+    def pending(
+        self, study: Study, studies: Sequence[Study], requirements: Sequence[Requirement]
+    ) -> list[PendingCheck]:
+        own = _on_task(requirements, study.label, [each.label for each in studies], study.catalogue)
+        return pending_checks(
+            study, own, lambda key: self.named(study, key) or key._replace(class_=study.label)
+        )
+
+    def keys(self, study: Study, studies: Sequence[Study], figure: str) -> list[Selector]:
+        keys = _keys(figure, study.label, [each.label for each in studies], study.catalogue)
+        if not all(self.named(study, key) for key in keys):
+            raise InputError(f"{figure} is a mean over classes, and each label is compared on its own.")
+        return keys
+
+    def in_full(self, studies: Sequence[Study], checks: Sequence[Check]) -> Sequence[Study]:
+        """Mark each dataset's worst labels, by checks and then AUROC, since measuring all in full is slow."""
+        most = studies[0].settings.labels_in_full
+        if len(studies) <= most:
+            return studies
+        unmet = {status: {(c.dataset, c.class_) for c in checks if c.status == status} for status in _UNMET}
+
+        def rank(at: int, study: Study) -> tuple[Any, ...]:
+            frame = study.datasets[at]
+            auroc = frame.estimate(Selector("auroc", _YES))
+            met = ((frame.name, study.label) not in unmet[status] for status in _UNMET)
+            return *met, auroc.missing, auroc.value
+
+        datasets = range(len(studies[0].datasets))
+        worst = {study for at in datasets for study in sorted(studies, key=partial(rank, at))[:most]}
+        note = Outcome("labels_in_brief", numbers={"in_full": len(worst), "labels": len(studies)})
+        notes = [note] * (len(worst) < len(studies))
+        return [
+            dataclasses.replace(each, in_full=each in worst, notes=(*each.notes, *notes)) for each in studies
+        ]
+
+    def analyses(self, analyses: Mapping[str, Analysis]) -> Mapping[str, Analysis]:
+        return {name: analysis for name, analysis in analyses.items() if name not in _NOT_OF_A_LABEL}
+
+    def named(self, study: Study, key: Selector) -> Selector | None:
+        """Name a figure of a label's task as a requirement would. Those of "no" have no name."""
+        metric, own = study.catalogue.describe(key.metric), key._replace(class_=study.label)
+        if key.class_ == _NO or metric.over_classes:
+            return None
+        if not (metric.has_overall and metric.has_classes):
+            return own
+        if _is_of_positives(metric):
+            return own if key.class_ else own.given(truth="any")
+        return None if key.class_ else own
+
+    def rows(self, measured: Mapping[Study, Measured]) -> list[Row]:
+        """Name each task's rows by its label. Only the sizes of whole datasets are the same for all."""
+        rows = []
+        for study, own in measured.items():
+            for row in own.rows:
+                key = row.key
+                if key in _SIZES:
+                    rows.append(row)
+                    continue
+                if (
+                    key.metric in ("rows", "site_rows") and not key.class_
+                ):  # with a class, they count positives
+                    key = key._replace(metric="labelled_rows")
+                if renamed := self.named(study, key):
+                    rows.append(row._replace(key=renamed))
+        return [*rows, *_rows_across(list(measured))]
+
+    def findings(self, found: Mapping[Study, Sequence[Finding]]) -> list[Finding]:
+        """Say once what holds for all labels. Each kind's first comes before any kind's second."""
+        # A finding is the same for all labels where it reads the same, though a number behind it may differ.
+        repeats = Counter(said for own in found.values() for said in set(map(_as_read, own)))
+        findings: dict[tuple[str, ...], tuple[int, Finding]] = {}
+        seen: Counter[tuple[str, str]] = Counter()
+        for study, own in found.items():
+            for each in own:
+                if repeats[_as_read(each)] < max(len(found), 2):
+                    each = about_label(each, study.label, study.settings.class_names[_YES])
+                findings.setdefault(_as_read(each), (seen[each.kind, each.severity], each))
+                seen[each.kind, each.severity] += 1
+        return [finding for _, finding in sorted(findings.values(), key=lambda ranked: ranked[0])]
+
+    def shared_findings(self, studies: Sequence[Study], budget: float) -> tuple[list[Outcome], float]:
+        share = budget / (len(studies) + 1)
+        return list(_mostly_missed(studies, share)), share
+
+    def conclusions(self, study: Study, conclusions: Sequence[Outcome]) -> Sequence[Outcome]:
+        return [
+            dataclasses.replace(each, about=each.about._replace(class_=study.label))
+            for each in conclusions
+            if each.about.class_ != _NO
+        ]
+
+    def mistakes(self, study: Study) -> list[Mistake]:
+        names = {_NO: f"not {study.label}", _YES: study.label}
+        return [
+            dataclasses.replace(
+                case, class_=study.label, truth=names.get(case.truth, case.truth), answer=names[case.answer]
+            )
+            for dataset in study.targets or study.datasets
+            for case in mistakes_in(dataset, _MISTAKES_A_LABEL)
+        ]
+
+    def attachments(self, measured: Mapping[Study, Measured]) -> dict[str, Any]:
+        """Stack the labels' tables, with a column ``label``. Any other attachment becomes a dict by label."""
+        joined: dict[str, Any] = {}
+        for study, own in measured.items():
+            for name, content in own.attachments.items():
+                joined.setdefault(name, {})[study.label] = content
+        for name, by_label in joined.items():
+            if all(isinstance(content, pd.DataFrame) for content in by_label.values()):
+                joined[name] = (
+                    pd.concat(by_label, names=["label"]).reset_index("label").reset_index(drop=True)
+                )
+        return joined
+
+    def notes(self, studies: Sequence[Study]) -> tuple[str, ...]:
+        return notes_together({each.label: [note_text(note, {}) for note in each.notes] for each in studies})
+
+    def remarks(self, studies: Sequence[Study]) -> tuple[Outcome, ...]:
+        """Give a note once if all labels have it, and else with its label as the class."""
+        by_label = {study.label: [n for n in study.notes if isinstance(n, Outcome)] for study in studies}
+        common = [
+            note for note in by_label[studies[0].label] if all(note in own for own in by_label.values())
+        ]
+        others = (
+            dataclasses.replace(note, about=Selector(class_=label))
+            for label, own in by_label.items()
+            for note in own
+            if note not in common
+        )
+        return (*common, *others)
+
+    def policy(self, policies: Mapping[Study, Policy | None]) -> AnyPolicy | None:
+        fitted = {study.label: policy for study, policy in policies.items() if policy is not None}
+        return MultilabelPolicy(fitted) if len(fitted) == len(policies) else None
+
+    def described(self, provenance: Mapping[Study, Provenance]) -> dict[str, Any]:
+        labels = tuple(study.label for study in provenance)
+        return {"classes": labels, "multilabel": True, "provenance": _joined_provenance(provenance)}
+
+
+# What the user says of a label is said of its task's class "yes".
+
+
+def _label_for_class(requirement: Requirement, catalogue: Catalogue) -> Requirement:
+    """Let ``class=`` pick a label, with any metric. ``truth=any`` asks for its negatives too."""
+    has_overall, on_all = catalogue[requirement.metric].has_overall, ("truth", "any")
+    if has_overall and on_all in requirement.slice:
+        others = tuple(level for level in requirement.slice if level != on_all)
+        return dataclasses.replace(requirement, by_class=False, slice=others)
+    return dataclasses.replace(requirement, by_class=requirement.by_class or not has_overall)
+
+
+def _on_task(
+    requirements: Sequence[Requirement], label: str, labels: Sequence[str], catalogue: Catalogue
+) -> list[Requirement]:
+    """Restate on a label's task the requirements that name that label, or all labels, or none."""
+    restated = []
+    for each in requirements:
+        with blaming(each):
+            if each.class_ is None or labels[position_of("label", each.class_, labels)] == label:
+                of_yes = each.by_class and _is_of_positives(catalogue[each.metric])
+                restated.append(
+                    dataclasses.replace(each, by_class=of_yes, class_=_YES, verbatim=each.class_ is not None)
+                )
+    return restated
+
+
+def _keys(figure: str, label: str, labels: Sequence[str], catalogue: Catalogue) -> list[Selector]:
+    subjects = _on_task([parse_subject(figure, catalogue, _label_for_class)], label, labels, catalogue)
+    return [key for subject in subjects for key in keys_of(subject, catalogue, ANSWERS)]
+
+
+def _is_of_positives(metric: Metric) -> bool:
+    """Say whether a label's figure is that of its "yes", as its coverage is and its accuracy is not."""
+    return metric.has_classes and (metric.needs_policy or not metric.has_overall)
+
+
+def _policies(
+    policy: MultilabelPolicy | PolicySettings, labels: list[str]
+) -> Mapping[str, Policy | PolicySettings]:
     if isinstance(policy, PolicySettings):
         return settings_by_label(policy, labels)
     saved = {label.casefold(): own for label, own in policy.policies.items()}
@@ -110,16 +317,50 @@ def _policies(policy: AnyPolicy | PolicySettings, labels: list[str]) -> Mapping[
     return {label: policy.policies.get(label) or saved[label.casefold()] for label in labels}
 
 
-def _settings(
+def settings_by_label(settings: PolicySettings, labels: Sequence[str]) -> dict[str, PolicySettings]:
+    """Give each label its binary task's settings. What names a label is for that one; the rest is for all.
+
+    Examples
+    --------
+    >>> settings = settings_by_label(PolicySettings(threshold={"mass": 0.2, "*": 0.4}), ["mass", "edema"])
+    >>> settings["mass"].threshold, settings["edema"].threshold
+    (0.2, 0.4)
+    """
+
+    def of(label: str, named: Mapping[str, Any], what: str) -> Any:
+        own = {labels[class_index(name, labels, what)]: value for name, value in named.items() if name != "*"}
+        return own.get(label, named.get("*"))
+
+    thresholds = settings.threshold if isinstance(settings.threshold, dict) else {"*": settings.threshold}
+    aims: dict[str, dict[str, float]] = {}
+    for figure, name, least in map(parse_aim, settings.operate):
+        aims.setdefault(figure, {})[name or "*"] = least
+    result = {}
+    for label in labels:
+        own = {figure: of(label, named, "an operating point") for figure, named in aims.items()}
+        cost, priority = of(label, settings.cost, "the costs"), of(label, settings.triage, "policy.triage")
+        result[label] = settings.model_copy(
+            update={
+                "threshold": of(label, thresholds, "a threshold"),
+                "operate": tuple(
+                    f"{figure}>={least:.12f}" for figure, least in own.items() if least is not None
+                ),
+                "cost": {} if cost is None else {_YES: cost},
+                "triage": {} if priority is None else {_YES: priority},
+            }
+        )
+    return result
+
+
+def _analysis_by_label(
     settings: AnalysisSettings, labels: Sequence[str], catalogue: Catalogue
 ) -> dict[str, AnalysisSettings]:
-    """Turn what is said of a label into what is said of its task's class "yes"."""
     for name in (settings.prevalence.keys() | settings.class_names.keys()) - set(labels):
         raise unknown_name("label in analysis:", name, labels)
     by_label = {}
     for label in labels:
         name = settings.class_names.get(label, label)
-        keys = (key for text in settings.metrics for key in parse_figure(text, catalogue, labels, label))
+        keys = (key for text in settings.metrics for key in _keys(text, label, labels, catalogue))
         by_label[label] = settings.model_copy(
             update={
                 "class_names": {_NO: f"non-{name}", _YES: name},
@@ -130,73 +371,10 @@ def _settings(
     return by_label
 
 
-def split_alike(source: Dataset, seed: int) -> tuple[Dataset, list[Outcome]]:
-    """Give every label the same partitions, spreading each case's rarest label evenly over them."""
-    if not isinstance(source, Mapping):
-        return source, []
-    positive = np.column_stack([rows.labels == 1 for rows in source.values()])
-    rarest = np.where(positive, positive.sum(axis=0), len(positive) + 1).argmin(axis=1)
-    known = np.any([rows.known for rows in source.values()], axis=0)
-    first = next(iter(source.values()))
-    cases = first.replace(labels=np.where(known, _YES, ""))
-    cases.units = first.units
-    names, notes = partition_names(cases, seed, strata=np.where(positive.any(axis=1), rarest, -1))
-    return {label: rows.replace(partitions=names) for label, rows in source.items()}, notes
+# What is said of all the labels at once
 
 
-def worst_in_full(studies: Sequence[Study], checks: Sequence[Check]) -> list[Study]:
-    """Mark each dataset's worst labels, by checks and then AUROC, to be measured in full. That is slow."""
-    most = studies[0].settings.labels_in_full
-    if len(studies) <= most:
-        return list(studies)
-    unmet = {status: {(c.dataset, c.class_) for c in checks if c.status == status} for status in _UNMET}
-
-    def rank(at: int, study: Study) -> tuple[Any, ...]:
-        frame = study.datasets[at]
-        auroc = frame.estimate(Selector("auroc", _YES))
-        met = ((frame.name, study.label) not in unmet[status] for status in _UNMET)
-        return *met, auroc.missing, auroc.value
-
-    datasets = range(len(studies[0].datasets))
-    worst = {study for at in datasets for study in sorted(studies, key=partial(rank, at))[:most]}
-    note = Outcome("labels_in_brief", numbers={"in_full": len(worst), "labels": len(studies)})
-    notes = [note] * (len(worst) < len(studies))
-    return [dataclasses.replace(each, in_full=each in worst, notes=(*each.notes, *notes)) for each in studies]
-
-
-# Joining the tasks again. In all that comes back, the label stands in the place of the class.
-
-
-def key_for_label(key: Selector, metric: Metric, label: str) -> Selector | None:
-    """Name a figure of a label's yes-or-no task as a requirement would. Those of "no" have no name."""
-    if not label:
-        return key
-    if key.class_ == _NO or metric.over_classes:
-        return None
-    if not (metric.has_overall and metric.has_classes):
-        return key._replace(class_=label)
-    if is_of_positives(metric):
-        return key._replace(class_=label) if key.class_ else key._replace(class_=label).given(truth="any")
-    return None if key.class_ else key._replace(class_=label)
-
-
-def rows_of(study: Study, rows: Iterable[Row]) -> Iterator[Row]:
-    """Name a task's rows by its label. Only the sizes of whole datasets are the same for all labels."""
-    for row in rows:
-        key = row.key
-        if not study.label or key in (Selector("rows"), Selector("groups"), Selector("sites")):
-            yield row
-            continue
-        if key.metric in ("rows", "site_rows") and not key.class_:  # with the label, they count its positives
-            key = key._replace(metric="labelled_rows")
-        if renamed := key_for_label(key, study.catalogue.describe(key.metric), study.label):
-            yield row._replace(key=renamed)
-
-
-def rows_across(studies: Sequence[Study]) -> Iterator[Row]:
-    """Give the figures that are about all the labels at once."""
-    if not studies[0].label:
-        return
+def _rows_across(studies: Sequence[Study]) -> Iterator[Row]:
     datasets = list(zip(*(study.datasets for study in studies), strict=True))
     for frames in datasets:
         aurocs = [frame.raw.estimate(Selector("auroc", _YES)) for frame in frames]
@@ -210,84 +388,30 @@ def rows_across(studies: Sequence[Study]) -> Iterator[Row]:
             yield frames[0].row(Selector("accept_rate"), frames[0].resampler.rate(accepted))
 
 
-def conclusions_of(study: Study, conclusions: Iterable[Outcome]) -> Iterator[Outcome]:
-    """Name a task's conclusions by its label."""
-    for each in conclusions:
-        if not study.label:
-            yield each
-        elif each.about.class_ != _NO:
-            yield dataclasses.replace(each, about=each.about._replace(class_=study.label))
-
-
-def mistakes_of(study: Study) -> Iterator[Mistake]:
-    """List a task's worst mistakes: fewer for each of several labels."""
-    label = study.label
-    names = {_NO: f"not {label}", _YES: label}
-    for dataset in study.targets or study.datasets:
-        if not label:
-            yield from mistakes_in(dataset)
-            continue
-        for case in mistakes_in(dataset, _MISTAKES_A_LABEL):
-            truth = names.get(case.truth, case.truth)
-            yield dataclasses.replace(case, class_=label, truth=truth, answer=names[case.answer])
-
-
-def joined_findings(by_study: Mapping[Study, Sequence[Finding]]) -> list[Finding]:
-    """Say once what holds for all labels. Each kind's first comes before any kind's second."""
-    if not (first := next(iter(by_study))).label:
-        return list(by_study[first])
-    # A finding is the same for all labels where it reads the same, though a number behind it may differ.
-    repeats = Counter(said for found in by_study.values() for said in set(map(_as_read, found)))
-    findings: dict[tuple[str, ...], tuple[int, Finding]] = {}
-    seen: Counter[tuple[str, str]] = Counter()
-    for study, found in by_study.items():
-        for each in found:
-            if repeats[_as_read(each)] < max(len(by_study), 2):
-                each = about_label(each, study.label, study.settings.class_names[_YES])
-            findings.setdefault(_as_read(each), (seen[each.kind, each.severity], each))
-            seen[each.kind, each.severity] += 1
-    return [finding for _, finding in sorted(findings.values(), key=lambda ranked: ranked[0])]
+def _mostly_missed(studies: Sequence[Study], budget: float) -> Iterator[Outcome]:
+    """Name, once for each dataset, the labels of which surely under half the cases are found."""
+    by_dataset = list(zip(*(study.targets or study.datasets for study in studies), strict=True))
+    tail = budget / (len(studies) * len(by_dataset))
+    for frames in by_dataset:
+        found = {
+            study.label: frame.estimate_by_class("sensitivity")[-1]
+            for study, frame in zip(studies, frames, strict=True)
+        }
+        missed = [label for label, share in found.items() if share.bounds(tail)[1] < 0.5]
+        if missed:
+            shares = {label: found[label].value for label in sorted(missed, key=lambda at: found[at].high)}
+            numbers = {"found": shares, "labels": len(found)}
+            severity: Severity = "serious" if min(shares.values()) < _NEXT_TO_NONE else "warning"
+            yield Outcome("mostly_missed", severity, frames[0].name, Selector("sensitivity"), numbers)
 
 
 def _as_read(finding: Finding) -> tuple[str, ...]:
     return finding.kind, finding.severity, finding.dataset, finding.text, finding.evidence
 
 
-def joined_remarks(studies: Sequence[Study]) -> Iterator[Outcome]:
-    """Give the notes that have a code: once if all labels have it, and else with its label as the class."""
-    by_label = {study.label: [n for n in study.notes if isinstance(n, Outcome)] for study in studies}
-    common = [note for note in by_label[studies[0].label] if all(note in own for own in by_label.values())]
-    yield from common
-    for label, own in by_label.items():
-        yield from (dataclasses.replace(n, about=Selector(class_=label)) for n in own if n not in common)
-
-
-def joined_attachments(by_label: Mapping[str, Mapping[str, Any]]) -> dict[str, Any]:
-    """Stack the labels' tables, with a column ``label``. Any other attachment becomes a dict by label."""
-    if "" in by_label:
-        return dict(by_label[""])
-    joined: dict[str, Any] = {}
-    for label, attachments in by_label.items():
-        for name, content in attachments.items():
-            joined.setdefault(name, {})[label] = content
-    for name, own in joined.items():
-        if all(isinstance(content, pd.DataFrame) for content in own.values()):
-            joined[name] = pd.concat(own, names=["label"]).reset_index("label").reset_index(drop=True)
-    return joined
-
-
-def joined_policy(by_label: Mapping[str, Any]) -> AnyPolicy | None:
-    """Give the tasks' policies as the one that is deployed, if they have any."""
-    if "" in by_label or None in by_label.values():
-        return by_label.get("")
-    return MultilabelPolicy(by_label)
-
-
-def joined_provenance(by_study: Mapping[Study, Provenance]) -> Provenance:
+def _joined_provenance(by_study: Mapping[Study, Provenance]) -> Provenance:
     """Give what the labels share, with each one's rule, threshold, name and prevalence."""
     study, first = next(iter(by_study.items()))
-    if not study.label:
-        return first
     own = {study.label: each for study, each in by_study.items()}
     settings = {study.label: study.settings for study in by_study}
     thresholds = {label: each["thresholds"][_YES] for label, each in own.items() if each["thresholds"]}

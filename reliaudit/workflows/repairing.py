@@ -20,7 +20,7 @@ from reliaudit.report.wording.repair import policy_notes
 from reliaudit.report.wording.vocabulary import Vocabulary
 from reliaudit.requirements import PendingCheck
 from reliaudit.storage import file_names
-from reliaudit.workflows.labels import joined_policy
+from reliaudit.workflows.labels import problem_of
 from reliaudit.workflows.result import Result
 
 
@@ -37,7 +37,7 @@ def repairs_of(
                 new.setdefault(target.name, {})[study.label] = dataclasses.replace(
                     policy, notes=policy_notes(summary)
                 )
-    return tuple(summaries), {name: _with_the_other_labels(own, studies) for name, own in new.items()}
+    return tuple(summaries), {name: _with_the_other_tasks(own, studies) for name, own in new.items()}
 
 
 def check_repairable(studies: Sequence[Study], settings: RepairSettings) -> None:
@@ -45,22 +45,26 @@ def check_repairable(studies: Sequence[Study], settings: RepairSettings) -> None
     first = studies[0]
     if not first.targets:
         raise InputError("A repair needs a target: the predictions from the new device, site or population.")
-    check_repair_settings(settings, first.registry, first.classes, several_labels=bool(first.label))
+    if isinstance(settings.target_mix, dict):
+        problem_of(first).refuse("target_mix")
+    check_repair_settings(settings, first.registry, first.classes)
     if settings.target_mix is not None and first.source is None:
         raise InputError(
             "Alignment maps the scores to those from where the model worked. Give these with --reference."
         )
 
 
-def _with_the_other_labels(repaired: Mapping[str, Policy], studies: Sequence[Study]) -> Any:
-    """A label without a repair keeps answering as it did."""
+def _with_the_other_tasks(repaired: Mapping[str, Policy], studies: Sequence[Study]) -> Any:
+    """A task without a repair keeps answering as it did."""
 
     def unchanged(study: Study) -> Policy:
         target = study.targets[0]
         assert target.policy is not None
         return deployable(target.policy, target.predictions, study.registry)
 
-    return joined_policy({study.label: repaired.get(study.label) or unchanged(study) for study in studies})
+    return problem_of(studies[0]).policy(
+        {study: repaired.get(study.label) or unchanged(study) for study in studies}
+    )
 
 
 def write_repair(result: Result, folder: Path, *, report: bool, exports: bool) -> dict[str, Path]:

@@ -2,10 +2,12 @@
 
 import os
 from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
 from reliaudit.arrays import checked_number
 from reliaudit.data.labels import UNLABELLED
+from reliaudit.data.labelsets import Dataset, as_tasks, by_task
 from reliaudit.data.merging import refuse_absent
 from reliaudit.data.predictions import Predictions
 from reliaudit.errors import InputError, listing, located, unknown_name
@@ -22,7 +24,8 @@ from reliaudit.requirements import parse_figure
 from reliaudit.selector import Selector
 from reliaudit.settings import AnalysisSettings, PolicySettings, validated
 from reliaudit.splitting import FITTING, source_partitions
-from reliaudit.workflows.labels import Dataset, Task, split_alike, tasks_of
+from reliaudit.workflows.labels import problem_of, tasks_of
+from reliaudit.workflows.tasks import Task
 
 _STATED = ("merge", "aggregate", "threshold", "cost", "costs", "rule")
 
@@ -43,9 +46,9 @@ def fitted_studies(
     registry = registry or Registry()
     datasets = checked_datasets(name, source, targets)
     stated, settings = validated(PolicySettings, policy, "policy"), checked_settings(analysis, seed, registry)
-    datasets[name], notes = split_alike(source, seed)
     catalogue, studies = Catalogue(registry), []
-    for task in tasks_of(datasets, stated, settings, registry):
+    datasets[name], notes = problem_of(source).split(source, seed)
+    for task in tasks_of(datasets, stated, settings, catalogue):
         with located(task.label and f"The label {task.label}"):
             studies.append(_fitted(task, name, notes, catalogue, seed))
     return studies
@@ -62,10 +65,10 @@ def frozen_studies(
 ) -> list[Study]:
     """Put each task under a saved policy, or under what is stated. Any ``source`` must come first."""
     registry = registry or Registry()
-    tasks = tasks_of(
-        datasets, checked_policy(policy, registry), checked_settings(analysis, seed, registry), registry
-    )
     catalogue = Catalogue(registry)
+    tasks = tasks_of(
+        datasets, checked_policy(policy, registry), checked_settings(analysis, seed, registry), catalogue
+    )
     return [study_of(task, source=source, catalogue=catalogue, seed=seed) for task in tasks]
 
 
@@ -83,16 +86,12 @@ def study_of(task: Task, *, source: str | None, catalogue: Catalogue, seed: int)
             notes.append(Outcome("test_rows_only", dataset=source))
     accepted = _accepted(model, datasets)
     notes += data_notes({name: prepared(rows, model) for name, rows in datasets.items()}, source)
-    return _study(
-        Task(task.label, accepted, stated, task.settings), model, source, {}, notes, catalogue, seed
-    )
+    return _study(replace(task, datasets=accepted, policy=stated), model, source, {}, notes, catalogue, seed)
 
 
 def study_under(task: Task, model: Policy, catalogue: Catalogue, seed: int) -> Study:
     """Put datasets under a policy that has accepted them already."""
-    return _study(
-        Task(task.label, task.datasets, PolicySettings(), task.settings), model, None, {}, (), catalogue, seed
-    )
+    return _study(replace(task, policy=PolicySettings()), model, None, {}, (), catalogue, seed)
 
 
 def _fitted(task: Task, source: str, notes: Sequence[Outcome], catalogue: Catalogue, seed: int) -> Study:
@@ -104,7 +103,7 @@ def _fitted(task: Task, source: str, notes: Sequence[Outcome], catalogue: Catalo
     fitting = {part: partitions[part] for part in FITTING}
     policy = fit_policy(fitting, stated, catalogue.registry, task.datasets[source].classes)
     return _study(
-        Task(task.label, _accepted(policy, datasets | {source: partitions["test"]}), stated, task.settings),
+        replace(task, datasets=_accepted(policy, datasets | {source: partitions["test"]})),
         policy,
         source,
         {part: labelled(rows) for part, rows in fitting.items()},
@@ -154,6 +153,7 @@ def _study(
         seed=seed,
         further=tuple(further),
         label=task.label,
+        main_metric=task.main_metric,
         notes=(*notes, *slicer.notes),
     )
 
@@ -216,15 +216,15 @@ def checked_datasets(name: str, source: Any, targets: Any) -> dict[str, Any]:
     """Give the `named_datasets`, which must all be predictions with rows."""
     datasets = named_datasets(name, source, targets)
     for key, dataset in datasets.items():
-        for rows in dataset.values() if isinstance(dataset, Mapping) and dataset else [dataset]:
+        for rows in as_tasks(dataset).values() or [dataset]:
             if not isinstance(rows, Predictions):
                 raise InputError(
                     f"{key} must be reliaudit.Predictions(logits=..., labels=...); got {type(rows).__name__}."
                 )
             if not len(rows):
                 raise InputError(f"{key} has no rows.")
-    if len({isinstance(dataset, Mapping) for dataset in datasets.values()}) > 1:
-        raise InputError(f"Either all of {listing(datasets)} have several labels, or none has.")
+    if datasets:
+        by_task(datasets)  # refuses those whose tasks differ
     return datasets
 
 

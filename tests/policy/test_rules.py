@@ -13,12 +13,13 @@ import reliaudit as ra
 from reliaudit.data.labelsets import by_label
 from reliaudit.evaluation.frame import Frame
 from reliaudit.io.costs import read_costs
-from reliaudit.policy import Head, MultilabelPolicy, fit_policy, settings_by_label
+from reliaudit.policy import Head, MultilabelPolicy, fit_policy
 from reliaudit.policy.caveats import caveats_of
 from reliaudit.rules import Argmax, LeastCost, OperatingPoint, Threshold
 from reliaudit.settings import PolicySettings, validated
 from reliaudit.splitting import FITTING, source_partitions
 from reliaudit.testing.methods import check_rule
+from reliaudit.workflows.labels import settings_by_label
 
 REGISTRY = ra.Registry(installed=False)
 SKIN = ["BCC", "MEL", "NEV"]

@@ -66,6 +66,10 @@ def test_one_policy_file_holds_a_threshold_for_each_label(tmp_path):
     flags = ("--multilabel", "--operate", "sensitivity>=0.9", "--no-report", "--out", tmp_path / "out")
     assert run("audit", file, *flags).exit_code == 0
 
+    saved = ("--policy", tmp_path / "out" / "policy.json", "--no-report", "--out", tmp_path / "again")
+    assert run("validate", file, *saved).exit_code == 0
+    assert ra.Result.load(tmp_path / "again").multilabel
+
     policy = ra.Policy.load(tmp_path / "out" / "policy.json")
     new_logits, new_truth = scored(seed=1, rows=20_000)
     decisions = policy.apply(ra.by_label(logits=new_logits, classes=NAMES))

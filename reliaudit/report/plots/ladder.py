@@ -31,9 +31,10 @@ def repair(
     view, column = View.of(result), (metric, class_)
     summaries = {summary.dataset: summary for summary in view.record.repairs if summary.label == label}
     if dataset not in summaries:
+        if tasks := [summary.label for summary in view.record.repairs if summary.dataset == dataset]:
+            raise unknown_name("label", label, tasks)
         raise InputError(
             f"This result has no repair of {dataset!r}. Audit with repair={{}} and a labelled target."
-            + " With several labels, name one as label=." * view.record.multilabel
         )
     summary = summaries[dataset]
     steps, rungs = ladder(view, summary), rungs_of(summary)

@@ -31,8 +31,3 @@ BUILTINS = {
         "run": "run:run",
     }.items()
 }
-
-OF_EACH_LABEL = ("binary", "thresholds", "risks", "binary_subgroups", "gate", "benefit", "sites")
-"""With several labels, these look at one label at a time."""
-OF_ALL_LABELS = ("drift", "cases", "measures", "repair", "run")
-"""These look at all of them together, as a plugin's sections do."""

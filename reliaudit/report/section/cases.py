@@ -4,6 +4,7 @@ from reliaudit.formatting import counted, sentences
 from reliaudit.outcomes import Mistake
 from reliaudit.report.cell import Cell
 from reliaudit.report.section.base import Section
+from reliaudit.report.section.labels import layout_of
 from reliaudit.report.tables import Table
 from reliaudit.report.view import View
 from reliaudit.storage import file_names
@@ -50,7 +51,7 @@ def _table(view: View, listed: list[Mistake]) -> Table:
     others = "other " * view.has_policy
     title = "Accepted and wrong" if kind == "accepted" else f"The most confident {others}mistakes"
     kinds = "accepted wrong" if kind == "accepted" else f"{others}wrong"
-    over = " over all the labels" * view.record.multilabel
+    over = layout_of(view).every_task
     note = sentences(
         f"These are the {len(listed):,} that it was surest of, out of {total:,} {kinds} answers{over}."
         * (total > len(listed)),
@@ -60,10 +61,9 @@ def _table(view: View, listed: list[Mistake]) -> Table:
 
 
 def _total(listed: list[Mistake]) -> int:
-    """Count the mistakes that a list was cut from. With several labels, each has a count of its own."""
+    """Count the mistakes that a list was cut from. Each task has a count of its own."""
     return sum({case.class_: case.total for case in listed}.values())
 
 
-def _truth(view: View, label: str) -> str:
-    known = label in view.classes or view.record.multilabel
-    return view.shown(label) + " (outside the classes)" * (not known)
+def _truth(view: View, truth: str) -> str:
+    return view.shown(truth) + " (outside the classes)" * view.is_outside(truth)

@@ -2,16 +2,21 @@
 
 from collections.abc import Callable, Iterator, Mapping
 from functools import partial
+from typing import ClassVar
 
 from reliaudit.formatting import counted, joined, sentences, subgroup
 from reliaudit.report import plots
+from reliaudit.report.layout import Layout, Parts
 from reliaudit.report.pooling import pools_of
 from reliaudit.report.section import binary
 from reliaudit.report.section.base import Figures, Rows, Section, batched, filled
 from reliaudit.report.section.classes import fitted_on
+from reliaudit.report.section.sites import sites_overview
 from reliaudit.report.tables import Table, Tag, Term, tabulate
 from reliaudit.report.view import View
 
+_OF_EACH_LABEL = ("binary", "thresholds", "risks", "binary_subgroups", "gate", "benefit", "sites")
+_OF_ALL_LABELS = ("drift", "cases", "measures", "repair", "run")
 _MOST_DETAILED = 4
 _DRAWN = ("auroc", "average_precision", "sensitivity", "precision", "observed_expected")
 _ANSWERS = {"sensitivity": "Sensitivity", "specificity": "Specificity", "precision": "PPV"}
@@ -31,12 +36,17 @@ _GATE = {
 }
 
 
-def detailed_labels(view: View) -> list[str]:
+def layout_of(view: View) -> Layout:
+    """Choose the layout that suits a result."""
+    return LabelsLayout(view) if view.several_labels else _LabelLayout(view) if view.task else Layout(view)
+
+
+def _detailed_labels(view: View) -> list[str]:
     """List the labels that get sections of their own: the worst few."""
     return view.worst_labels(view.focus[0])[:_MOST_DETAILED] if view.labelled else []
 
 
-def labels_overview(view: View) -> Section | None:
+def _labels_overview(view: View) -> Section | None:
     """Give each label's main figures on the datasets that do worst."""
     if not (names := [name for name in view.focus if name in view.labelled]):
         return None
@@ -52,6 +62,36 @@ def labels_overview(view: View) -> Section | None:
         ),
         tables=filled(tables | {"at-prevalence": _at_prevalence(view, names[0])}),
     )
+
+
+class LabelsLayout(Layout):
+    """All the labels side by side, and then the worst few, each as a yes-or-no task."""
+
+    figures: ClassVar[Parts] = {"sites": sites_overview, "labels": _labels_overview}
+    details: ClassVar[Parts] = {}
+    terms: ClassVar[Mapping[str, str]] = {
+        "Label": "Something that a case may have or lack, such as one disease. Each is a yes-or-no question "
+        "of its own."
+    }
+    yes_or_no = True
+    every_task = " over all the labels"
+
+    def sections(self) -> Iterator[tuple[str, View]]:
+        view = self.view
+        yield "labels", view
+        for label in _detailed_labels(view):
+            yield from _LabelLayout(view.of_label(label)).sections()
+        yield from ((name, view) for name in _OF_ALL_LABELS)
+
+    def classes(self) -> str:
+        return f"It has {counted(len(self.view.record.classes), 'yes-or-no label')}."
+
+
+class _LabelLayout(Layout):
+    """One of the labels, looked at alone."""
+
+    def sections(self) -> Iterator[tuple[str, View]]:
+        return ((name, self.view) for name in _OF_EACH_LABEL)
 
 
 def labels(view: View) -> Section | None:
@@ -72,7 +112,7 @@ def labels(view: View) -> Section | None:
             n for n in view.labelled if any(not view.get(n, metric, class_=c).missing for c in view.classes)
         ]
         figures |= batched(view, metric, partial(plots.by_label, metric=metric), names)
-    detailed = detailed_labels(view)
+    detailed = _detailed_labels(view)
     return Section(
         "How well is each label found?",
         _sentence(view, view.focus[0]) or "No label is known for any case.",

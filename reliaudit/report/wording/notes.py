@@ -178,6 +178,16 @@ def _code_changed(note: Outcome, words: Vocabulary) -> str:
 
 
 @WORDINGS.of(
+    "probes_left_out",
+    meaning="The classifier has probes, which score the same cases again with one thing changed. They cannot "
+    "be run where a case can have several labels.",
+    advice="To run them, audit one label at a time. To be rid of this note, set `probes: false`.",
+)
+def _probes_left_out(note: Outcome, words: Vocabulary) -> str:
+    return "The classifier's probes were not run, since they take one label a case."
+
+
+@WORDINGS.of(
     "run_incomplete",
     meaning="One of a protocol's jobs failed. A job is the run of one variant at one seed. The requirements "
     "cannot be judged at a seed whose job is missing, so there they are INCONCLUSIVE.",

@@ -3,7 +3,6 @@
 from collections.abc import Mapping, Sequence
 
 from reliaudit import formatting
-from reliaudit.data.labelsets import ANSWERS
 from reliaudit.formatting import command, counted, joined, percent, sentences
 from reliaudit.outcomes import Outcome, RepairSummary
 from reliaudit.report.wording.entries import Said, Wordings
@@ -302,11 +301,10 @@ def _class_missed(advice: Outcome, words: Vocabulary) -> Said:
 
 
 def _protect(advice: Outcome, words: Vocabulary) -> str:
-    key = advice.about
+    key, name = advice.about, words.name(advice.about.class_)
     if advice["label"]:
-        key = Selector("sensitivity" if key.class_ == ANSWERS[1] else "specificity", advice["label"])
+        key = Selector("sensitivity" if name == words.classes[-1] else "specificity", advice["label"])
     limit = command("--require", f"{key.written()}>=0.8")
-    name = words.name(advice.about.class_)
     return f"To rule out repairs that miss {name}, add a limit such as {limit}. It may be out of reach."
 
 

@@ -1,26 +1,20 @@
 """The words and measures that a report explains, for a reader who has not seen the manual."""
 
 from reliaudit.formatting import joined, sentences
+from reliaudit.report.layout import Layout
 from reliaudit.report.view import View
 from reliaudit.selector import Selector
 
 
-def terms_for(view: View) -> dict[str, str]:
+def terms_for(layout: Layout) -> dict[str, str]:
     """Explain the words that this kind of result uses."""
-    record, yes_or_no = view.record, bool(view.positive) or view.several_labels
+    view, record = layout.view, layout.view.record
+    yes_or_no = bool(view.positive) or layout.yes_or_no
     parts = record.provenance.get("components", {})
-    label = (
-        "Something that a case may have or lack, such as one disease. Each is a yes-or-no question of its "
-        "own."
-        if view.several_labels
-        else "A class is one of the answers that the model can give. A case's label is its true class, such "
-        "as the confirmed diagnosis."
-    )
     used = {
         "Dataset": f"A file of cases. Here {joined(view.datasets)} "
         f"{'are the names of datasets' if view.datasets[1:] else 'is the name of the dataset'}.",
-        "Label" if view.several_labels else "Class, label": label,
-        "Class mix": "How common each class is." * (not view.several_labels),
+        **layout.terms,
         "Outside the classes": "A case whose label is none of the model's classes. Any answer to it is wrong."
         * bool(view.with_outside),
         "Group": "Cases that belong together, such as one patient's images. The intervals allow for that."
