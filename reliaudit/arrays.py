@@ -2,8 +2,10 @@
 
 import math
 import numbers
-from collections.abc import Callable, Iterator, Sequence
-from typing import Any, Protocol, TypeAlias
+import os
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from typing import Any, Protocol, TypeAlias, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -20,6 +22,10 @@ SUM_TOLERANCE = 0.02
 FLOAT_ERROR = 1e-6
 _BLOCK_CELLS = 2**16
 _FEW_CELLS = 32
+# Each thread holds a few columns of its own, so their number bounds the memory.
+_ROWS_FOR_THREADS, _MOST_THREADS = 30_000, 4
+_Item = TypeVar("_Item")
+_Made = TypeVar("_Made")
 
 
 class Matrix(Protocol):
@@ -171,6 +177,14 @@ def row_blocks(scores: Matrix) -> Iterator[slice]:
 def per_row(scores: Matrix, function: Callable[[Array], Array]) -> Array:
     """Apply a function that gives one value for each row, a block at a time."""
     return np.concatenate([function(scores[rows]) for rows in row_blocks(scores)])
+
+
+def in_threads(function: Callable[[_Item], _Made], items: Iterable[_Item], rows: int) -> list[_Made]:
+    """Map a function that works through so many ``rows``. On many, numpy leaves the interpreter free."""
+    if rows < _ROWS_FOR_THREADS:
+        return [*map(function, items)]
+    with ThreadPoolExecutor(min(os.cpu_count() or 1, _MOST_THREADS)) as pool:
+        return [*pool.map(function, items)]
 
 
 def row_order(keys: Sequence[Array]) -> Array:

@@ -103,7 +103,8 @@ def _split_evenly(source: Predictions, kinds: Array, names: Sequence[str], seed:
 
 
 def _rarest_per_unit(column: Array, units: Array) -> Array:
-    codes = pd.factorize(as_names(np.asarray(column)), sort=True)[0]
+    seen, values = pd.factorize(np.asarray(column), use_na_sentinel=False)
+    codes = pd.factorize(as_names(values), sort=True)[0][seen]
     rarity = np.argsort(np.argsort(np.bincount(codes), kind="stable"))
     rarest = np.full(units.max() + 1, len(rarity))
     np.minimum.at(rarest, units, rarity[codes])

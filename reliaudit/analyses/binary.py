@@ -1,9 +1,11 @@
 """What the reader of a screening or diagnostic study expects: counts, predictive values and curves."""
 
 from collections.abc import Iterator
+from functools import partial
 
 import numpy as np
 
+from reliaudit.arrays import in_threads
 from reliaudit.errors import NotAvailable, unknown_name
 from reliaudit.evaluation.curves import calibration_curve, roc_curve
 from reliaudit.evaluation.estimates.benefit import NO_CURVE, curve_classes, decision_curve
@@ -93,8 +95,9 @@ def net_benefit(study: Study) -> Iterator[Row]:
             yield Row(dataset.name, dataset.stage, Selector("net_benefit"), note=NO_CURVE)
         for frame in dataset.stages:
             population = in_population(frame) if classes else frame
-            for c in classes:
-                for point in decision_curve(population, c):
+            curves = in_threads(partial(decision_curve, population), classes, len(frame))
+            for c, curve in zip(classes, curves, strict=True):
+                for point in curve:
                     key = Selector("net_benefit", frame.classes[c], argument=f"{point.threshold:g}")
                     key = key if population is frame else key.given(mix="stated")
                     yield frame.row(key, point.model)

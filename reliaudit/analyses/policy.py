@@ -23,6 +23,7 @@ from reliaudit.uncertainty import Evidence
 
 _ACTIONS = ("accept_rate", "review_rate", "defer_rate")
 _OF_ACCEPTED = ("accepted_accuracy", "selective_risk", "accepted_wrong_rate")
+_NO_CHANCE_BEYOND = 30  # standard deviations from the mean
 _CURVE = np.arange(1, 21) / 20
 
 _CHANCE = "the promise, and the 95% range of coverage by chance alone on cases like the source"
@@ -153,8 +154,11 @@ def chance_band(fitted: int, tested: int, alpha: float, tail: float = 0.025) -> 
     left_out = int((fitted + 1) * alpha + 1e-9)
     if not left_out:
         return 1.0, 1.0
-    chances = scipy.stats.betabinom.pmf(np.arange(tested + 1), tested, fitted + 1 - left_out, left_out)
-    low, high = chances.cumsum().searchsorted([tail, 1 - tail]) / tested
+    count, shape = scipy.stats.betabinom, (tested, fitted + 1 - left_out, left_out)
+    mean, variance = count.stats(*shape)
+    reach = _NO_CHANCE_BEYOND * np.sqrt(variance) + 1
+    possible = np.arange(max(int(mean - reach), 0), min(mean + reach, tested + 1))
+    low, high = possible[count.pmf(possible, *shape).cumsum().searchsorted([tail, 1 - tail])] / tested
     return float(low), float(high)
 
 

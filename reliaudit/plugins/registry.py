@@ -108,7 +108,7 @@ class Registry:
         """Look a component up without importing it."""
         if kind not in HOOKS:
             raise unknown_name("kind of component", kind, HOOKS)
-        claims = [entry for entry in self.entries if (entry.kind, entry.name) == (kind, name)]
+        claims = [entry for entry in self.entries if entry.name == name and entry.kind == kind]
         if not claims:
             broken = "".join(
                 f" The plugin {plugin} failed to load: {reason}" for plugin, reason in self.failures

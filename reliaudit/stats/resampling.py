@@ -222,7 +222,8 @@ class Resampler:
 
         ``unseen`` has, for each cell, what a miss and a hit that the sample lacks might weigh.
         """
-        rows = slice(None) if among is None else np.flatnonzero(among)  # quicker than a mask, to use thrice
+        # Positions are quicker than a mask, to use thrice.
+        rows = slice(None) if among is None or among.all() else np.flatnonzero(among)
         hits, cells = hits[rows], cells[rows] if np.ndim(cells) else cells
         by_group = None
         if not self.plain:

@@ -5,10 +5,11 @@ import platform
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import partial
-from importlib.metadata import version
 from typing import Any
 
 import numpy as np
+import pandas as pd
+import scipy
 
 from reliaudit.analyses.interface import Analysis, AnalysisContext, Attachment, analyses_of
 from reliaudit.data.cases import Cases, Progress, silent
@@ -246,7 +247,7 @@ def _seen_before(studies: Sequence[Study]) -> Iterator[Finding]:
 
 def _provenance(study: Study) -> Provenance:
     last = study.datasets[-1]
-    model, packages = last.policy, {package: version(package) for package in ("numpy", "pandas", "scipy")}
+    model, packages = last.policy, {package.__name__: package.__version__ for package in (np, pd, scipy)}
     assert model is not None
     saved, rule = model.model_json(), model.rule_terms(last.predictions)
     answering = {"merge": saved["merge"], "aggregate": saved["aggregate"]}

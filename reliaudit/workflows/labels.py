@@ -193,7 +193,7 @@ class SeveralLabels(Problem):
                     key = key._replace(metric="labelled_rows")
                 if renamed := self.named(study, key):
                     rows.append(row._replace(key=renamed))
-        return [*rows, *_rows_across(list(measured))]
+        return [*rows, *_mean_aurocs(rows), *_all_accepted(list(measured))]
 
     def findings(self, found: Mapping[Study, Sequence[Finding]]) -> list[Finding]:
         """Say once what holds for all labels. Each kind's first comes before any kind's second."""
@@ -374,16 +374,22 @@ def _analysis_by_label(
 # What is said of all the labels at once
 
 
-def _rows_across(studies: Sequence[Study]) -> Iterator[Row]:
-    datasets = list(zip(*(study.datasets for study in studies), strict=True))
-    for frames in datasets:
-        aurocs = [frame.raw.estimate(Selector("auroc", _YES)) for frame in frames]
-        if values := [auroc.value for auroc in aurocs if not auroc.missing]:
-            # Papers quote it. It has no interval, and nothing can be required of it.
-            note = f"the mean over {len(values)} labels, which can hide a bad one"
-            yield Row(frames[0].name, RAW, Selector("macro_auroc"), float(np.mean(values)), note=note)
-    for frames in datasets:
-        if frames[0].decisions is not None:  # the cases that no person need see: far fewer than any label's
+def _mean_aurocs(rows: Sequence[Row]) -> Iterator[Row]:
+    """Papers quote this figure. It has no interval, and nothing can be required of it."""
+    aurocs: dict[str, dict[str, float]] = {}
+    for row in rows:
+        plain = row.key.metric == "auroc" and row.key == Selector("auroc", row.key.class_)
+        if plain and row.stage == RAW and not np.isnan(row.value):
+            aurocs.setdefault(row.dataset, {})[row.key.class_] = row.value
+    for dataset, values in aurocs.items():
+        note = f"the mean over {len(values)} labels, which can hide a bad one"
+        yield Row(dataset, RAW, Selector("macro_auroc"), float(np.mean([*values.values()])), note=note)
+
+
+def _all_accepted(studies: Sequence[Study]) -> Iterator[Row]:
+    """Count the cases that no person need see, which are far fewer than any one label's."""
+    for frames in zip(*(study.datasets for study in studies), strict=True):
+        if frames[0].decisions is not None:
             accepted = np.all([frame.accepted for frame in frames], axis=0)
             yield frames[0].row(Selector("accept_rate"), frames[0].resampler.rate(accepted))
 

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from reliaudit.arrays import SMALLEST_PROBABILITY, Array, per_row, pick, row_blocks, safe_log
+from reliaudit.arrays import SMALLEST_PROBABILITY, Array, in_threads, per_row, pick, row_blocks, safe_log
 from reliaudit.errors import NotAvailable
 from reliaudit.evaluation.metric import Metric
 from reliaudit.evaluation.probabilities import LogProbabilities, log_probabilities
@@ -76,7 +76,7 @@ def ece_classwise(frame: "Frame") -> Estimate:
     probs, k, bins = frame.lazy_probs, frame.k, frame.bins
     note = f"mean over classes, {bins} equal bins"
     if k * bins <= _MOST_CLASSWISE_CELLS:
-        gaps = np.hstack([_class_gaps(frame, c) for c in range(k)])
+        gaps = np.hstack(in_threads(partial(_class_gaps, frame), range(k), len(frame)))
         return _absolute_gaps(frame, gaps / k).noted(note)
     cells = frame.labels * bins + equal_bins(pick(probs, frame.labels), bins)
     totals = np.bincount(cells, frame.resampler.weights, k * bins).astype(float)

@@ -30,6 +30,8 @@ class Detection:
         self._scores, self._positive, self._resampler = scores, positive, resampler
         self._lacking = lacking if positive.all() or not positive.any() else None
         self._leverages = resampler.leverages(positive.astype(np.intp), 2)
+        # No cached_property: in Python 3.11 that has one lock for all instances, so threads would queue.
+        self._placed: tuple[Levels, Array] | None = None
 
     @property
     def exact(self) -> Levels:
@@ -66,7 +68,7 @@ class Detection:
 
     def auroc_influence(self) -> Influence:
         """Place each row among the other side's. The variance is DeLong's or, for groups, Obuchowski's."""
-        levels, cells = self._around_positives
+        levels, cells = self._around_positives()
         totals = np.array([levels.negatives.sum(), levels.positives.sum()])
         above = 1 - (levels.positives.cumsum() - levels.positives / 2) / totals[1]
         below = (levels.negatives.cumsum() - levels.negatives / 2) / totals[0]
@@ -78,7 +80,7 @@ class Detection:
 
     def precision_influence(self) -> Influence:
         """A row moves the precision at each positive that it outranks, and a positive adds its own."""
-        levels, cells = self._around_positives
+        levels, cells = self._around_positives()
         found, flagged = (part[::-1].cumsum()[::-1] for part in (levels.positives, np.add(*levels)))
         flagged = np.where(flagged > 0, flagged, 1)
         precision, shares = found / flagged, levels.positives / found[0]
@@ -101,9 +103,10 @@ class Detection:
     def _of_rows(of_negatives: Array, of_positives: Array, cells: Array) -> Array:
         return np.asarray(np.column_stack([of_negatives, of_positives]).take(cells))
 
-    @cached_property
     def _around_positives(self) -> tuple[Levels, Array]:
         """Give a level to each positive's score and to each gap between, and each row its level and side."""
+        if self._placed is not None:
+            return self._placed
         order, steps = self._scores.argsort(), np.unique(self._scores[self._positive])
         ordered, cells = self._scores.take(order), np.empty(len(order), dtype=np.intp)
         edges = np.column_stack([ordered.searchsorted(steps, side) for side in ("left", "right")])
@@ -111,7 +114,8 @@ class Detection:
         cells[order] = np.repeat(2 * np.arange(len(sizes)), sizes)
         cells += self._positive
         sides = np.bincount(cells, self._resampler.weights, 2 * len(sizes))
-        return Levels(sides[1::2], sides[::2]), cells
+        self._placed = Levels(sides[1::2], sides[::2]), cells
+        return self._placed
 
     @cached_property
     def _levels(self) -> tuple[Levels, Array]:

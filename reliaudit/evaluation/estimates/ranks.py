@@ -5,11 +5,12 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from reliaudit.arrays import in_threads
 from reliaudit.errors import NotAvailable
 from reliaudit.evaluation.estimates.detection import Detection
 from reliaudit.evaluation.estimates.discrimination import noting_absent_classes, on_class_rows
 from reliaudit.evaluation.metric import Metric
-from reliaudit.evaluation.probabilities import class_scores
+from reliaudit.evaluation.probabilities import class_scores, log_probabilities
 from reliaudit.stats import Estimate
 from reliaudit.stats.influence import Influence, estimates_of, mean_of
 
@@ -40,11 +41,19 @@ def _by_class(figure: str, frame: "Frame") -> list[Estimate]:
 
 def _influences(frame: "Frame") -> dict[str, dict[int, Influence]]:
     """Give both figures, from one ranking, for each class that has some of the rows but not all."""
-    rows, areas, precisions = np.bincount(frame.labels), {}, {}
-    for c in np.flatnonzero((rows > 0) & (rows < len(frame))).tolist():
+    rows = np.bincount(frame.labels)
+    frame.shared(log_probabilities)  # once, and not in each thread
+
+    def both(c: int) -> tuple[Influence, Influence]:
         ranking = Detection(class_scores(frame, c), frame.labels == c, frame.resampler)
-        areas[c], precisions[c] = ranking.auroc_influence(), ranking.precision_influence()
-    return {"auroc": areas, "average_precision": precisions}
+        return ranking.auroc_influence(), ranking.precision_influence()
+
+    classes = np.flatnonzero((rows > 0) & (rows < len(frame))).tolist()
+    found = dict(zip(classes, in_threads(both, classes, len(frame)), strict=True))
+    return {
+        "auroc": {c: area for c, (area, _) in found.items()},
+        "average_precision": {c: precision for c, (_, precision) in found.items()},
+    }
 
 
 _area = partial(Metric, span=(0, 1), moved_by="model")

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, NamedTuple
 import numpy as np
 from scipy.special import expit, logit, stdtrit
 
-from reliaudit.arrays import Array
+from reliaudit.arrays import Array, in_threads
 from reliaudit.errors import NotAvailable
 from reliaudit.evaluation.metric import Metric
 from reliaudit.metrics.calibration import row_brier
@@ -22,7 +22,7 @@ if TYPE_CHECKING:
 
 
 def observed_expected(frame: "Frame") -> list[Estimate]:
-    return [_observed_expected(frame, c) for c in range(frame.k)]
+    return in_threads(partial(_observed_expected, frame), range(frame.k), len(frame))
 
 
 def _observed_expected(frame: "Frame", c: int) -> Estimate:
@@ -67,7 +67,7 @@ def calibration_slope(frame: "Frame", risks: Risks) -> Estimate:
         or log_odds[happened].max() <= log_odds[~happened].min()
     ):
         raise NotAvailable("has no finite value: the confidence is constant, or separates the outcomes")
-    design = np.column_stack([log_odds, np.ones(len(log_odds))])
+    design = np.array([log_odds, np.ones(len(log_odds))]).T  # by column, as numpy is slow along short rows
     return _first_coefficient(frame, *logistic_fit(frame, design, happened))
 
 
@@ -85,14 +85,18 @@ def logistic_fit(
     Gives the p coefficients, and how far each row moves them for each unit of its weight, of shape (n, p).
     """
     weighted, coefficients = frame.resampler.weighted, np.zeros(design.shape[1])
+    log_odds = np.zeros(len(design)) + offset
     for _ in range(_MOST_STEPS):
-        fitted = expit(design @ coefficients + offset)
+        fitted = expit(log_odds)
+        residuals = happened - fitted
         inverse = np.linalg.pinv((design.T * weighted(fitted * (1 - fitted))) @ design)
-        step = inverse @ (design.T @ weighted(happened - fitted))
-        move = np.abs(design @ step).max()
-        if move < 1e-7:
-            return coefficients, (design @ inverse) * (happened - fitted)[:, None]
-        coefficients += step * min(1, _LARGEST_MOVE / move)
+        step = inverse @ (design.T @ weighted(residuals))
+        moves = np.dot(design, step)
+        if (move := max(moves.max(), -moves.min())) < 1e-7:
+            return coefficients, ((inverse @ design.T) * residuals).T
+        taken = min(1, _LARGEST_MOVE / move)
+        coefficients += step * taken
+        log_odds += moves * taken
     raise NotAvailable("its regression does not converge on these rows")
 
 
