@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from reliaudit.arrays import Array
-from reliaudit.data.labels import as_names
+from reliaudit.data.labels import coded_names
 from reliaudit.data.predictions import Predictions
 from reliaudit.errors import InputError, listing, unknown_name
 from reliaudit.outcomes import Outcome
@@ -40,7 +40,9 @@ def split_groups(
     units = pd.factorize(groups, sort=True)[0]
     rng = np.random.default_rng(seed)
     keys = [_rarest_per_unit(column, units) for column in (*strata, *refine)]
-    order = np.lexsort([rng.permutation(units.max() + 1), *reversed(keys)])
+    order = rng.permutation(units.max() + 1).argsort()
+    for key in reversed(keys):  # as np.lexsort would, but a small type is sorted in linear time
+        order = order[key.astype(np.min_scalar_type(key.max()))[order].argsort(kind="stable")]
     dealt = np.empty(len(order), dtype=np.intp)
     dealt[order] = _even_deal(len(order), np.array(list(shares.values()), dtype=float), rng)
     partitions: Array = np.array(list(shares), dtype=object)[dealt[units]]
@@ -103,8 +105,8 @@ def _split_evenly(source: Predictions, kinds: Array, names: Sequence[str], seed:
 
 
 def _rarest_per_unit(column: Array, units: Array) -> Array:
-    seen, values = pd.factorize(np.asarray(column), use_na_sentinel=False)
-    codes = pd.factorize(as_names(values), sort=True)[0][seen]
+    seen, names = coded_names(np.asarray(column))
+    codes = pd.factorize(np.array(names, dtype=object), sort=True)[0][seen]
     rarity = np.argsort(np.argsort(np.bincount(codes), kind="stable"))
     rarest = np.full(units.max() + 1, len(rarity))
     np.minimum.at(rarest, units, rarity[codes])

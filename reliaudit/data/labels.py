@@ -44,12 +44,17 @@ def as_names(column: Array) -> Array:
         few = column.tolist()
         if all(type(value) in (str, int) for value in few):
             return np.array([*map(as_text, few)], dtype=object)
+    codes, names = coded_names(column)
+    return np.asarray(np.array(names, dtype=object)[codes])
+
+
+def coded_names(column: Array) -> tuple[Array, list[str]]:
+    """Spell each distinct value once, and give each row's place among these names. Two may be alike."""
     try:
         codes, values = pd.factorize(column.astype(np.float32) if column.dtype == np.float16 else column)
     except TypeError as error:
         raise InputError(f"Names must be plain text or numbers: {error}") from None
-    names: Array = np.array([*map(as_text, values.tolist()), ""], dtype=object)[codes]
-    return names
+    return codes, [*map(as_text, values.tolist()), ""]
 
 
 def class_names(classes: Any, count: int) -> tuple[str, ...]:
@@ -103,8 +108,7 @@ def match_labels(column: Array, classes: Sequence[str]) -> tuple[Array, Array]:
 
     A label is a class's name in any letter case or, where the classes have no numbers for names, its index.
     """
-    codes, values = pd.factorize(as_names(column))
-    seen = [str(value) for value in values]
+    codes, seen = coded_names(column)
     index = {name.casefold(): position for position, name in enumerate(classes)}
     if len(index) < len(classes):
         index = {}  # classes that differ only in letter case must be named exactly

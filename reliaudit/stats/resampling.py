@@ -232,7 +232,9 @@ class Resampler:
         misses, found = (
             self.totals(None, 2 * cells + hits, 2 * count, rows).reshape(-1, count, 2).transpose(2, 0, 1)
         )
-        counts = np.bincount(cells, minlength=count) if np.ndim(cells) else np.array([len(hits)])
+        counts = (found + misses).sum(axis=0)
+        if self.weights is not None:
+            counts = np.bincount(cells, minlength=count) if np.ndim(cells) else np.array([len(hits)])
         return self.rates_of(found.copy(), found + misses, by_group, counts, empty, unseen)
 
     def rates_of(

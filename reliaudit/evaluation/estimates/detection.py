@@ -72,7 +72,7 @@ class Detection:
         totals = np.array([levels.negatives.sum(), levels.positives.sum()])
         above = 1 - (levels.positives.cumsum() - levels.positives / 2) / totals[1]
         below = (levels.negatives.cumsum() - levels.negatives / 2) / totals[0]
-        value = levels.positives @ below / totals[1]
+        value = _dot(levels.positives, below) / totals[1]
         # As a variance is divided by n - 1.
         scales = totals * np.sqrt(1 - np.minimum(self._leverages, _LEVERAGE_OF_TWO_GROUPS))
         moves = self._of_rows((above - value) / scales[0], (below - value) / scales[1], cells)
@@ -84,7 +84,7 @@ class Detection:
         found, flagged = (part[::-1].cumsum()[::-1] for part in (levels.positives, np.add(*levels)))
         flagged = np.where(flagged > 0, flagged, 1)
         precision, shares = found / flagged, levels.positives / found[0]
-        value = shares @ precision
+        value = _dot(shares, precision)
         of_negatives = -(shares * precision / flagged).cumsum()
         of_positives = (precision - value) / found[0] + (shares * (1 - precision) / flagged).cumsum()
         moves = self._of_rows(of_negatives, of_positives, cells)
@@ -133,3 +133,8 @@ class Detection:
     def _series(self, figure: Callable[[Levels], Array]) -> Array:
         series = figure(self._resampled)
         return np.asarray(series + (figure(self.exact) - series[0]))
+
+
+def _dot(first: Array, second: Array) -> float:
+    """Do without BLAS, whose own threads would take the cores from those that rank the other classes."""
+    return float(np.einsum("i,i", first, second))
