@@ -26,7 +26,7 @@ from reliaudit.storage import atomic_path
 
 FORMS = ("csv", "parquet", "jsonl")
 _JSON = json.JSONEncoder(ensure_ascii=False, allow_nan=False)
-_BLOCK_CELLS, _MOST_THREADS = 2**19, 4
+_BLOCK_CELLS, _LEAST_BLOCK_ROWS, _MOST_THREADS = 2**19, 2500, 4
 _FORMULA = r"^(\s*[-=+@\x{ff0d}\x{ff1d}\x{ff0b}\x{ff20}]|[\t\r])"
 
 
@@ -116,7 +116,7 @@ def stream_csv(frame: pd.DataFrame, file: IO[bytes], *, header: bool = True) -> 
     names = _cells(pd.Series(frame.columns, dtype=object)).to_pylist()
     if header:
         file.write(_lines([pa.array([name]) for name in names]))
-    step = max(1000, _BLOCK_CELLS // max(1, len(names)))
+    step = max(_LEAST_BLOCK_ROWS, _BLOCK_CELLS // max(1, len(names)))
 
     def block(start: int) -> pa.Buffer:
         return _lines([_cells(column) for _, column in frame.iloc[start : start + step].items()])
@@ -129,8 +129,8 @@ def stream_csv(frame: pd.DataFrame, file: IO[bytes], *, header: bool = True) -> 
 
 def _lines(columns: list[pa.Array]) -> pa.Buffer:
     # Arrow quotes all text or none. A spreadsheet may also take a semicolon or a tab for the separator.
-    texts = (column for column in columns if pa.types.is_string(column.type))
-    quote = any(pc.any(pc.match_substring_regex(text.unique(), '[",;\t\r\n]')).as_py() for text in texts)
+    texts = pa.chunked_array([each for each in columns if pa.types.is_string(each.type)], pa.string())
+    quote = pc.any(pc.match_substring_regex(texts.unique(), '[",;\t\r\n]')).as_py()
     options = pyarrow.csv.WriteOptions(include_header=False, quoting_style="needed" if quote else "none")
     lines = pa.BufferOutputStream()
     pyarrow.csv.write_csv(pa.table(columns, names=numbered(len(columns))), lines, options)

@@ -257,7 +257,8 @@ class Resampler:
 
         @cache
         def shares() -> Array:
-            hit_sums, row_sums = (self.reweighted(totals()) for totals in kept)
+            sums = self.reweighted(np.hstack([totals() for totals in kept]))
+            hit_sums, row_sums = np.hsplit(sums, [len(counts)])
             return np.asarray(hit_sums / np.where(counts > 0, row_sums, 1))
 
         return [

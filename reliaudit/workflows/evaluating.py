@@ -199,7 +199,7 @@ def _analysed(
             )
             with first.registry.entry("analysis", name).blamed():
                 _measure(analysis, context, name, measured[study] if analysis.each_label else of_cases)
-        for dataset in study.datasets if studies[1:] else ():  # or many tasks would fill the memory
+        for dataset in study.datasets:
             dataset.forget()
     progress(task, steps, steps)
     return measured, of_cases
