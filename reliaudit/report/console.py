@@ -1,6 +1,7 @@
 """A summary in the terminal. All text goes through `Text`, so that no name is read as markup."""
 
 from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
 
 from rich import box
 from rich.console import Console, Group, RenderableType
@@ -43,14 +44,22 @@ def print_summary(summary: Summary, console: Console, *, details: bool = False) 
     if details:
         console.print(_spaced(_in_full(summary)), crop=False)
         return
-    # The figures give way first, and then the last requirements. The lines on the files take the rest.
-    most = min(len(summary.requirements), _SCREEN_LINES // 2)
-    fewer = ((count, False) for count in range(most, min(most, _FEWEST_REQUIREMENTS) - 1, -1))
-    for count, figures in ((most, True), *fewer):
-        screen = _spaced(_one_screen(summary, count, figures=figures))
+    for shown, count in _ever_less(summary):  # the lines on the files take the rest of the screen
+        screen = _spaced(_one_screen(shown, count))
         if len(console.render_lines(screen, console.options.update_width(80))) <= _SCREEN_LINES:
             break
     console.print(screen, crop=False)
+
+
+def _ever_less(summary: Summary) -> Iterator[tuple[Summary, int]]:
+    """Give what to show, with how many of its requirements, leaving out one more thing each time."""
+    most = min(len(summary.requirements), _SCREEN_LINES // 2)
+    yield summary, most
+    summary, fewest = replace(summary, figures={}), min(most, _FEWEST_REQUIREMENTS)
+    yield from ((summary, count) for count in range(most, fewest - 1, -1))
+    yield (summary := replace(summary, subject="")), fewest
+    unexplained = tuple(replace(item, why_open="") for item in summary.requirements)
+    yield replace(summary, requirements=unexplained), fewest
 
 
 def _spaced(blocks: Iterable[list[RenderableType]]) -> Group:
@@ -64,14 +73,13 @@ def verdict_line(summary: Summary) -> Text:
     return text(word, STYLES.get(summary.status or "", "bold")) + text(summary.verdict) + marked
 
 
-def _one_screen(summary: Summary, count: int, *, figures: bool) -> Iterator[list[RenderableType]]:
+def _one_screen(summary: Summary, count: int) -> Iterator[list[RenderableType]]:
     requirements = summary.requirements[:count]
     findings = summary.findings[:_FINDINGS_ON_A_SCREEN]
     yield _opening(summary)
     yield [verdict_line(summary), *listed(_brief(item, why=item is requirements[0]) for item in requirements)]
-    if figures:
-        said = [section.sentence for section in summary.figures.values() if section.sentence]
-        yield [text(first) for first in said[:1]]
+    said = [section.sentence for section in summary.figures.values() if section.sentence]
+    yield [text(first) for first in said[:1]]
     yield [*listed(map(_brief, findings)), *_aside(summary.findings_from)]
     step = ("\n" if "\n" in summary.next_step else " ").join((summary.next_step, *summary.hints[:1])).strip()
     rest = left_out(summary.requirements[len(requirements) :], summary.findings[len(findings) :])

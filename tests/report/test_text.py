@@ -1,3 +1,4 @@
+import dataclasses
 import io
 import re
 from xml.etree import ElementTree
@@ -9,6 +10,8 @@ from rich.console import Console
 import reliaudit as ra
 from reliaudit import report
 from reliaudit.report import Cell, Table
+from reliaudit.report.console import print_summary
+from reliaudit.report.overview import summary_of
 from reliaudit.report.summary import Item, verdict_on
 
 
@@ -63,6 +66,16 @@ def test_one_screen_has_the_verdict_the_worst_requirement_and_the_worst_findings
     assert f"Verdict: {result.verdict.upper()}" in words
     assert any(check.text in words for check in result.checks if check.status == result.verdict)
     assert [finding.text in words for finding in result.findings[:3]] == [True] * len(result.findings[:3])
+
+
+def test_a_crowded_screen_still_fits_and_keeps_its_cautions(five_seeds):
+    summary, long = summary_of(five_seeds), "Some words. " * 50
+    open_ = Item(tag="inconclusive", heading="a>=1", text="It is open.", why_open=long, caution="Mind this.")
+    console = Console(width=80, file=io.StringIO())
+    print_summary(dataclasses.replace(summary, subject=long, requirements=(open_, open_)), console)
+    lines = console.file.getvalue().splitlines()
+    assert len(lines) <= 30
+    assert sum("Mind this." in line for line in lines) == 2
 
 
 def test_the_details_have_every_check_finding_note_and_target(many_targets):

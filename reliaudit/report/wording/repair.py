@@ -77,8 +77,11 @@ def _use_fix(advice: Outcome, words: Vocabulary) -> str:
     harmed = advice.numbers.get("harmed", {})
     most = joined(words.name(name) for name, found in harmed.items() if found < 0.5)
     missed = f"most {most}" if most else f"more {joined(map(words.name, harmed))}"
-    unless = f", but only if you can accept that it misses {missed} {words.cases}" * bool(harmed)
-    return sentences(f"Use {_fitted(advice, words)}{unless}.", _WHAT_IT_DOES.get(advice["title"], ""))
+    fix, what_it_does = _fitted(advice, words), _WHAT_IT_DOES.get(advice["title"], "")
+    if not harmed:
+        return sentences(f"Use {fix}.", what_it_does)
+    harm = f"Do not deploy the repair unless you can accept that it misses {missed} {words.cases}."
+    return sentences(harm, f"The fix is {fix}.", what_it_does)
 
 
 @WORDINGS.of(

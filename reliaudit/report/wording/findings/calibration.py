@@ -47,7 +47,8 @@ def overconfidence(found: Outcome, words: Vocabulary) -> Said:
     "risks_off",
     meaning="In a yes-or-no task, a case's risk is the probability that the model gives the positive class. "
     "The risks of all cases should add up to about the number of positive cases. Here their sum is far "
-    "higher or far lower.",
+    "higher or far lower. A model can understate a risk and be overconfident too, when it is too sure of its "
+    "negative answers.",
     advice="Do not quote the risks as they are. Calibrate them on labelled cases from that dataset.",
     section="calibration",
 )
