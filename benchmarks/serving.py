@@ -18,19 +18,20 @@ from reliaudit.policy import fit_policy
 from reliaudit.settings import PolicySettings
 from reliaudit.splitting import source_partitions
 
+_TURNS = 70
 _BLOCK = Shape(50_000, 10)
 # The CSV comes in two sizes, to show that memory does not grow with the file.
 _BLOCKS = (("csv", 10), ("csv", 100), ("parquet", 100), ("jsonl", 10))
 
 
 def one_row(options: Options) -> Iterator[Row]:
-    calls = 20 if options.quick else 2000
+    calls = 5 if options.quick else 200
     for classes in (4, 1000):
         policy, logits = _policy(classes), drawn_logits(Shape(100, classes), seed=1)[0].astype(float)
-        ours, floor = (
-            min(timeit.repeat(functools.partial(work, logits[:1]), number=calls, repeat=7)) / calls
-            for work in (functools.partial(_decide, policy), functools.partial(softmax, axis=1))
-        )
+        works = functools.partial(_decide, policy, logits[:1]), functools.partial(softmax, logits[:1], axis=1)
+        # In turns, so that a slow spell of the machine falls on both alike.
+        times = [[timeit.timeit(work, number=calls) / calls for work in works] for _ in range(_TURNS)]
+        ours, floor = map(min, zip(*times, strict=True))
         alone = [_decide(policy, row[None]).risk[0] for row in logits]
         yield Row(
             f"`Predictions` and `decide`, one row of {classes:,} classes",

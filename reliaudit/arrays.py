@@ -115,11 +115,17 @@ def _plainly_probabilities(probs: Array) -> bool:
     if probs.size <= _FEW_CELLS:
         rows = probs.tolist()
         return all(abs(sum(row) - 1) <= SUM_TOLERANCE and min(row) >= 0 and max(row) <= 1 for row in rows)
-    ones = np.ones(probs.shape[1], probs.dtype)
-    return all(
-        block.min() >= 0 and block.max() <= 1 and np.abs(block @ ones - 1).max() <= SUM_TOLERANCE
-        for block in (probs[rows] for rows in row_blocks(probs))
-    )
+    return all(is_sound_block(probs[rows]) for rows in row_blocks(probs))
+
+
+def is_sound_block(probs: Array) -> bool:
+    """Say whether some rows of floats lie between 0 and 1, and each sums to 1."""
+    ones, bits = np.ones(probs.shape[1], probs.dtype), f"u{probs.itemsize}"
+    # Read as unsigned integers, negative numbers, infinities and NaN all lie above 1.0.
+    if probs.view(bits).max() > ones.view(bits)[0]:
+        return False
+    least, most = extremes(probs @ ones)
+    return least >= 1 - SUM_TOLERANCE and most <= 1 + SUM_TOLERANCE
 
 
 def as_labels(values: Any, rows: int, classes: int, name: str = "labels") -> Array:

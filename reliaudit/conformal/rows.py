@@ -5,7 +5,14 @@ from typing import Any
 
 import numpy as np
 
-from reliaudit.arrays import SUM_TOLERANCE, Array, as_array, as_column, as_probabilities, row_blocks
+from reliaudit.arrays import (
+    Array,
+    as_array,
+    as_column,
+    as_probabilities,
+    is_sound_block,
+    row_blocks,
+)
 
 
 def as_table(values: Any) -> Array:
@@ -17,15 +24,10 @@ def as_table(values: Any) -> Array:
 
 def checked_blocks(probs: Array) -> Iterator[tuple[slice, Array]]:
     """Yield blocks of rows, refusing what `as_probabilities` refuses, but in the one pass over memory."""
-    bits = np.dtype(f"u{probs.itemsize}")
-    ones = np.ones(probs.shape[1], probs.dtype)
     checked = False
     for rows in row_blocks(probs):
         block = probs[rows]
-        # Read as unsigned integers, negative numbers, infinities and NaN all lie above 1.0.
-        if not checked and (
-            block.view(bits).max() > ones.view(bits)[0] or np.abs(block @ ones - 1).max() > SUM_TOLERANCE
-        ):
+        if not checked and not is_sound_block(block):
             as_probabilities(probs)
             checked = True
         yield rows, block
