@@ -1,7 +1,6 @@
 """What a command was told by its flags, by ``--protocol`` and by ``--set``, as one protocol."""
 
 import dataclasses
-import warnings
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from functools import cached_property
@@ -18,7 +17,7 @@ from reliaudit.formatting import visible
 from reliaudit.plugins import Registry
 from reliaudit.policy import AnyPolicy, Policy
 from reliaudit.protocol import loading
-from reliaudit.protocol.experiment import Experiment
+from reliaudit.protocol.experiment import Experiment, policy_to_validate
 from reliaudit.protocol.progress import Display
 from reliaudit.protocol.schema import SOURCE, Protocol
 from reliaudit.settings import NO_VALUE, ReadOptions, validated
@@ -138,9 +137,6 @@ class Stated:
         if policy is not None:
             self._refuse_rule_flags()
             keys |= {"validation": {"policy": str(policy)}, "policy": None}
-            with warnings.catch_warnings(action="ignore"):  # the result has the policy's caveats
-                implied = Policy.load(policy).expects.options().model_dump(exclude_unset=True)
-            keys["columns"] = {**_section(self._content, "columns"), **implied} or None
         if reference is None:
             return self._experiment(files, None, keys)
         return self._experiment([*files, reference], len(files), keys)
@@ -155,9 +151,14 @@ class Stated:
         source_name = SOURCE if source is None else names[source]
         files = {SOURCE: datasets.pop(source_name, None), "targets": datasets}
         content = {"name": names[0]} | self._content | keys | files
-        protocol = loading.checked(content, loading.parsed(self.overrides), Path.cwd(), registry)
+        changes, folder = list(loading.parsed(self.overrides)), Path.cwd()
+        saved = policy_to_validate(loading.settled(content, changes, folder, registry), folder, registry)
+        if saved is not None:  # it says what kind of file to expect
+            implied = saved.expects.options().model_dump(exclude_unset=True)
+            changes += [(f"columns.{key}", value) for key, value in implied.items()]
+        protocol = loading.checked(content, changes, folder, registry)
         monitor = Display(self.printing.progress(), details=self.printing.details)
-        return Experiment(protocol, Path.cwd(), registry, monitor, source_name)
+        return Experiment(protocol, folder, registry, monitor, source_name, saved)
 
     def _refuse_rule_flags(self) -> None:
         if given := [option.name for option in self.flags if option.group.section == "policy"]:

@@ -4,7 +4,6 @@ import contextlib
 import os
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
-from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -18,7 +17,7 @@ from reliaudit.errors import InputError, ReliauditError, located
 from reliaudit.io import write_csv
 from reliaudit.outcomes import Outcome
 from reliaudit.plugins import Registry
-from reliaudit.policy import Policy
+from reliaudit.policy import AnyPolicy, Policy
 from reliaudit.protocol.auditing import audited, failure_of_all, provenance, unjudged, with_findings
 from reliaudit.protocol.cases import Data, absent_cases, partitioned, refuse_trained_groups
 from reliaudit.protocol.checks import check_against_data, check_against_predictions
@@ -61,19 +60,14 @@ class IncompleteRun(ReliauditError):
 
 @dataclass(frozen=True)
 class Experiment:
-    """A checked protocol, and the folder that its relative paths start at."""
+    """A checked protocol, the folder that its relative paths start at, and the policy that it validates."""
 
     protocol: Protocol
     folder: Path
     registry: Registry
     display: Display
     source_name: str = SOURCE
-
-    @cached_property
-    def saved_policy(self) -> Any:
-        """The policy that is to be validated, if any."""
-        path = self.protocol.validation and self.protocol.validation.policy
-        return Policy.load(self.folder / Path(path).expanduser(), self.registry) if path else None
+    saved_policy: Any = None
 
     def run(
         self,
@@ -247,6 +241,12 @@ class Experiment:
         ), failures
 
 
+def policy_to_validate(protocol: Protocol, folder: Path, registry: Registry) -> AnyPolicy | None:
+    """Load the saved policy that a protocol names, if it names one."""
+    path = protocol.validation and protocol.validation.policy
+    return Policy.load(folder / Path(path).expanduser(), registry) if path else None
+
+
 def run_protocol(
     path: PathLike,
     *,
@@ -310,5 +310,7 @@ def run_protocol(
     added = [require] if isinstance(require, str) else list(require)
     protocol = protocol.model_copy(update={"require": tuple(dict.fromkeys([*protocol.require, *added]))})
     protocol.requirements(registry)  # a faulty one is refused before any work
-    experiment = Experiment(protocol, Path(path).resolve().parent, registry, Display(console))
+    folder = Path(path).resolve().parent
+    saved = policy_to_validate(protocol, folder, registry)
+    experiment = Experiment(protocol, folder, registry, Display(console), saved_policy=saved)
     return experiment.run(out=out, cache=cache, jobs=jobs, scheduler=scheduler)

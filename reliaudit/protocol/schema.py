@@ -277,7 +277,7 @@ class Protocol(CommonSettings):
             return given
         check_keys(given)
         stated = {key: value for key, value in given.items() if value is not None}
-        if isinstance(columns := stated.get("columns"), Mapping) and "multilabel" in columns:
+        if isinstance(columns := stated.get("columns"), Mapping) and columns.get("multilabel") in (0, 1):
             # It has one home, at the top, since it holds for datasets that are no files too.
             stated["columns"] = dict(columns)
             stated["multilabel"] = stated["columns"].pop("multilabel") or stated.get("multilabel", False)

@@ -82,6 +82,7 @@ def evaluate(
     repairs, repaired = (
         ((), {}) if repair is None else repairs_of(studies, assessment.pending, repair, progress)
     )
+    shared = problem.shared_rows(studies)  # before the analyses, after which the datasets forget their sums
     tail = reserved / max(testing, 1)
     measured, of_cases = _analysed(assessment, requirements, analyses, from_model, tail, progress)
     found = problem.findings({study: own.findings for study, own in measured.items()})
@@ -91,7 +92,7 @@ def evaluate(
         source="" if first.source is None else first.source.name,
         targets=tuple(dataset.name for dataset in first.targets),
         synthetic=any(dataset.predictions.synthetic for dataset in first.datasets),
-        table=to_frame(_distinct([*problem.rows(measured), *of_cases.rows]), seed=first.seed),
+        table=to_frame(_distinct([*problem.rows(measured), *shared, *of_cases.rows]), seed=first.seed),
         checks=Listing(assessment.checks),
         findings=Listing(
             (*_seen_before(studies), *worst_first([*assessment.findings, *found, *of_cases.findings]))

@@ -14,6 +14,7 @@ from reliaudit.data.labelsets import ANSWERS, Dataset, as_tasks, by_task, notes_
 from reliaudit.diagnostics import mistakes_in
 from reliaudit.errors import InputError, listing, unknown_name
 from reliaudit.evaluation.catalogue import Catalogue
+from reliaudit.evaluation.frame import Frame
 from reliaudit.evaluation.metric import Metric
 from reliaudit.evaluation.study import Study
 from reliaudit.outcomes import Check, Finding, Mistake, Outcome, Severity
@@ -187,13 +188,16 @@ class SeveralLabels(Problem):
                 if key in _SIZES:
                     rows.append(row)
                     continue
-                if (
-                    key.metric in ("rows", "site_rows") and not key.class_
-                ):  # with a class, they count positives
+                # With the label for its class, such a row would count the positives.
+                if key.metric in ("rows", "site_rows") and not key.class_:
                     key = key._replace(metric="labelled_rows")
                 if renamed := self.named(study, key):
                     rows.append(row._replace(key=renamed))
-        return [*rows, *_mean_aurocs(rows), *_all_accepted(list(measured))]
+        return rows
+
+    def shared_rows(self, studies: Sequence[Study]) -> list[Row]:
+        datasets = list(zip(*(study.datasets for study in studies), strict=True))
+        return [*_mean_aurocs(datasets), *_all_accepted(datasets)]
 
     def findings(self, found: Mapping[Study, Sequence[Finding]]) -> list[Finding]:
         """Say once what holds for all labels. Each kind's first comes before any kind's second."""
@@ -374,21 +378,18 @@ def _analysis_by_label(
 # What is said of all the labels at once
 
 
-def _mean_aurocs(rows: Sequence[Row]) -> Iterator[Row]:
+def _mean_aurocs(datasets: Iterable[Sequence[Frame]]) -> Iterator[Row]:
     """Papers quote this figure. It has no interval, and nothing can be required of it."""
-    aurocs: dict[str, dict[str, float]] = {}
-    for row in rows:
-        plain = row.key.metric == "auroc" and row.key == Selector("auroc", row.key.class_)
-        if plain and row.stage == RAW and not np.isnan(row.value):
-            aurocs.setdefault(row.dataset, {})[row.key.class_] = row.value
-    for dataset, values in aurocs.items():
-        note = f"the mean over {len(values)} labels, which can hide a bad one"
-        yield Row(dataset, RAW, Selector("macro_auroc"), float(np.mean([*values.values()])), note=note)
+    for frames in datasets:
+        aurocs = [frame.raw.estimate(Selector("auroc", _YES)) for frame in frames]
+        if values := [auroc.value for auroc in aurocs if not auroc.missing]:
+            note = f"the mean over {len(values)} labels, which can hide a bad one"
+            yield Row(frames[0].name, RAW, Selector("macro_auroc"), float(np.mean(values)), note=note)
 
 
-def _all_accepted(studies: Sequence[Study]) -> Iterator[Row]:
+def _all_accepted(datasets: Iterable[Sequence[Frame]]) -> Iterator[Row]:
     """Count the cases that no person need see, which are far fewer than any one label's."""
-    for frames in zip(*(study.datasets for study in studies), strict=True):
+    for frames in datasets:
         if frames[0].decisions is not None:
             accepted = np.all([frame.accepted for frame in frames], axis=0)
             yield frames[0].row(Selector("accept_rate"), frames[0].resampler.rate(accepted))

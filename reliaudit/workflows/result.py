@@ -147,7 +147,7 @@ class Result(Record):
             (own.dataset, own.label, *dataclasses.astuple(at)) for own in self.repairs for at in own.points
         ]
         points = pd.DataFrame(rows, columns=["dataset", "label", *names])
-        return self.marked(points if any(points["label"]) else points.drop(columns="label"))
+        return self.marked(points if any(own.label for own in self.repairs) else points.drop(columns="label"))
 
     def marked(self, table: pd.DataFrame) -> pd.DataFrame:
         """Add a column to a table that says so, if the result is of synthetic data."""

@@ -104,6 +104,10 @@ class Problem:
     def rows(self, measured: Mapping[Study, Measured]) -> list[Row]:
         return _only(measured).rows
 
+    def shared_rows(self, studies: Sequence[Study]) -> list[Row]:
+        """Give the figures that are about all tasks at once."""
+        return []
+
     def findings(self, found: Mapping[Study, Sequence[Finding]]) -> list[Finding]:
         return list(_only(found))
 

@@ -209,3 +209,23 @@ def test_a_rates_interval_across_seeds_stays_within_its_range():
     means = across_seeds(pd.concat(rows)).query("seed == 'mean'")
     unbounded = stats.ttest_1samp([0.4, 0.8], 0).confidence_interval()
     np.testing.assert_allclose(means[["low", "high"]], [(0, 1), unbounded])
+
+
+@pytest.mark.parametrize(("fitted", "tested"), [(10, 50_000), (20_000, 50_000), (50_000, 3)])
+def test_the_chance_band_of_many_rows_leaves_out_no_count_that_matters(fitted, tested):
+    left_out = (fitted + 1) // 10
+    below = stats.betabinom.pmf(np.arange(tested + 1), tested, fitted + 1 - left_out, left_out).cumsum()
+    assert chance_band(fitted, tested, 0.1) == tuple(below.searchsorted([0.025, 0.975]) / tested)
+
+
+def test_threads_change_no_figure(monkeypatch):
+    rng = np.random.default_rng(0)
+    labels = rng.integers(4, size=1200)
+    rows = ra.Predictions(
+        logits=rng.normal(size=(1200, 4)) + 2 * np.eye(4)[labels],
+        labels=np.where(np.arange(1200) % 5, labels.astype(str), ""),
+        groups=np.arange(1200) // 2,
+    )
+    alone = ra.audit(rows, {"new": rows}, analysis={"resamples": 100}).table
+    monkeypatch.setattr("reliaudit.arrays._ROWS_FOR_THREADS", 1)
+    assert ra.audit(rows, {"new": rows}, analysis={"resamples": 100}).table.equals(alone)

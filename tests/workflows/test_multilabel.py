@@ -69,6 +69,8 @@ def test_one_policy_file_holds_a_threshold_for_each_label(tmp_path):
     saved = ("--policy", tmp_path / "out" / "policy.json", "--no-report", "--out", tmp_path / "again")
     assert run("validate", file, *saved).exit_code == 0
     assert ra.Result.load(tmp_path / "again").multilabel
+    (protocol := tmp_path / "saved.yaml").write_text(f"validation: {{policy: '{saved[1]}'}}")
+    assert run("validate", file, "--protocol", protocol, *saved[2:]).exit_code == 0
 
     policy = ra.Policy.load(tmp_path / "out" / "policy.json")
     new_logits, new_truth = scored(seed=1, rows=20_000)
@@ -125,3 +127,18 @@ def test_of_many_labels_the_worst_are_measured_in_full_and_all_are_judged():
     assert [note.numbers for note in brief.remarks if note.code == "labels_in_brief"] == [
         {"in_full": 2, "labels": 3}
     ]
+
+
+def test_the_mean_auroc_is_of_all_labels_whichever_analyses_run():
+    logits, truth = scored()
+    analysis = QUICK | {"metrics": ["auroc[class=mass]"]}
+    table = ra.validate(labelled(), analysis=analysis, analyses={"performance": False}).table
+    assert table.query("metric == 'macro_auroc'")["value"].item() == pytest.approx(
+        roc_auc_score(truth, logits)
+    )
+
+
+def test_a_repair_without_points_keeps_its_column_of_labels():
+    unlabelled = ra.by_label(logits=scored(rows=100)[0], classes=NAMES)
+    result = ra.validate(unlabelled, require="accuracy>=0.8", repair={}, analysis=QUICK)
+    assert list(result.repair_table())[:2] == ["dataset", "label"]
