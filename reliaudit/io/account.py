@@ -8,7 +8,7 @@ from typing import Any, Protocol, Self
 import numpy as np
 
 from reliaudit.arrays import Array
-from reliaudit.data.labelsets import ByLabel, Tasks, as_tasks, by_label
+from reliaudit.data.labelsets import Dataset, Tasks, as_dataset, as_tasks, by_label
 from reliaudit.data.merging import Merges
 from reliaudit.data.predictions import Predictions
 from reliaudit.errors import InputError, listing
@@ -112,12 +112,12 @@ class Reading:
     """Where some rows have no score: all the rows, with other rows' outputs standing in for theirs."""
 
     @property
-    def dataset(self) -> Predictions | ByLabel:
+    def dataset(self) -> Dataset:
         """What `audit` and `validate` take: the predictions or, in a multi-label file, each label's."""
-        return ByLabel(self.by_label) if self.by_label else self.predictions
+        return as_dataset(self.tasks)
 
     @property
-    def tasks(self) -> Mapping[str, Predictions]:
+    def tasks(self) -> Tasks:
         """The predictions of each label. Those of an ordinary classifier stand under the empty name."""
         return self.by_label or {"": self.predictions}
 
@@ -129,7 +129,10 @@ class Reading:
 
     @property
     def known(self) -> Like:
-        """The same, for a file that may be very short. A few labels' probabilities could pass for logits."""
+        """What to pass as ``like`` for a file that may have very few rows.
+
+        Of several labels it gives only the names, or a few probabilities could pass for this file's logits.
+        """
         return tuple(self.by_label) or self.predictions
 
     def told(self, path: str | Path, *, details: bool = False) -> list[str]:
